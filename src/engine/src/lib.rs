@@ -1,0 +1,1 @@
+//! The event-set engine of rpapi.
