@@ -1,0 +1,80 @@
+# make              build the libraries and utilities
+# make install      install them under PREFIX; honours DESTDIR, CARGO_BUILD_TARGET and CARGO_TARGET_DIR
+# make example      build and run a small C program on the library
+# make test         run the tests; SUITES="behaviour install" picks from ctests/suites
+# make lint         run the formatter's check and the linters
+# make bench        run criterion, and compare costs with PAPI and the kernel's floor
+
+PREFIX ?= /usr/local
+CARGO ?= cargo
+
+# Recipes take paths from the environment, quoted, because make splits its own words at spaces.
+export PREFIX DESTDIR CARGO
+built = "$${CARGO_TARGET_DIR:-target}/$${CARGO_BUILD_TARGET:+$$CARGO_BUILD_TARGET/}release"
+bindir = "$$DESTDIR$$PREFIX/bin"
+includedir = "$$DESTDIR$$PREFIX/include"
+libdir = "$$DESTDIR$$PREFIX/lib"
+
+# Each soname of PAPI that we stand in for. The header, libpapi.so and libpapi.a are those of DEFAULT_ABI.
+ABIS = 7.0 7.1 7.2 7.3
+DEFAULT_ABI = 7.2
+default_library = libpapi_$(subst .,_,$(DEFAULT_ABI))
+
+# The names under which papi-utils answers; a cross build cannot ask it.
+UTILITIES = papi_avail papi_clockres papi_command_line papi_component_avail papi_cost papi_decode \
+	papi_error_codes papi_event_chooser papi_hardware_avail papi_mem_info papi_multiplex_cost \
+	papi_native_avail papi_version papi_xml_event_info
+
+# The installation that the example, the tests and the benchmarks use.
+STAGE = build/stage
+
+.PHONY: all install install-headers install-libpapi install-utilities stage example test lint bench clean
+
+all:
+	$(CARGO) build --release
+
+install: install-headers install-libpapi install-utilities
+
+install-headers: all
+	install -d $(includedir)
+	install -m 644 include/*.h $(includedir)
+
+install-libpapi: all
+	install -d $(libdir)
+	for abi in $(ABIS); do \
+		install -m 755 $(built)/libpapi_$$(echo $$abi | tr . _).so $(libdir)/libpapi.so.$$abi || exit; \
+	done
+	ln -sf libpapi.so.$(DEFAULT_ABI) $(libdir)/libpapi.so
+	packaging/seal-archive $(built)/$(default_library).a $(built)/$(default_library).so $(libdir)/libpapi.a
+	install -d $(libdir)/pkgconfig $(libdir)/cmake/PAPI
+	packaging/fill-in $(DEFAULT_ABI) packaging/papi.pc.in $(libdir)/pkgconfig
+	packaging/fill-in $(DEFAULT_ABI) packaging/PAPIConfig.cmake.in $(libdir)/cmake/PAPI
+	packaging/fill-in $(DEFAULT_ABI) packaging/PAPIConfigVersion.cmake.in $(libdir)/cmake/PAPI
+
+install-utilities: all
+	install -d $(bindir)
+	install -m 755 $(built)/papi-utils $(bindir)
+	for name in $(UTILITIES); do ln -sf papi-utils $(bindir)/$$name || exit; done
+
+stage:
+	rm -rf $(STAGE)
+	$(MAKE) --silent --no-print-directory install DESTDIR= PREFIX="$$PWD/$(STAGE)"
+
+example: stage
+	$(CC) -O2 -Wall -Wextra examples/count.c -o build/count \
+		-I$(STAGE)/include -L$(STAGE)/lib -lpapi -Wl,-rpath,'$$ORIGIN/stage/lib'
+	build/count
+
+test: stage
+	ctests/run $(SUITES)
+
+lint:
+	.ci/lint
+
+bench: stage
+	$(CARGO) bench -p rpapi-benches
+	benches/compare
+
+clean:
+	$(CARGO) clean
+	rm -rf build
