@@ -1,0 +1,12 @@
+# shellcheck shell=bash disable=SC2034
+# Where the tests and benchmarks find the real PAPI, and keep what they download.
+
+cache=${RPAPI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rpapi}
+
+# PAPI 7.0, from Debian's libpapi-dev, papi-tools and papi-examples.
+debian_libdir=/usr/lib/$(uname -m)-linux-gnu
+debian_papi=$debian_libdir/libpapi.so.7.0
+debian_examples=/usr/share/doc/papi-examples/examples
+
+# PAPI 7.2, from conda-forge.
+papi_72=${PAPI_72_PREFIX:-$cache/papi-7.2}
