@@ -94,7 +94,7 @@ constants! {
         PAPI_DEV_ATTR__CPU_UINT_NUMA_COUNT = 18;
         /// Cores in a socket.
         PAPI_DEV_ATTR__CPU_UINT_CORE_COUNT = 19;
-        /// Hardware threads in a core.
+        /// Hardware threads in the machine.
         PAPI_DEV_ATTR__CPU_UINT_THREAD_COUNT = 20;
         /// The CPU's family.
         PAPI_DEV_ATTR__CPU_UINT_FAMILY = 21;

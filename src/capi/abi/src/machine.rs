@@ -228,9 +228,9 @@ records! {
         cpuid_model: c_int,
         /// The stepping on x86, the variant on Arm.
         cpuid_stepping: c_int,
-        /// The highest frequency; 0 if unknown.
+        /// The highest frequency in MHz.
         cpu_max_mhz: c_int,
-        /// The lowest frequency; 0 if unknown.
+        /// The lowest frequency in MHz.
         cpu_min_mhz: c_int,
         /// The caches and TLBs.
         mem_hierarchy: PAPI_mh_info_t,

@@ -1,0 +1,93 @@
+//! Looks for the devices of each type.
+
+use std::io;
+
+use rpapi_system::{Hardware, try_hardware};
+
+/// A type of device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DeviceType {
+    /// CPUs.
+    Cpu,
+    /// NVIDIA's GPUs.
+    Cuda,
+    /// AMD's GPUs.
+    Rocm,
+}
+
+/// What was found of one [`DeviceType`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Detection {
+    /// The maker's name.
+    pub vendor_name: &'static str,
+    /// PAPI's number for the maker; 0 if it has none.
+    pub vendor_code: i32,
+    /// The devices.
+    pub devices: Devices,
+}
+
+/// The devices of one type.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Devices {
+    /// The CPUs, which count as one device however many sockets they fill.
+    Cpu(&'static Hardware),
+    /// None was detected, for this reason.
+    NotDetected(&'static str),
+}
+
+impl DeviceType {
+    /// Every type, in the order of PAPI's ids.
+    pub const ALL: &[Self] = &[Self::Cpu, Self::Cuda, Self::Rocm];
+
+    /// Looks for devices of this type.
+    ///
+    /// # Errors
+    ///
+    /// The process is out of descriptors or the kernel out of memory. A later call tries again.
+    pub fn detect(self) -> io::Result<Detection> {
+        let absent = |vendor_name, reason| Detection {
+            vendor_name,
+            vendor_code: 0,
+            devices: Devices::NotDetected(reason),
+        };
+        Ok(match self {
+            Self::Cpu => {
+                let machine = try_hardware()?;
+                Detection {
+                    vendor_name: &machine.cpu.vendor_name,
+                    vendor_code: machine.cpu.vendor.code(),
+                    devices: Devices::Cpu(machine),
+                }
+            }
+            Self::Cuda => absent(
+                "NVIDIA",
+                "Not detected: this library does not look for CUDA devices",
+            ),
+            Self::Rocm => absent(
+                "AMD/ATI",
+                "Not detected: this library does not look for ROCm devices",
+            ),
+        })
+    }
+}
+
+impl Detection {
+    /// The number of devices.
+    pub fn count(&self) -> u32 {
+        match self.devices {
+            Devices::Cpu(_) => 1,
+            Devices::NotDetected(_) => 0,
+        }
+    }
+
+    /// That the devices were found, or why not.
+    pub fn status(&self) -> &'static str {
+        match self.devices {
+            Devices::Cpu(_) => "Device Initialized",
+            Devices::NotDetected(reason) => reason,
+        }
+    }
+}

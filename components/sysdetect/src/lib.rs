@@ -1,0 +1,20 @@
+//! The `sysdetect` component: which devices the machine has. It has no events.
+//!
+//! ```
+//! use rpapi_sysdetect::{DeviceType, Devices};
+//!
+//! for device_type in DeviceType::ALL {
+//!     let found = device_type.detect()?;
+//!     println!("{} ({}): {}", found.vendor_name, found.count(), found.status());
+//!     if let Devices::Cpu(machine) = found.devices {
+//!         println!("  {} in {} sockets", machine.cpu.model_name, machine.topology.sockets);
+//!     }
+//! }
+//! # Ok::<(), std::io::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod devices;
+
+pub use devices::{Detection, DeviceType, Devices};

@@ -1,0 +1,152 @@
+//! The CPU's highest frequency. The clocks need it in signal handlers, so nothing here locks or allocates.
+
+use std::arch::asm;
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use crate::clock::monotonic_ns;
+use crate::kernel_files::field;
+
+/// The frequency in MHz; never zero, and the same at every call.
+#[inline]
+pub(crate) fn max_mhz() -> u32 {
+    static MHZ: AtomicU32 = AtomicU32::new(0);
+    match MHZ.load(Relaxed) {
+        0 => {
+            let found = find();
+            MHZ.compare_exchange(0, found, Relaxed, Relaxed)
+                .err()
+                .unwrap_or(found)
+        }
+        known => known,
+    }
+}
+
+#[cold]
+fn find() -> u32 {
+    // SAFETY: `__errno_location` has no preconditions.
+    let errno = unsafe { libc::__errno_location() };
+    // SAFETY: it points to this thread's errno, which the code that a signal interrupted may be about to read.
+    let saved_errno = unsafe { *errno };
+    let mut buffer = [0; 512];
+    let mhz = from_cpufreq(read_start(
+        c"/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq",
+        &mut buffer,
+    ))
+    .or_else(|| from_cpuinfo(read_start(c"/proc/cpuinfo", &mut buffer)))
+    .unwrap_or_else(measure);
+    // SAFETY: as above.
+    unsafe { *errno = saved_errno };
+    mhz
+}
+
+/// As much of a file as fits; nothing if it cannot be read.
+fn read_start<'a>(path: &CStr, buffer: &'a mut [u8]) -> &'a str {
+    // SAFETY: the path is a C string, the buffer has the length given, and the descriptor is this function's.
+    let length = unsafe {
+        let descriptor = libc::open(path.as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC);
+        if descriptor < 0 {
+            return "";
+        }
+        let length = libc::read(descriptor, buffer.as_mut_ptr().cast(), buffer.len());
+        libc::close(descriptor);
+        length
+    };
+    str::from_utf8(&buffer[..length.max(0) as usize]).unwrap_or("")
+}
+
+pub(crate) fn from_cpufreq(khz: &str) -> Option<u32> {
+    Some(khz.trim().parse::<u32>().ok()? / 1000).filter(|&mhz| mhz > 0)
+}
+
+/// The decimal point shows that the end of the buffer has not cut the number short.
+fn from_cpuinfo(cpuinfo: &str) -> Option<u32> {
+    field(cpuinfo, "cpu MHz")?
+        .split_once('.')?
+        .0
+        .parse()
+        .ok()
+        .filter(|&mhz| mhz > 0)
+}
+
+/// Times additions that each wait for the one before, and so take a cycle each. This is for machines whose
+/// kernel does not know the frequency, as in most Arm virtual machines.
+fn measure() -> u32 {
+    const TRIALS: usize = 3;
+    const LONG_ENOUGH_NS: u64 = 20_000;
+    const MAX_ROUNDS: u64 = 1 << 18;
+    let mut rounds = 64;
+    let mut trial = || loop {
+        let start = monotonic_ns();
+        add_in_sequence(rounds);
+        let elapsed_ns = (monotonic_ns() - start) as u64;
+        if elapsed_ns >= LONG_ENOUGH_NS || rounds >= MAX_ROUNDS {
+            break rounds * ADDITIONS_PER_ROUND * 1000 / elapsed_ns.max(LONG_ENOUGH_NS);
+        }
+        rounds *= 2;
+    };
+    // An interruption can only slow a trial, so the fastest is the truest.
+    let mhz = (0..TRIALS).map(|_| trial()).fold(0, u64::max);
+    (((mhz + 5) / 10).max(1) * 10) as u32
+}
+
+const ADDITIONS_PER_ROUND: u64 = 500;
+
+/// Adds registers, because some CPUs add small constants in no time. `rounds` is at least 1.
+fn add_in_sequence(rounds: u64) {
+    macro_rules! repeat {
+        ($addition:literal, $($count_down:literal),+) => {
+            // SAFETY: the loop changes only its two registers and the flags.
+            unsafe {
+                asm!(
+                    "2:", ".rept {additions}", $addition, ".endr", $($count_down),+,
+                    additions = const ADDITIONS_PER_ROUND,
+                    sum = inout(reg) 1_u64 => _,
+                    rounds = inout(reg) rounds => _,
+                    options(nostack),
+                )
+            }
+        };
+    }
+    #[cfg(target_arch = "x86_64")]
+    repeat!("add {sum}, {sum}", "dec {rounds}", "jnz 2b");
+    #[cfg(target_arch = "aarch64")]
+    repeat!(
+        "add {sum}, {sum}, {sum}",
+        "subs {rounds}, {rounds}, 1",
+        "b.ne 2b"
+    );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_positive_frequencies_are_taken() {
+        assert_eq!(from_cpufreq("3500000\n"), Some(3500));
+        assert_eq!(from_cpufreq("0\n"), None);
+        assert_eq!(
+            from_cpuinfo("stepping\t: 1\ncpu MHz\t\t: 2445.406\n"),
+            Some(2445)
+        );
+        assert_eq!(from_cpuinfo("cpu MHz\t\t: 24"), None);
+        assert_eq!(from_cpuinfo("BogoMIPS\t: 125.00\n"), None);
+    }
+
+    #[test]
+    fn the_measured_frequency_is_one_that_a_cpu_can_have() {
+        let mhz = (0..5).map(|_| measure()).max().unwrap();
+        assert!((100..10_000).contains(&mhz), "{mhz} MHz");
+    }
+
+    #[test]
+    fn errno_is_kept() {
+        std::fs::metadata("/dev/null/child").unwrap_err();
+        find();
+        assert_eq!(
+            std::io::Error::last_os_error().raw_os_error(),
+            Some(libc::ENOTDIR)
+        );
+    }
+}

@@ -1,0 +1,33 @@
+//! Facts about the machine and the process, and clocks.
+//!
+//! Nothing is looked up until it is asked for. What is kept for later is set without a lock, so a `fork` at
+//! any moment leaves the child able to ask again.
+//!
+//! ```
+//! let machine = rpapi_system::hardware();
+//! println!("{} CPUs of type {}", machine.topology.cpus, machine.cpu.model_name);
+//!
+//! let start = rpapi_system::clock::virtual_ns();
+//! assert!(rpapi_system::clock::virtual_ns() >= start);
+//! ```
+
+#[cfg(any(target_arch = "aarch64", test))]
+mod arm;
+mod caches;
+pub mod clock;
+mod cpu;
+#[cfg(target_arch = "x86_64")]
+mod cpuid;
+mod frequency;
+mod hardware;
+mod kernel_files;
+mod memory;
+mod objects;
+mod topology;
+
+pub use caches::{Allocation, Associativity, Cache, Contents, Tlb};
+pub use cpu::{Cpu, Vendor};
+pub use hardware::{Hardware, hardware, try_hardware};
+pub use memory::{MemoryUse, memory_use, page_size};
+pub use objects::{LoadedObject, executable, shared_libraries};
+pub use topology::{NumaNode, Topology};

@@ -1,0 +1,125 @@
+//! Where the executable and the shared libraries lie in memory.
+
+use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::{env, slice};
+
+use crate::memory::page_size;
+
+/// An executable or shared library in memory. A part that it lacks is the empty range `0..0`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LoadedObject {
+    /// Its file, with links resolved.
+    pub path: PathBuf,
+    /// The pages that hold its code.
+    pub text: Range<usize>,
+    /// Its initialised writable data.
+    pub data: Range<usize>,
+    /// Its zeroed data.
+    pub bss: Range<usize>,
+}
+
+/// The running executable.
+pub fn executable() -> LoadedObject {
+    let path = env::current_exe().unwrap_or_else(|_| {
+        // SAFETY: this entry of the auxiliary vector is null or a C string that lasts as long as the process.
+        unsafe { path_from(libc::getauxval(libc::AT_EXECFN) as *const c_char) }
+    });
+    LoadedObject {
+        path,
+        ..loaded_objects().into_iter().next().unwrap_or_default()
+    }
+}
+
+/// The shared libraries that are loaded now and have code, in the order of their addresses.
+pub fn shared_libraries() -> Vec<LoadedObject> {
+    let mut libraries: Vec<_> = loaded_objects().into_iter().skip(1).collect();
+    // The kernel's vDSO has a name but no file.
+    libraries.retain(|library| {
+        !library.text.is_empty() && library.path.as_os_str().as_bytes().contains(&b'/')
+    });
+    for library in &mut libraries {
+        if let Ok(resolved) = library.path.canonicalize() {
+            library.path = resolved;
+        }
+    }
+    libraries.sort_unstable_by_key(|library| library.text.start);
+    libraries
+}
+
+/// What the dynamic loader has loaded, the executable first.
+fn loaded_objects() -> Vec<LoadedObject> {
+    unsafe extern "C" fn collect(
+        info: *mut libc::dl_phdr_info,
+        _size: usize,
+        objects: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid description with its name and headers, and the vector given below.
+        unsafe {
+            let info = &*info;
+            let headers = slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
+            let object = describe(path_from(info.dlpi_name), info.dlpi_addr as usize, headers);
+            (*objects.cast::<Vec<LoadedObject>>()).push(object);
+        }
+        0
+    }
+
+    let mut objects = Vec::<LoadedObject>::new();
+    // SAFETY: `collect` expects this type of vector, which outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut objects).cast()) };
+    objects
+}
+
+/// # Safety
+///
+/// `text` is null or a C string.
+unsafe fn path_from(text: *const c_char) -> PathBuf {
+    if text.is_null() {
+        return PathBuf::new();
+    }
+    // SAFETY: the caller's promise.
+    OsStr::from_bytes(unsafe { CStr::from_ptr(text) }.to_bytes()).into()
+}
+
+/// ELF lists loadable segments in the order of their addresses.
+fn describe(path: PathBuf, base: usize, headers: &[libc::Elf64_Phdr]) -> LoadedObject {
+    let mut object = LoadedObject {
+        path,
+        ..LoadedObject::default()
+    };
+    let extend = |range: &mut Range<usize>, start, end| {
+        *range = if range.end == 0 { start } else { range.start }..end;
+    };
+    let page = page_size();
+    for segment in headers
+        .iter()
+        .filter(|header| header.p_type == libc::PT_LOAD)
+    {
+        let start = base.wrapping_add(segment.p_vaddr as usize);
+        let (end_in_file, end) = (
+            start + segment.p_filesz as usize,
+            start + segment.p_memsz as usize,
+        );
+        if segment.p_flags & libc::PF_X != 0 {
+            extend(
+                &mut object.text,
+                start / page * page,
+                end.next_multiple_of(page),
+            );
+        }
+        if segment.p_flags & libc::PF_W != 0 {
+            if end_in_file > start {
+                extend(&mut object.data, start, end_in_file);
+                // Zeros at the end of an earlier segment were only padding.
+                object.bss = 0..0;
+            }
+            if end > end_in_file {
+                extend(&mut object.bss, end_in_file, end);
+            }
+        }
+    }
+    object
+}
