@@ -199,15 +199,9 @@ constants! {
         PAPI_PMU_MAX = 80;
         /// The terms of a derived event.
         PAPI_MAX_INFO_TERMS = 12;
-        /// The preset codes.
-        PAPI_MAX_PRESET_EVENTS = 128;
-        /// The user-defined event codes.
-        PAPI_MAX_USER_EVENTS = 50;
-        /// The formula of a user-defined event.
-        USER_EVENT_OPERATION_LEN = 512;
     }
 
-    /// The parts of an event code.
+    /// The parts and limits of event codes.
     Macros {
         /// Marks a preset.
         PAPI_PRESET_MASK = 0x80000000_u32 as c_int;
@@ -227,6 +221,12 @@ constants! {
         PAPI_NTV_GROUP_SHIFT = 16;
         /// A flag for an event that is computed from others.
         PAPI_DERIVED = 0x1;
+        /// The most presets.
+        PAPI_MAX_PRESET_EVENTS = 128;
+        /// The most user-defined events.
+        PAPI_MAX_USER_EVENTS = 50;
+        /// The room for the formula of a user-defined event.
+        USER_EVENT_OPERATION_LEN = 512;
     }
 
     /// Where an event is counted: `location` in `PAPI_event_info_t`.

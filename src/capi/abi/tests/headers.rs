@@ -147,10 +147,8 @@ fn output_of(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-/// Goes around the test harness, which would hide the message of a test that passes.
-fn skip(reason: &str) {
-    use std::io::Write;
-    writeln!(std::io::stderr().lock(), "SKIPPED: {reason}").unwrap();
+fn our_headers() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../include")
 }
 
 #[test]
@@ -159,7 +157,7 @@ fn the_old_layout_is_that_of_papi_7_0() {
     if header.contains("PAPI_VERSION_NUMBER(7,0,") {
         V7_0.assert_matches(Path::new("/usr/include"));
     } else {
-        skip("/usr/include/papi.h is not PAPI 7.0's; Debian 12 has it in libpapi-dev");
+        println!("skipped: needs PAPI 7.0's /usr/include/papi.h, from Debian 12's libpapi-dev");
     }
 }
 
@@ -167,18 +165,24 @@ fn the_old_layout_is_that_of_papi_7_0() {
 fn the_new_layout_is_that_of_papi_7_2() {
     match env::var_os("PAPI_72_PREFIX").filter(|prefix| !prefix.is_empty()) {
         Some(prefix) => V7_2.assert_matches(&PathBuf::from(prefix).join("include")),
-        None => skip("PAPI_72_PREFIX does not name an installation of PAPI 7.2"),
+        None => println!("skipped: needs PAPI 7.2, with its prefix in PAPI_72_PREFIX"),
     }
 }
 
 #[test]
-fn the_comparison_notices_a_moved_field() {
-    let Some(prefix) = env::var_os("PAPI_72_PREFIX").filter(|prefix| !prefix.is_empty()) else {
-        return skip("PAPI_72_PREFIX does not name an installation of PAPI 7.2");
-    };
-    let differences = V7_0.differences(&PathBuf::from(prefix).join("include"));
+fn our_header_has_the_new_layout() {
+    V7_2.assert_matches(&our_headers());
+}
+
+#[test]
+fn the_comparison_notices_a_moved_field_and_a_missing_constant() {
+    let differences = V7_0.differences(&our_headers());
     assert!(
         differences.contains("CmpIdx) is 2572, not 1544"),
         "{differences}"
+    );
+    assert!(
+        V7_0.missing_constants(&our_headers())
+            .contains("PAPI_PARTIAL")
     );
 }
