@@ -1,5 +1,7 @@
 #include "counting.h"
 
+#include "machine.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -8,6 +10,7 @@
 
 void init_papi(void)
 {
+    require_perf_events();
     CHECK_STATUS(PAPI_library_init(PAPI_VER_CURRENT), PAPI_VER_CURRENT);
 }
 
@@ -32,6 +35,12 @@ int set_of(const char *const events[])
     for (; *events; events++)
         CHECK_OK(PAPI_add_named_event(set, *events));
     return set;
+}
+
+int try_to_count(int set, const char *event)
+{
+    int status = PAPI_add_named_event(set, event);
+    return status == PAPI_OK ? PAPI_start(set) : status;
 }
 
 int empty_cpu_set(void)

@@ -16,6 +16,7 @@
 enum { STRAY_FAULTS = 40 };
 #define CHECK_FAULTS(count, pages) CHECK_RANGE(count, pages, (pages) + STRAY_FAULTS)
 
+/* Skips the test where the kernel refuses all counting. */
 void init_papi(void);
 int code_of(const char *event);
 int state_of(int set);
@@ -23,6 +24,8 @@ int state_of(int set);
 /* A stopped set of the named events: SET_OF(PAGE_FAULTS, TASK_CLOCK). */
 #define SET_OF(...) set_of((const char *[]){__VA_ARGS__, NULL})
 int set_of(const char *const events[]);
+/* Adds an event and starts the set. Returns the first error, as a refusal may come at either step. */
+int try_to_count(int set, const char *event);
 /* An empty set of the CPU component, ready for options. */
 int empty_cpu_set(void);
 void set_domain(int set, int domain);
