@@ -1,0 +1,186 @@
+/* Hardware counts are right, or there is an error. */
+#include "instructions.h"
+#include "worker.h"
+
+#include <unistd.h>
+
+enum { MILLION = 1000000 };
+
+TEST(a_loop_takes_two_instructions_an_iteration)
+{
+    static const char *const names[] = {INSTRUCTIONS, "perf::INSTRUCTIONS", "perf::PERF_COUNT_HW_INSTRUCTIONS:u=1"};
+    init_hardware();
+    for (int i = 0; i < LENGTH(names); i++) {
+        int set = SET_OF(names[i]);
+        CHECK_LOOP(count_loop(set, 1), 1);
+        long long shorter = count_loop(set, MILLION), longer = count_loop(set, 3 * MILLION);
+        CHECK_LOOP(shorter, MILLION);
+        CHECK_LOOP(longer, 3 * MILLION);
+        if (pmu_is_exact())
+            CHECK_EQ(longer - shorter, 4 * MILLION);
+    }
+}
+
+TEST(hardware_and_software_events_share_a_set)
+{
+    init_hardware();
+    for (int first = 0; first < 2; first++) {
+        int set = first ? SET_OF(PAGE_FAULTS, INSTRUCTIONS, CYCLES) : SET_OF(INSTRUCTIONS, PAGE_FAULTS, CYCLES);
+        long long counts[3];
+        CHECK_OK(PAPI_start(set));
+        run_loop(MILLION);
+        touch_pages(200);
+        CHECK_OK(PAPI_read(set, counts));
+        CHECK_LOOP(counts[first], MILLION);
+        CHECK_FAULTS(counts[!first], 200);
+        CHECK(counts[2] > MILLION / 4);
+        CHECK_OK(PAPI_stop(set, NULL));
+    }
+}
+
+TEST(the_kernel_domain_leaves_out_the_loop)
+{
+    require_kernel_counting();
+    init_hardware();
+    int set = SET_OF(INSTRUCTIONS);
+    set_domain(set, PAPI_DOM_KERNEL);
+    CHECK_RANGE(count_loop(set, 10 * MILLION), 1, 10 * MILLION);
+    set_domain(set, PAPI_DOM_USER | PAPI_DOM_KERNEL);
+    CHECK(count_loop(set, 10 * MILLION) > 20 * MILLION);
+}
+
+TEST(an_attached_set_counts_the_other_process)
+{
+    init_hardware();
+    struct worker stranger = start_worker_process();
+    int set = SET_OF(INSTRUCTIONS);
+    CHECK_OK(PAPI_attach(set, stranger.id));
+    CHECK_OK(PAPI_start(set));
+    run_loop(MILLION);
+    ask_to_touch(&stranger, 1000);
+    CHECK_RANGE(read_one(set), 3 * 1000, 3 * 1000 + CALL_INSTRUCTIONS);
+}
+
+static void *loop_a_million(void *unused)
+{
+    run_loop(MILLION);
+    return unused;
+}
+
+/* The counter that this thread can read for itself lacks its children's share. */
+TEST(a_read_includes_inherited_counts)
+{
+    init_hardware();
+    run_in_thread(loop_a_million, NULL);
+    int set = SET_OF(INSTRUCTIONS);
+    CHECK_OK(PAPI_set_opt(PAPI_INHERIT, &(PAPI_option_t){.inherit = {.eventset = set, .inherit = PAPI_INHERIT_ALL}}));
+    CHECK_OK(PAPI_start(set));
+    run_loop(MILLION);
+    run_in_thread(loop_a_million, NULL);
+    CHECK_LOOP(read_one(set), 2 * MILLION);
+}
+
+/* Adds the instruction count and then other presets, until one is refused. Returns the last status. */
+static int add_presets(int set)
+{
+    int status = PAPI_add_event(set, PAPI_TOT_INS), code = PAPI_PRESET_MASK;
+    CHECK_OK(status);
+    while (status == PAPI_OK && PAPI_enum_event(&code, PAPI_PRESET_ENUM_AVAIL) == PAPI_OK)
+        if (code != PAPI_TOT_INS)
+            status = PAPI_add_event(set, code);
+    return status;
+}
+
+/* A set that takes nearly every counter. */
+static int full_set(void)
+{
+    int set = SET_OF(NULL), status = add_presets(set);
+    if (status == PAPI_OK)
+        skip("all the presets of this CPU fit on its counters at once");
+    CHECK_STATUS(status, PAPI_ECNFLCT);
+    return set;
+}
+
+TEST(more_events_than_counters_conflict)
+{
+    init_hardware();
+    int set = full_set();
+    CHECK_CONTAINS(last_error(), "multiplex");
+    CHECK(PAPI_num_hwctrs() >= 2);
+    CHECK_LOOP(count_loop(set, MILLION), MILLION);
+}
+
+/* Stops a set under which the loop ran, and returns whether it could count. */
+static bool counted_rightly(int set, long iterations)
+{
+    long long counts[MAX_EVENTS];
+    int read_status = PAPI_read(set, counts);
+    if (read_status == PAPI_OK)
+        CHECK_RANGE(counts[0], 2 * iterations, 2 * iterations + 10 * CALL_INSTRUCTIONS + iterations / 100);
+    int stop_status = PAPI_stop(set, counts);
+    if (stop_status == PAPI_OK)
+        CHECK_RANGE(counts[0], 2 * iterations, 2 * iterations + 10 * CALL_INSTRUCTIONS + iterations / 100);
+    return read_status == PAPI_OK && stop_status == PAPI_OK;
+}
+
+/* The short loop ends before the kernel would let the sets take turns; the long one does not. */
+TEST(two_sets_that_do_not_fit_together_give_an_error)
+{
+    init_hardware();
+    int first = full_set(), second = full_set();
+    for (long iterations = 10000; iterations <= 100 * MILLION; iterations *= 10000) {
+        CHECK_OK(PAPI_start(first));
+        bool second_started = PAPI_start(second) == PAPI_OK;
+        run_loop(iterations);
+        bool second_counted = second_started && counted_rightly(second, iterations);
+        bool first_counted = counted_rightly(first, iterations);
+        CHECK(!(first_counted && second_counted));
+        CHECK_LOOP(count_loop(second, MILLION), MILLION);
+    }
+}
+
+TEST(multiplexing_scales_counts_to_the_whole_run)
+{
+    const long iterations = pmu_is_exact() ? 200L * MILLION : 2000L * MILLION;
+    init_hardware();
+    int fitting = PAPI_num_events(full_set()), set = SET_OF(NULL);
+    CHECK_OK(PAPI_multiplex_init());
+    CHECK_OK(PAPI_set_multiplex(set));
+    CHECK_OK(add_presets(set));
+    CHECK(PAPI_num_events(set) > fitting);
+    CHECK_RANGE(count_loop(set, iterations), 1.7 * iterations, 2.3 * iterations);
+
+    /* The scale after a reset must come from the time since then, in which the rate was different. */
+    long long counts[MAX_EVENTS];
+    CHECK_OK(PAPI_start(set));
+    for (int round = 0; round < 20; round++)
+        touch_pages(1000);
+    CHECK_OK(PAPI_reset(set));
+    run_loop(iterations);
+    CHECK_OK(PAPI_read(set, counts));
+    CHECK_RANGE(counts[0], 1.7 * iterations, 2.3 * iterations);
+}
+
+static volatile int overflows;
+
+static void read_on_overflow(int set, void *address, long long vector, void *context)
+{
+    (void)address, (void)vector, (void)context;
+    long long counts[2];
+    CHECK_OK(PAPI_read(set, counts));
+    CHECK(counts[1] >= (long long)++overflows * MILLION);
+}
+
+TEST(overflow_on_cycles_comes_at_every_threshold)
+{
+    init_hardware();
+    int set = SET_OF(INSTRUCTIONS, CYCLES);
+    long long counts[2];
+    CHECK_OK(PAPI_overflow(set, PAPI_TOT_CYC, MILLION, 0, read_on_overflow));
+    CHECK_OK(PAPI_start(set));
+    run_loop(50 * MILLION);
+    CHECK_OK(PAPI_stop(set, counts));
+    CHECK_RANGE(counts[0], 100 * MILLION, 101 * MILLION);
+    CHECK(overflows >= 10);
+    CHECK_RANGE(overflows, counts[1] / MILLION - 1, counts[1] / MILLION);
+}

@@ -1,0 +1,141 @@
+/* Counters are read without a system call where the kernel allows it, and with one elsewhere. */
+#include "instructions.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { LOOP = 1000000 };
+
+static int running_set(void)
+{
+    init_hardware();
+    int set = SET_OF(INSTRUCTIONS, CYCLES);
+    CHECK_OK(PAPI_start(set));
+    return set;
+}
+
+static void check_read_reset_and_accum(int set)
+{
+    long long counts[2], totals[2] = {0};
+    CHECK_OK(PAPI_reset(set));
+    run_loop(LOOP);
+    CHECK_OK(PAPI_read(set, counts));
+    CHECK_LOOP(counts[0], LOOP);
+    for (int round = 0; round < 3; round++) {
+        run_loop(LOOP);
+        CHECK_OK(PAPI_accum(set, totals));
+    }
+    CHECK_LOOP(totals[0], 4 * LOOP);
+    CHECK(totals[1] > counts[1] && counts[1] > 0);
+}
+
+static void check_reads_use_the_kernel(int set)
+{
+    long long counts[2];
+    check_read_reset_and_accum(set);
+    deny_system_call(SYS_read, EIO);
+    CHECK_FAILS(PAPI_read(set, counts));
+}
+
+TEST(the_owning_thread_needs_no_system_call)
+{
+    require_user_reads();
+    int set = running_set();
+    CHECK(PAPI_get_component_info(0)->fast_counter_read);
+    deny_system_call(SYS_read, EIO);
+    deny_system_call(SYS_ioctl, EIO);
+    check_read_reset_and_accum(set);
+}
+
+TEST(a_variable_turns_them_off)
+{
+    setenv("PAPI_USER_READS", "0", 1);
+    int set = running_set();
+    CHECK(!PAPI_get_component_info(0)->fast_counter_read);
+    check_reads_use_the_kernel(set);
+}
+
+static void start_and_read_through_the_kernel(void)
+{
+    check_reads_use_the_kernel(running_set());
+}
+
+TEST(a_sysctl_turns_them_off)
+{
+    with_kernel_setting("perf_user_access", 0, start_and_read_through_the_kernel);
+}
+
+/* The kernel takes the counter away at each sleep, and folds its value into an offset. */
+TEST(counts_go_on_across_context_switches)
+{
+    int set = running_set();
+    long long counts[2];
+    for (int round = 1; round <= 10; round++) {
+        run_loop(LOOP);
+        usleep(1000);
+        CHECK_OK(PAPI_read(set, counts));
+        CHECK_LOOP(counts[0], round * LOOP);
+    }
+    CHECK_OK(PAPI_stop(set, counts));
+    CHECK_LOOP(counts[0], 10 * LOOP);
+}
+
+/* Arm's counters are 32 bits wide. */
+TEST(counts_go_on_past_the_width_of_the_counter)
+{
+    const long step = 100L * LOOP;
+    int set = running_set();
+    long long counts[2];
+    for (long done = step; done <= 22 * step; done += step) {
+        run_loop(step);
+        CHECK_OK(PAPI_read(set, counts));
+        CHECK_LOOP(counts[0], done);
+    }
+}
+
+static void *read_while_counting_too(void *owners_set)
+{
+    long long counts[2];
+    CHECK_OK(PAPI_start(SET_OF(INSTRUCTIONS, CYCLES)));
+    run_loop(5 * LOOP);
+    CHECK_OK(PAPI_read(*(int *)owners_set, counts));
+    CHECK_LOOP(counts[0], LOOP);
+    return NULL;
+}
+
+TEST(another_thread_gets_the_owners_counts)
+{
+    int set = running_set();
+    run_loop(LOOP);
+    run_in_thread(read_while_counting_too, &set);
+}
+
+static int parents_set;
+
+/* The kernel does not copy a counter's page into the child, so touching it there would crash. */
+static void read_parents_set_and_count(void)
+{
+    long long counts[2];
+    PAPI_read(parents_set, counts);
+    check_read_reset_and_accum(running_set());
+}
+
+TEST(a_forked_child_survives_reading_its_parents_set)
+{
+    parents_set = running_set();
+    run_in_child(read_parents_set_and_count);
+    check_read_reset_and_accum(parents_set);
+}
+
+TEST(destroying_a_set_unmaps_its_counters)
+{
+    require_user_reads();
+    int set = running_set();
+    CHECK(mapped_counters() > 0);
+    CHECK_OK(PAPI_stop(set, NULL));
+    destroy_set(set);
+    CHECK_EQ(mapped_counters(), 0);
+    CHECK_EQ(open_counters(), 0);
+}

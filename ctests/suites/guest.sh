@@ -1,0 +1,43 @@
+# shellcheck shell=bash
+# The C tests and some of PAPI's own, on an emulated arm64 machine that has a PMU.
+source ctests/harness/suite.sh
+source ctests/guest/cross.sh
+
+if ! guest_is_set_up; then
+    missing all "the arm64 guest (ctests/guest/setup)"
+    exit
+fi
+
+job=$scratch/job
+install_for_guest "$scratch/prefix"
+mkdir "$job"
+cp -a "$scratch/prefix/lib" "$job"
+rm "$job"/lib/*.a
+cp ctests/harness/{run,compare}-programs ctests/upstream/run-tests "$job"
+
+cross=(OUT="$job" CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar)
+build_programs behaviour hardware "${cross[@]}" TEST_PREFIX="$scratch/prefix"
+# From here on, programs are compiled against Debian's PAPI.
+rm -r "$job"/harness{,.a}
+build_programs differential "${cross[@]}" TEST_PREFIX="$guest_papi" LDFLAGS="-Wl,-rpath-link,'$guest_papi/lib'"
+
+# boot LABEL COMMAND
+boot() { ctests/guest/boot "$job" "$2" | sed -uE "s,^(PASS|FAIL|SKIP) ,&$1/,"; }
+ours='LD_LIBRARY_PATH=/job/lib TEST_LIBDIR=/job/lib'
+
+boot guest "./compare-programs differential differential /usr/lib/aarch64-linux-gnu /job/lib
+    TEST_REQUIRE_TOOLS=1 $ours ./run-programs behaviour hardware" | tee "$scratch/log"
+# The guest is there to run what other machines skip.
+check has_a_pmu grep -q '^PASS guest/hardware/user_reads/the_owning_thread' "$scratch/log"
+
+# This CPU has no preset table, here or in PAPI 7.0, so it shows what the kernel's generic events give.
+GUEST_CPU=neoverse-n1 boot guest/neoverse-n1 \
+    "$ours hardware/counters a_loop_takes_two_instructions_an_iteration overflow_on_cycles_comes_at_every_threshold || true"
+
+if needs upstream "$debian_examples/ctests" aarch64-linux-gnu-gfortran; then
+    mapfile -t tests < <(grep -v '^#' ctests/upstream/guest.txt)
+    make --silent --no-print-directory -C ctests/upstream -j "$(nproc)" OUT="$job" TESTS="${tests[*]}" \
+        CROSS=aarch64-linux-gnu- PAPI_PREFIX="$guest_papi"
+    # Many of them run for a fixed time, which a slower clock fills with fewer instructions.
+    GUEST_SHIFT=5 boot guest "./run-tests /job/lib /job/tests ${tests[*]}"
+fi
