@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# PAPI's own tests and utilities, unchanged, on our library.
+source ctests/harness/suite.sh
+
+# preloaded SONAME PROGRAM ARGUMENT...: preloads, because conda-forge's programs carry an RPATH.
+preloaded() {
+    local library=$TEST_PREFIX/lib/$1
+    shift
+    LD_PRELOAD=$library LD_DEBUG=bindings LD_DEBUG_OUTPUT=$work/bindings "$@" | tee "$work/output"
+    grep -hF "symbol \`PAPI_library_init'" "$work"/bindings.* | grep -qF "to $library " || fail "another libpapi ran"
+}
+
+printed() { grep -qE "$1" "$work/output" || fail "nothing matches $1"; }
+
+# Each takes our soname, and the folder of the utilities that were built for it.
+lists_presets() {
+    preloaded "$1" "$2/papi_avail"
+    printed '^PAPI_TOT_INS +0x80000032 +(Yes|No) '
+    printed '^Of [0-9]+ possible events'
+    printed "^Total cores +: $(getconf _NPROCESSORS_CONF)\$"
+}
+
+lists_native_events() {
+    preloaded "$1" "$2/papi_native_avail"
+    printed '^\| perf::PAGE-FAULTS +\|'
+    printed '^\| +:u=0 +\|'
+    preloaded "$1" "$2/papi_native_avail" -e perf::TASK-CLOCK
+    printed '^Event name: +perf::TASK-CLOCK'
+}
+
+lists_components() {
+    preloaded "$1" "$2/papi_component_avail"
+    sed -i '1,/^Active components:/d' "$work/output"
+    printed '^Name: +perf_event '
+}
+
+# run_utilities VERSION FOLDER
+run_utilities() {
+    needs "$1/utilities" "$2/papi_avail" || return 0
+    check "$1/papi_avail" lists_presets "libpapi.so.$1" "$2"
+    check "$1/papi_native_avail" lists_native_events "libpapi.so.$1" "$2"
+    check "$1/papi_component_avail" lists_components "libpapi.so.$1" "$2"
+}
+
+run_utilities 7.0 /usr/bin
+run_utilities 7.2 "$papi_72/bin"
+
+if needs tests "$debian_examples/ctests" "$debian_papi" /usr/include/papi.h gfortran; then
+    mapfile -t tests < <(grep -v '^#' ctests/upstream/host.txt)
+    make --silent --no-print-directory -C ctests/upstream -j "$(nproc)" OUT="$scratch" TESTS="${tests[*]}"
+    ctests/upstream/run-tests "$TEST_PREFIX/lib" "$scratch/tests" "${tests[@]}"
+fi
