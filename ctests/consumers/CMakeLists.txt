@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.13)
+project(consumer C)
+
+find_package(PAPI 7.0 CONFIG REQUIRED)
+
+add_executable(shared count.c)
+target_link_libraries(shared PAPI::papi)
+
+add_executable(static count.c)
+target_link_libraries(static PAPI::papi_static)
