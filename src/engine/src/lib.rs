@@ -1,1 +1,43 @@
-//! The event-set engine of rpapi.
+//! The event-set engine of rpapi, and the trait that its components implement.
+//!
+//! A [`Component`] is a source of events. An [`EventCode`] names one event of any component. An
+//! [`EventSet`] counts several events together, through one [`Control`] per component. The engine
+//! names no component: the `rpapi` crate registers them.
+//!
+//! Calls come in two kinds. Those that configure may lock and allocate, and hold the
+//! [fork gate](fork::Gate) meanwhile. Those that count (read, accumulate, reset, stop, and a
+//! restart) do neither, and may be made from a signal handler.
+
+mod component;
+mod components;
+mod erased;
+mod error;
+mod events;
+pub mod fork;
+mod formula;
+pub mod library;
+pub mod overflow;
+pub mod presets;
+mod set;
+mod settings;
+pub mod threads;
+mod warning;
+
+pub use component::{
+    Caller, Capabilities, Component, Control, Description, Identity, Interrupts, Meaning,
+    PresetDefinition, Sampling, Variant,
+};
+pub use components::{ComponentId, Status};
+pub use error::{Error, ErrorKind, Result};
+pub use events::{Derivation, EventCode, EventInfo, MAX_NAME_LENGTH};
+pub use formula::{Formula, Shape};
+pub use set::{EventSet, MAX_EVENTS, MAX_SETS, SetHandle, SetState, Values};
+pub use settings::{Domain, Granularity, Settings};
+pub use warning::{OnceWarning, warn};
+
+/// Locks a mutex whose data every critical section leaves whole, even one that panics.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}

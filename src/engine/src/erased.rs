@@ -1,0 +1,124 @@
+//! Components and controls with their types erased, so that one table holds them all while their
+//! authors never downcast.
+
+#![forbid(unsafe_code)]
+
+use std::any::Any;
+use std::sync::Arc;
+
+use crate::{
+    Caller, Capabilities, Component, Control, Description, Interrupts, Meaning, PresetDefinition,
+    Result, Sampling, Settings,
+};
+
+pub(crate) type AnyEvent = dyn Any + Send + Sync;
+pub(crate) type AnyContext = Arc<dyn Any + Send + Sync>;
+
+pub(crate) trait AnyComponent: Send + Sync {
+    fn start(&self) -> Result<()>;
+    fn capabilities(&self) -> Capabilities;
+    fn list(&self) -> Result<Vec<String>>;
+    fn resolve(&self, name: &str) -> Result<Box<AnyEvent>>;
+    fn describe(&self, event: &AnyEvent) -> Description;
+    fn preset(&self, name: &str) -> Option<PresetDefinition>;
+    fn context(&self) -> AnyContext;
+    fn control(&self, context: AnyContext, settings: &Settings) -> Result<Box<dyn AnyControl>>;
+}
+
+pub(crate) trait AnyControl: Send {
+    fn add(&mut self, event: &AnyEvent, sampling: Option<Sampling>) -> Result<Interrupts>;
+    fn meaning(&self, index: usize) -> Meaning;
+    fn start(&mut self, values: &mut [i64]) -> Result<()>;
+    fn read(&mut self, values: &mut [i64], caller: Caller) -> Result<()>;
+    fn stop(&mut self, values: &mut [i64], caller: Caller) -> Result<()>;
+    fn reset(&mut self);
+    fn write(&mut self, values: &[i64]) -> Result<()>;
+    fn ends_with_thread(&self) -> bool;
+    fn discard_in_child(self: Box<Self>);
+}
+
+pub(crate) struct Erased<T>(pub(crate) T);
+
+fn typed<E: 'static>(event: &AnyEvent) -> &E {
+    event
+        .downcast_ref()
+        .expect("an event goes only to the component that resolved it")
+}
+
+impl<C: Component> AnyComponent for Erased<C> {
+    fn start(&self) -> Result<()> {
+        self.0.start()
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        self.0.capabilities()
+    }
+
+    fn list(&self) -> Result<Vec<String>> {
+        self.0.list()
+    }
+
+    fn resolve(&self, name: &str) -> Result<Box<AnyEvent>> {
+        Ok(Box::new(self.0.resolve(name)?))
+    }
+
+    fn describe(&self, event: &AnyEvent) -> Description {
+        self.0.describe(typed(event))
+    }
+
+    fn preset(&self, name: &str) -> Option<PresetDefinition> {
+        self.0.preset(name)
+    }
+
+    fn context(&self) -> AnyContext {
+        Arc::new(C::Context::default())
+    }
+
+    fn control(&self, context: AnyContext, settings: &Settings) -> Result<Box<dyn AnyControl>> {
+        let context = context
+            .downcast()
+            .expect("a context goes only to its own component");
+        Ok(Box::new(Erased(self.0.control(&context, settings)?)))
+    }
+}
+
+impl<C: Control> AnyControl for Erased<C> {
+    fn add(&mut self, event: &AnyEvent, sampling: Option<Sampling>) -> Result<Interrupts> {
+        match sampling {
+            Some(sampling) => self.0.add_sampled(typed(event), sampling),
+            None => self.0.add(typed(event)).map(|()| Interrupts::None),
+        }
+    }
+
+    fn meaning(&self, index: usize) -> Meaning {
+        self.0.meaning(index)
+    }
+
+    fn start(&mut self, values: &mut [i64]) -> Result<()> {
+        self.0.start(values)
+    }
+
+    fn read(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
+        self.0.read(values, caller)
+    }
+
+    fn stop(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
+        self.0.stop(values, caller)
+    }
+
+    fn reset(&mut self) {
+        self.0.reset();
+    }
+
+    fn write(&mut self, values: &[i64]) -> Result<()> {
+        self.0.write(values)
+    }
+
+    fn ends_with_thread(&self) -> bool {
+        self.0.ends_with_thread()
+    }
+
+    fn discard_in_child(self: Box<Self>) {
+        self.0.discard_in_child();
+    }
+}

@@ -1,0 +1,217 @@
+//! Event codes, and the way from a name to a code.
+
+#![forbid(unsafe_code)]
+
+mod definition;
+mod info;
+mod listing;
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError, RwLock};
+
+pub(crate) use definition::Definition;
+pub use info::{Derivation, EventInfo};
+
+use crate::erased::AnyEvent;
+use crate::fork::Gate;
+use crate::presets::{self, Preset};
+use crate::{ComponentId, Error, ErrorKind, Result};
+
+/// The length in bytes of the longest event name.
+pub const MAX_NAME_LENGTH: usize = 1023;
+
+const PRESET_BIT: u32 = 0x8000_0000;
+const NATIVE_BIT: u32 = 0x4000_0000;
+const KIND_BITS: u32 = PRESET_BIT | NATIVE_BIT;
+
+static REGISTRY: RwLock<Registry> = RwLock::new(Registry {
+    natives: Vec::new(),
+    names: BTreeMap::new(),
+});
+
+/// Every native event that was ever named. Entries are never removed, so that a code, once given
+/// out, means the same event for the life of the process.
+struct Registry {
+    natives: Vec<&'static Native>,
+    names: BTreeMap<Box<str>, &'static Native>,
+}
+
+/// An event of a component, under one spelling of its name.
+pub(crate) struct Native {
+    pub(crate) code: EventCode,
+    pub(crate) name: String,
+    pub(crate) component: ComponentId,
+    pub(crate) event: Box<AnyEvent>,
+    place: Mutex<listing::Place>,
+}
+
+/// The number by which an event is known: a preset's fixed code, or one given out on first use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct EventCode(u32);
+
+enum Event {
+    Preset(&'static Preset),
+    Native(&'static Native),
+}
+
+impl EventCode {
+    /// Takes a code from the C interface. It is checked when it is used.
+    pub const fn from_raw(code: u32) -> Self {
+        Self(code)
+    }
+
+    /// The code in the C interface.
+    pub const fn raw(self) -> u32 {
+        self.0
+    }
+
+    /// The code of each standard preset, countable here or not.
+    pub fn presets() -> impl Iterator<Item = Self> {
+        (0..presets::ALL.len() as u32).map(|index| Self(PRESET_BIT | index))
+    }
+
+    /// Whether the code lies in the range of presets.
+    pub const fn is_preset(self) -> bool {
+        self.0 & KIND_BITS == PRESET_BIT
+    }
+
+    /// Whether the code lies in the range of native events.
+    pub const fn is_native(self) -> bool {
+        self.0 & KIND_BITS == NATIVE_BIT
+    }
+
+    /// The standard preset with this code.
+    pub fn preset(self) -> Option<&'static Preset> {
+        presets::ALL.get(self.index()).filter(|_| self.is_preset())
+    }
+
+    /// Looks up an event by its name. That it is known does not mean that this machine can count
+    /// it; see [`check_available`](Self::check_available).
+    pub fn named(name: &str) -> Result<Self> {
+        if name.len() > MAX_NAME_LENGTH {
+            let message = "an event's name can have at most 1023 bytes";
+            return Err(Error::new(ErrorKind::NoSuchEvent, message));
+        }
+        if name
+            .get(..5)
+            .is_some_and(|start| start.eq_ignore_ascii_case("PAPI_"))
+            && let Some((code, _)) = Self::presets()
+                .zip(presets::ALL)
+                .find(|(_, preset)| preset.name.eq_ignore_ascii_case(name))
+        {
+            return Ok(code);
+        }
+        Ok(Native::named(&Gate::enter()?, name)?.code)
+    }
+
+    /// The event's name.
+    pub fn name(self) -> Result<&'static str> {
+        Ok(match self.event(&Gate::enter()?)? {
+            Event::Preset(preset) => preset.name,
+            Event::Native(native) => &native.name,
+        })
+    }
+
+    /// The component that counts the event. A preset that none counts belongs to the CPU's.
+    pub fn component(self) -> Result<ComponentId> {
+        match self.event(&Gate::enter()?)? {
+            Event::Preset(preset) => definition::of_preset(preset)
+                .map_or_else(|| ComponentId::at(0), |(component, _)| Ok(component)),
+            Event::Native(native) => Ok(native.component),
+        }
+    }
+
+    /// Finds out whether the event can be counted here, by opening it.
+    pub fn check_available(self) -> Result<()> {
+        let gate = Gate::enter()?;
+        Definition::of(&gate, self)?.try_opening(&gate)
+    }
+
+    fn index(self) -> usize {
+        (self.0 & !KIND_BITS) as usize
+    }
+
+    fn event(self, _gate: &Gate) -> Result<Event> {
+        if self.is_preset() {
+            let unknown = Error::new(ErrorKind::NotPreset, "no preset has this code");
+            return self.preset().map(Event::Preset).ok_or(unknown);
+        }
+        let registry = REGISTRY.read().unwrap_or_else(PoisonError::into_inner);
+        let native = registry
+            .natives
+            .get(self.index())
+            .filter(|_| self.is_native());
+        native.map(|native| Event::Native(native)).ok_or(Error::new(
+            ErrorKind::NoSuchEvent,
+            "no event has this code; get codes from PAPI_event_name_to_code",
+        ))
+    }
+}
+
+impl Native {
+    fn known(name: &str) -> Option<&'static Self> {
+        REGISTRY
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .names
+            .get(name)
+            .copied()
+    }
+
+    fn named(gate: &Gate, name: &str) -> Result<&'static Self> {
+        let found = match Self::known(name) {
+            Some(native) => native.component.check_enabled().map(|()| native),
+            None => Self::search(gate, name),
+        };
+        found.map_err(|error| error.about(format_args!("event {name:?}")))
+    }
+
+    /// Asks the component that the name's prefix selects, or each whose events need no prefix.
+    fn search(gate: &Gate, name: &str) -> Result<&'static Self> {
+        let (prefix, rest) = name
+            .split_once(":::")
+            .map_or((None, name), |(p, r)| (Some(p), r));
+        let candidates = ComponentId::all().filter(|id| {
+            let identity = id.identity();
+            prefix.map_or(identity.bare_names, |p| {
+                p == identity.name || p == identity.short_name
+            })
+        });
+        let mut first_error = None;
+        for component in candidates {
+            match Self::resolve(gate, component, rest) {
+                Ok(native) => return Ok(native),
+                Err(error) => first_error = first_error.or(Some(error)),
+            }
+        }
+        Err(first_error.unwrap_or(Error::new(
+            ErrorKind::NoSuchEvent,
+            "no component has this prefix; papi_component_avail lists them",
+        )))
+    }
+
+    /// Looks up the name of one of `component`'s events, given without a prefix.
+    fn resolve(gate: &Gate, component: ComponentId, bare_name: &str) -> Result<&'static Self> {
+        let started = component.started(gate)?;
+        let name = component.full_name(bare_name);
+        if let Some(native) = Self::known(&name) {
+            return Ok(native);
+        }
+        let event = started.resolve(bare_name)?;
+        let mut registry = REGISTRY.write().unwrap_or_else(PoisonError::into_inner);
+        let Registry { natives, names } = &mut *registry;
+        Ok(names.entry(name.as_str().into()).or_insert_with(|| {
+            let code = EventCode(NATIVE_BIT | natives.len() as u32);
+            let place = Mutex::default();
+            let native = Box::leak(Box::new(Self {
+                code,
+                name,
+                component,
+                event,
+                place,
+            }));
+            natives.push(native);
+            native
+        }))
+    }
+}

@@ -1,0 +1,188 @@
+//! Makes `fork` safe: the child inherits no held lock and no half-made change, and lets go of its
+//! parent's counters.
+//!
+//! Every call that locks, or changes what an event set holds, runs inside the [`Gate`]. A fork
+//! closes the gate and waits until it is empty. Calls that only count never pass through it.
+
+use std::cell::Cell;
+use std::ffi::c_int;
+use std::marker::PhantomData;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize};
+use std::time::{Duration, Instant};
+
+use crate::{Error, ErrorKind, Result, set, threads};
+
+/// How long a fork waits. A thread inside may be waiting for a lock that the forking thread holds
+/// (the loader's, or an allocator's), and the program must not hang on our account.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// The number of threads inside the gate.
+static INSIDE: AtomicUsize = AtomicUsize::new(0);
+/// The id of the process that is forking, or 0. The gate is closed meanwhile.
+static FORKING: AtomicI32 = AtomicI32::new(0);
+/// Whether the gate was empty when the last fork went ahead.
+static DRAINED: AtomicBool = AtomicBool::new(false);
+/// Set in a child that was forked in the middle of a change: none of the state can be trusted.
+static BROKEN: AtomicBool = AtomicBool::new(false);
+static HOOKED: AtomicBool = AtomicBool::new(false);
+static GENERATION: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    /// How many gates this thread holds. Never touched on a signal path.
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
+    /// The thread's cancellation state outside the gate.
+    static CANCEL_STATE: Cell<c_int> = const { Cell::new(0) };
+    /// Whether this thread has closed the gate. The program's own fork handlers run on it, and may
+    /// call the library.
+    static IS_FORKER: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Proof that no fork happens until it is dropped. Hold one around any lock. Gates nest.
+///
+/// It also defers thread cancellation, which would unwind through frames that cannot take it.
+#[derive(Debug)]
+pub struct Gate(PhantomData<*const ()>);
+
+unsafe extern "C" {
+    fn pthread_setcancelstate(state: c_int, earlier: *mut c_int) -> c_int;
+}
+
+const PTHREAD_CANCEL_DISABLE: c_int = 1;
+
+fn swap_cancel_state(state: c_int) -> c_int {
+    let mut earlier = 0;
+    // SAFETY: `earlier` is valid for writing.
+    unsafe { pthread_setcancelstate(state, &mut earlier) };
+    earlier
+}
+
+impl Gate {
+    /// Waits for any fork in progress, then keeps others out. Not for signal handlers.
+    pub fn enter() -> Result<Self> {
+        settle()?;
+        if DEPTH.get() == 0 {
+            install_hooks();
+            CANCEL_STATE.set(swap_cancel_state(PTHREAD_CANCEL_DISABLE));
+            INSIDE.fetch_add(1, SeqCst);
+            while FORKING.load(SeqCst) != 0 && !IS_FORKER.get() {
+                INSIDE.fetch_sub(1, SeqCst);
+                pause();
+                INSIDE.fetch_add(1, SeqCst);
+            }
+        }
+        DEPTH.set(DEPTH.get() + 1);
+        Ok(Self(PhantomData))
+    }
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        DEPTH.set(DEPTH.get() - 1);
+        if DEPTH.get() == 0 {
+            INSIDE.fetch_sub(1, SeqCst);
+            swap_cancel_state(CANCEL_STATE.get());
+        }
+    }
+}
+
+/// A number that changes in the child of each fork, by which inherited state can be recognised.
+pub fn generation() -> u64 {
+    GENERATION.load(Relaxed)
+}
+
+/// Makes sure that the caller does not see a parent's state. A fork handler that the program
+/// installed before ours runs in the child before ours, and may call the library.
+#[inline]
+pub(crate) fn settle() -> Result<()> {
+    if FORKING.load(Relaxed) == 0 {
+        Ok(())
+    } else {
+        settle_during_fork()
+    }
+}
+
+#[cold]
+fn settle_during_fork() -> Result<()> {
+    let parent = FORKING.load(SeqCst);
+    if parent != 0 && parent != std::process::id() as i32 {
+        in_child();
+    }
+    if BROKEN.load(Relaxed) {
+        return Err(Error::new(
+            ErrorKind::Busy,
+            "this process was forked in the middle of a call to the library, and cannot use it; \
+             fork outside signal handlers and library constructors",
+        ));
+    }
+    Ok(())
+}
+
+/// Lets the thread that is being waited for run. Safe in a signal handler.
+pub(crate) fn pause() {
+    let time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 20_000,
+    };
+    // SAFETY: `time` outlives the call. The bare system call is no cancellation point.
+    unsafe { libc::syscall(libc::SYS_nanosleep, &raw const time, 0_usize) };
+}
+
+fn install_hooks() {
+    if !HOOKED.load(Relaxed) && !HOOKED.swap(true, Relaxed) {
+        // SAFETY: the handlers are plain functions, and the library is never unloaded.
+        unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
+    }
+}
+
+extern "C" fn before_fork() {
+    if BROKEN.load(Relaxed) {
+        return;
+    }
+    let process = std::process::id() as i32;
+    while FORKING
+        .compare_exchange(0, process, SeqCst, SeqCst)
+        .is_err()
+    {
+        pause();
+    }
+    IS_FORKER.set(true);
+    let deadline = Instant::now() + PATIENCE;
+    // A thread that forks from inside the gate would be waiting for itself.
+    while INSIDE.load(SeqCst) != 0 && DEPTH.get() == 0 && Instant::now() < deadline {
+        pause();
+    }
+    let timed_out = Instant::now() >= deadline;
+    DRAINED.store(DEPTH.get() == 0 && !timed_out, Relaxed);
+}
+
+extern "C" fn in_parent() {
+    if IS_FORKER.replace(false) {
+        FORKING.store(0, SeqCst);
+    }
+}
+
+extern "C" fn in_child() {
+    if !IS_FORKER.replace(false) {
+        return;
+    }
+    GENERATION.fetch_add(1, Relaxed);
+    if !DRAINED.load(Relaxed) {
+        // The gate stays closed, which sends every call to `settle_during_fork`.
+        BROKEN.store(true, Relaxed);
+        return;
+    }
+    // Threads that were knocking at the gate did not come along.
+    INSIDE.store(0, SeqCst);
+    FORKING.store(0, SeqCst);
+    let cleaned = std::panic::catch_unwind(|| {
+        Gate::enter().map(|gate| {
+            set::after_fork(&gate);
+            threads::after_fork(&gate);
+        })
+    });
+    if !matches!(cleaned, Ok(Ok(()))) {
+        BROKEN.store(true, Relaxed);
+        FORKING.store(-1, SeqCst);
+    }
+}

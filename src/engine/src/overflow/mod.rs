@@ -1,0 +1,98 @@
+//! Overflow: acting each time that an event has grown by a threshold.
+//!
+//! The action runs in a signal handler on the thread that started the set, with the address and
+//! the context at which that thread was interrupted. If the signal interrupts a call on the same
+//! set, the action runs as that call returns.
+
+mod roster;
+mod signal;
+mod timer;
+
+use std::ffi::{c_int, c_longlong, c_void};
+
+pub(crate) use roster::{Enrolment, Roster};
+pub(crate) use signal::{Installed, Interruption};
+pub use signal::{Notifier, SIGNAL};
+pub(crate) use timer::Timer;
+pub use timer::{polling_period, set_polling_period};
+
+use crate::{Error, ErrorKind, Result, SetHandle};
+
+/// The most calls that one event makes up for in one delivery. More are dropped, with a warning.
+pub const MAX_BACKLOG: u64 = 1 << 16;
+
+/// A C overflow handler. It is given the set, the interrupted address, a bit for the position of
+/// each event that has overflowed, and the interrupted `ucontext_t`.
+pub type HandlerFunction = unsafe extern "C-unwind" fn(c_int, *mut c_void, c_longlong, *mut c_void);
+
+/// What to do when an event overflows, and how often that is.
+pub struct Request {
+    pub(crate) threshold: i64,
+    pub(crate) polled: bool,
+    pub(crate) action: Action,
+}
+
+pub(crate) enum Action {
+    Call(Handler),
+    Record(Box<dyn FnMut(usize, u64) + Send>),
+}
+
+/// A function that the caller of [`Request::call`] has vouched for.
+#[derive(Clone, Copy)]
+pub(crate) struct Handler(HandlerFunction);
+
+impl Request {
+    /// Calls `function` once for each `threshold` events.
+    ///
+    /// # Safety
+    /// `function` runs in a signal handler, so it may do only what is async-signal-safe. That
+    /// includes the calls of a [`SetHandle`] that count and inspect.
+    pub unsafe fn call(threshold: i64, function: HandlerFunction) -> Result<Self> {
+        Self::new(threshold, Action::Call(Handler(function)))
+    }
+
+    /// Gives `record` each interrupted address, with the number of overflows that it stands for.
+    /// It is not called once the event is no longer watched.
+    ///
+    /// # Safety
+    /// `record` runs in a signal handler, so it may do only what is async-signal-safe. It must not
+    /// use the set.
+    pub unsafe fn record(
+        threshold: i64,
+        record: impl FnMut(usize, u64) + Send + 'static,
+    ) -> Result<Self> {
+        Self::new(threshold, Action::Record(Box::new(record)))
+    }
+
+    fn new(threshold: i64, action: Action) -> Result<Self> {
+        if threshold <= 0 {
+            let message = "an overflow threshold must be positive";
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        Ok(Self {
+            threshold,
+            polled: false,
+            action,
+        })
+    }
+
+    /// Whether to poll the event from a timer even if it could interrupt.
+    #[must_use]
+    pub fn polled(self, polled: bool) -> Self {
+        Self { polled, ..self }
+    }
+}
+
+impl Handler {
+    pub(crate) fn call(self, set: SetHandle, vector: i64, interruption: &Interruption) {
+        let address = interruption.address() as *mut c_void;
+        // SAFETY: the caller of `Request::call` vouched for the function in a signal handler.
+        unsafe { self.0(set.raw(), address, vector, interruption.context()) }
+    }
+}
+
+impl PartialEq for Handler {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::fn_addr_eq(self.0, other.0)
+    }
+}

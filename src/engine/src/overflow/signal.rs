@@ -1,0 +1,245 @@
+//! The overflow signal: sending it, and its handler.
+
+use std::ffi::{c_int, c_void};
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use crate::fork::Gate;
+use crate::threads::Thread;
+use crate::{Error, Result, lock, set};
+
+/// The signal that announces overflows.
+///
+/// It is ignored by default, so a stray one, after an `exec` or after the handler is gone, does no
+/// harm. And it is not queued, so a thread that blocks it cannot fill the kernel's queue, which
+/// with a real-time signal ends the process.
+pub const SIGNAL: c_int = libc::SIGURG;
+
+// From <fcntl.h> and <signal.h>; the libc crate lacks them.
+const F_SETSIG: c_int = 10;
+const F_SETOWN_EX: c_int = 15;
+const F_OWNER_TID: c_int = 0;
+const POLL_IN: c_int = 1;
+const POLL_HUP: c_int = 6;
+
+/// The number of users of the handler, and the action that it replaced.
+static INSTALLATION: Mutex<(usize, Option<libc::sigaction>)> = Mutex::new((0, None));
+/// The replaced handler again, where the signal path can read it.
+static EARLIER_HANDLER: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
+static EARLIER_TAKES_INFO: AtomicBool = AtomicBool::new(false);
+/// The address of the `siginfo_t` that is being passed on. The earlier handler may pass it back.
+static PASSING_ON: AtomicUsize = AtomicUsize::new(0);
+
+/// The value by which the handler knows the signals that this library sends.
+pub(super) fn mark() -> *mut c_void {
+    (&raw const INSTALLATION).cast_mut().cast()
+}
+
+/// The start of a `siginfo_t` as timers and `sigqueue` fill it, padded to its full size.
+#[repr(C)]
+struct QueuedInfo {
+    signal: c_int,
+    errno: c_int,
+    code: c_int,
+    padding: c_int,
+    sender: [c_int; 2],
+    value: *mut c_void,
+    rest: [u64; 12],
+}
+
+const _: () = assert!(size_of::<QueuedInfo>() == size_of::<libc::siginfo_t>());
+
+/// Tells a thread to look for overflows in the sets that it runs.
+#[derive(Clone, Copy, Debug)]
+pub struct Notifier {
+    kernel_id: i32,
+}
+
+impl Notifier {
+    pub(crate) fn new(kernel_id: i32) -> Self {
+        Self { kernel_id }
+    }
+
+    /// Signals the thread, from any thread or signal handler. On the thread itself the overflows
+    /// are delivered before this returns, unless the signal is blocked. It does nothing if the
+    /// thread has ended, or belongs to the parent of this process.
+    pub fn notify(self) {
+        let process = std::process::id() as c_int;
+        let info = QueuedInfo {
+            signal: SIGNAL,
+            errno: 0,
+            code: libc::SI_QUEUE,
+            padding: 0,
+            sender: [process, 0],
+            value: mark(),
+            rest: [0; 12],
+        };
+        // SAFETY: `info` has the layout of `siginfo_t` and outlives the call.
+        unsafe {
+            libc::syscall(
+                libc::SYS_rt_tgsigqueueinfo,
+                process,
+                self.kernel_id,
+                SIGNAL,
+                &raw const info,
+            )
+        };
+    }
+
+    /// Has the kernel signal the thread whenever `descriptor` has news.
+    pub fn connect(self, descriptor: BorrowedFd<'_>) -> io::Result<()> {
+        let (descriptor, owner) = (descriptor.as_raw_fd(), [F_OWNER_TID, self.kernel_id]);
+        // SAFETY: the descriptor is open, and `owner` has the layout of `struct f_owner_ex`.
+        let failed = unsafe {
+            libc::fcntl(descriptor, F_SETOWN_EX, &raw const owner) != 0
+                || libc::fcntl(descriptor, F_SETSIG, SIGNAL) != 0
+                || libc::fcntl(descriptor, libc::F_SETFL, libc::O_ASYNC) != 0
+        };
+        if failed {
+            Err(io::Error::last_os_error())
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Where a signal interrupted its thread.
+pub(crate) struct Interruption(*mut libc::ucontext_t);
+
+impl Interruption {
+    pub(crate) fn address(&self) -> usize {
+        // SAFETY: the context lives on the stack of the handler that made this value.
+        let Some(context) = (unsafe { self.0.as_ref() }) else {
+            return 0;
+        };
+        #[cfg(target_arch = "x86_64")]
+        return context.uc_mcontext.gregs[libc::REG_RIP as usize] as usize;
+        #[cfg(target_arch = "aarch64")]
+        return context.uc_mcontext.pc as usize;
+    }
+
+    pub(super) fn context(&self) -> *mut c_void {
+        self.0.cast()
+    }
+}
+
+/// Keeps the handler installed. When the last one goes, the earlier action is put back.
+pub(crate) struct Installed(());
+
+impl Installed {
+    pub(crate) fn new(_gate: &Gate) -> Result<Self> {
+        let failed = |cause| Error::system("cannot install the overflow signal's handler", &cause);
+        let mut installation = lock(&INSTALLATION);
+        let present = exchange_action(None).map_err(failed)?;
+        if present.sa_sigaction != own_handler() {
+            // The handler may be running elsewhere, and must not see half of the change.
+            EARLIER_HANDLER.store(libc::SIG_DFL, SeqCst);
+            EARLIER_TAKES_INFO.store(present.sa_flags & libc::SA_SIGINFO != 0, SeqCst);
+            EARLIER_HANDLER.store(present.sa_sigaction, SeqCst);
+            let flags = libc::SA_SIGINFO | libc::SA_RESTART | (present.sa_flags & libc::SA_ONSTACK);
+            let mut action = present;
+            (action.sa_sigaction, action.sa_flags) = (own_handler(), flags);
+            exchange_action(Some(&action)).map_err(failed)?;
+            installation.1 = Some(present);
+        }
+        installation.0 += 1;
+        Ok(Self(()))
+    }
+}
+
+impl Drop for Installed {
+    fn drop(&mut self) {
+        let mut installation = lock(&INSTALLATION);
+        installation.0 -= 1;
+        // A handler that the program has installed since is left in place.
+        if installation.0 == 0
+            && exchange_action(None).is_ok_and(|now| now.sa_sigaction == own_handler())
+        {
+            // Ours does no harm if it has to stay.
+            let _ = exchange_action(installation.1.as_ref());
+        }
+    }
+}
+
+fn own_handler() -> libc::sighandler_t {
+    on_signal as *const () as libc::sighandler_t
+}
+
+fn exchange_action(new: Option<&libc::sigaction>) -> io::Result<libc::sigaction> {
+    // SAFETY: all zeroes is a valid `sigaction`, and each pointer is valid or null.
+    unsafe {
+        let mut old = std::mem::zeroed();
+        match libc::sigaction(
+            SIGNAL,
+            new.map_or(std::ptr::null(), std::ptr::from_ref),
+            &mut old,
+        ) {
+            0 => Ok(old),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+/// The handler. It lets unwinding pass, because a program's handler may call `pthread_exit`.
+unsafe extern "C-unwind" fn on_signal(
+    signal: c_int,
+    info: *mut libc::siginfo_t,
+    context: *mut c_void,
+) {
+    // SAFETY: errno is the thread's own, and `QueuedInfo` has the layout of `siginfo_t`.
+    let (errno, details) = unsafe {
+        (
+            *libc::__errno_location(),
+            info.cast::<QueuedInfo>().as_ref(),
+        )
+    };
+    let interruption = Interruption(context.cast());
+    // Signals of one number merge, so even another's may stand for one of ours.
+    Thread::with_current(|thread| {
+        thread
+            .roster
+            .sets()
+            .for_each(|set| set::deliver(set, thread.kernel_id(), &interruption));
+    });
+    // SAFETY: as above.
+    unsafe { *libc::__errno_location() = errno };
+    let is_ours = details.is_some_and(|details| match details.code {
+        POLL_IN..=POLL_HUP => true,
+        libc::SI_QUEUE | libc::SI_TIMER => details.value == mark(),
+        _ => false,
+    });
+    if !is_ours {
+        // SAFETY: these are the arguments that the kernel gave.
+        unsafe { pass_on(signal, info, context) };
+    }
+}
+
+/// Calls the handler that ours replaced.
+///
+/// # Safety
+/// The arguments must be those of a signal handler.
+unsafe fn pass_on(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    type Plain = unsafe extern "C-unwind" fn(c_int);
+    type WithInfo = unsafe extern "C-unwind" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+    let handler = EARLIER_HANDLER.load(SeqCst);
+    if handler == libc::SIG_DFL || handler == libc::SIG_IGN {
+        return;
+    }
+    let identity = info as usize | 1;
+    if PASSING_ON.swap(identity, SeqCst) == identity {
+        PASSING_ON.store(0, SeqCst);
+        return;
+    }
+    // SAFETY: the program installed this function for this signal, with these flags.
+    unsafe {
+        if EARLIER_TAKES_INFO.load(SeqCst) {
+            std::mem::transmute::<usize, WithInfo>(handler)(signal, info, context);
+        } else {
+            std::mem::transmute::<usize, Plain>(handler)(signal);
+        }
+    }
+    PASSING_ON.store(0, SeqCst);
+}

@@ -1,0 +1,260 @@
+//! Starting, reading and stopping. Nothing here but `write` locks or allocates.
+
+#![forbid(unsafe_code)]
+
+use super::{Entry, Lane, Set, Values};
+use crate::formula::Number;
+use crate::{Error, ErrorKind, Meaning, Result};
+
+impl Set {
+    #[inline]
+    pub(super) fn check_stopped(&self) -> Result<()> {
+        if self.running {
+            return Err(Error::new(
+                ErrorKind::Running,
+                "the event set is running; stop it first",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Starts a set that is ready. The CPU's lane starts last, so that it does not count the rest.
+    #[inline]
+    pub(super) fn start(&mut self) -> Result<()> {
+        self.check_stopped()?;
+        if self.sampler.is_some() {
+            self.begin_sampling()?;
+        }
+        (self.running, self.spoiled) = (true, false);
+        for index in (0..self.lanes.len()).rev() {
+            if let Err(error) = self.lanes[index].start() {
+                self.undo_start(index + 1);
+                return Err(error);
+            }
+        }
+        if self.sampler.is_some() {
+            self.lanes
+                .iter_mut()
+                .for_each(|lane| lane.origin.copy_from_slice(&lane.baseline));
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn undo_start(&mut self, first_started: usize) {
+        let caller = self.caller();
+        for lane in &mut self.lanes[first_started..] {
+            // The error that matters is the one that made the start fail.
+            let _ = lane.stop(caller);
+        }
+        self.running = false;
+        self.spoil();
+        self.end_sampling();
+    }
+
+    /// Notes that the raw values cannot be trusted. The next start opens the lanes anew.
+    fn spoil(&mut self) {
+        (self.spoiled, self.ready, self.direct) = (true, false, false);
+    }
+
+    /// Stops every lane, the CPU's first, even if one of them fails.
+    #[inline]
+    pub(super) fn stop(&mut self) -> Result<()> {
+        if !self.running {
+            return Err(self.not_running());
+        }
+        let (caller, mut outcome) = (self.caller(), Ok(()));
+        for lane in &mut self.lanes {
+            if let Err(error) = lane.stop(caller) {
+                outcome = outcome.and(Err(error));
+            }
+        }
+        self.running = false;
+        if outcome.is_err() {
+            self.spoil();
+        }
+        outcome
+    }
+
+    #[cold]
+    fn not_running(&self) -> Error {
+        let stopped = Error::new(
+            ErrorKind::NotRunning,
+            "the event set is not running; start it first",
+        );
+        self.component().err().unwrap_or(stopped)
+    }
+
+    /// The lane of a direct set that is running, which is the case to be fast in.
+    #[inline(always)]
+    fn direct_lane(&mut self) -> Option<&mut Lane> {
+        if self.direct & self.running {
+            self.lanes.first_mut()
+        } else {
+            None
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn read<'a>(&mut self, values: impl Values<'a>) -> Result<()> {
+        let caller = self.caller();
+        if let Some(Lane {
+            control: Some(control),
+            baseline,
+            ..
+        }) = self.direct_lane()
+        {
+            let values = values.take(baseline.len())?;
+            control.read(values, caller)?;
+            for (value, baseline) in values.iter_mut().zip(baseline) {
+                *value = value.wrapping_sub(*baseline);
+            }
+            return Ok(());
+        }
+        self.read_entries(values.take(self.entries.len())?)
+    }
+
+    #[inline(always)]
+    pub(super) fn accumulate<'a>(&mut self, totals: impl Values<'a>) -> Result<()> {
+        let caller = self.caller();
+        if let Some(Lane {
+            control: Some(control),
+            raw,
+            baseline,
+            ..
+        }) = self.direct_lane()
+        {
+            let totals = totals.take(raw.len())?;
+            control.read(raw, caller)?;
+            for ((total, raw), baseline) in totals.iter_mut().zip(raw).zip(baseline) {
+                *total = total.wrapping_add(raw.wrapping_sub(std::mem::replace(baseline, *raw)));
+            }
+            return Ok(());
+        }
+        self.accumulate_entries(totals.take(self.entries.len())?)
+    }
+
+    #[inline(always)]
+    pub(super) fn reset(&mut self) -> Result<()> {
+        let caller = self.caller();
+        if let Some(Lane {
+            control: Some(control),
+            raw,
+            baseline,
+            ..
+        }) = self.direct_lane()
+        {
+            control.read(raw, caller)?;
+            std::mem::swap(raw, baseline);
+            return Ok(());
+        }
+        self.reset_entries()
+    }
+
+    #[inline(never)]
+    fn read_entries(&mut self, values: &mut [i64]) -> Result<()> {
+        self.refresh()?;
+        for (value, entry) in values.iter_mut().zip(&self.entries) {
+            *value = match self.value(entry) {
+                Number::Integer(count) => count,
+                Number::Float(number) => number.to_bits() as i64,
+            };
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn accumulate_entries(&mut self, totals: &mut [i64]) -> Result<()> {
+        self.refresh()?;
+        for (total, entry) in totals.iter_mut().zip(&self.entries) {
+            *total = match self.value(entry) {
+                Number::Integer(count) => total.wrapping_add(count),
+                Number::Float(number) => (f64::from_bits(*total as u64) + number).to_bits() as i64,
+            };
+        }
+        self.rebase();
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn reset_entries(&mut self) -> Result<()> {
+        // A stopped set that has lost its counts may still be reset, as before a restart.
+        if self.running || !self.spoiled {
+            self.refresh()?;
+        }
+        self.rebase();
+        Ok(())
+    }
+
+    /// Brings the raw values up to date. Those of a stopped set are its final ones.
+    pub(super) fn refresh(&mut self) -> Result<()> {
+        self.component()?;
+        if self.spoiled {
+            return Err(Error::new(
+                ErrorKind::CountsLost,
+                "the event set has no values: it failed, or was running when this process was \
+                 forked; start it again",
+            ));
+        }
+        let caller = self.caller();
+        for lane in &mut self.lanes {
+            if self.running {
+                lane.read(caller)?;
+            }
+            lane.update_meanings();
+        }
+        Ok(())
+    }
+
+    fn rebase(&mut self) {
+        for lane in &mut self.lanes {
+            lane.rebase();
+            if !lane.has_counts_only()
+                && let Some(control) = &mut lane.control
+            {
+                control.reset();
+            }
+        }
+    }
+
+    fn value(&self, entry: &Entry) -> Number {
+        let lane = entry.lane(&self.lanes);
+        entry.evaluate(|slot| lane.value(slot))
+    }
+
+    pub(super) fn meanings(&self) -> Vec<Meaning> {
+        let meaning = |entry: &Entry| match entry.formula {
+            None => entry.lane(&self.lanes).meanings[entry.slots[0]],
+            Some(_) => Meaning::Count,
+        };
+        self.entries.iter().map(meaning).collect()
+    }
+
+    /// Hands each value to its event's component. On a stopped set it sets the final values.
+    pub(super) fn write(&mut self, values: &[i64]) -> Result<()> {
+        self.component()?;
+        if self.entries.iter().any(|entry| entry.formula.is_some()) {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                "a derived event cannot be written",
+            ));
+        }
+        for lane in &mut self.lanes {
+            let component = lane.component;
+            let own = self
+                .entries
+                .iter()
+                .zip(values)
+                .filter(|(entry, _)| entry.component == component);
+            if self.running {
+                let mut ordered = vec![0; lane.natives.len()];
+                own.for_each(|(entry, &value)| ordered[entry.slots[0]] = value);
+                let ended = Error::new(ErrorKind::Unsupported, "the counted thread has ended");
+                lane.control.as_mut().ok_or(ended)?.write(&ordered)?;
+            } else {
+                own.for_each(|(entry, &value)| lane.set_final_value(entry.slots[0], value));
+            }
+        }
+        Ok(())
+    }
+}

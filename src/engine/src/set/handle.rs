@@ -1,0 +1,289 @@
+//! The public face of an event set.
+
+#![forbid(unsafe_code)]
+
+use std::ops::Deref;
+
+use super::{Claim, Set, table};
+use crate::fork::Gate;
+use crate::overflow::Request;
+use crate::threads::Thread;
+use crate::{Caller, ComponentId, Error, ErrorKind, EventCode, Meaning, Result, Settings};
+
+/// The number by which an event set is known. Any thread may use it; a stale one gives an error,
+/// until a new set takes the number.
+///
+/// A set counts the thread that starts it, unless its [`Settings`] say otherwise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SetHandle(pub(super) u32);
+
+/// An event set that is destroyed when it is dropped, and by nothing else.
+#[derive(Debug)]
+pub struct EventSet(SetHandle);
+
+/// What an event set is doing.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SetState {
+    /// Whether it is counting.
+    pub running: bool,
+    /// Whether some event calls a handler on overflow.
+    pub calls_handler: bool,
+    /// Whether some event records its overflows.
+    pub records: bool,
+    /// Its options, with the defaults that it has taken from its components.
+    pub settings: Settings,
+}
+
+/// Room for one value per event. The C interface does not know its arrays' lengths, so the set
+/// says how much it needs.
+pub trait Values<'a> {
+    /// The first `count` elements.
+    fn take(self, count: usize) -> Result<&'a mut [i64]>;
+}
+
+impl<'a, T: AsMut<[i64]> + ?Sized> Values<'a> for &'a mut T {
+    #[inline]
+    fn take(self, count: usize) -> Result<&'a mut [i64]> {
+        let message = "the buffer needs one element for each event of the set";
+        self.as_mut()
+            .get_mut(..count)
+            .ok_or_else(|| Error::new(ErrorKind::BufferTooSmall, message))
+    }
+}
+
+impl EventSet {
+    /// An empty, stopped set.
+    pub fn new() -> Result<Self> {
+        SetHandle::insert(true).map(Self)
+    }
+}
+
+impl Deref for EventSet {
+    type Target = SetHandle;
+
+    #[inline]
+    fn deref(&self) -> &SetHandle {
+        &self.0
+    }
+}
+
+impl Drop for EventSet {
+    fn drop(&mut self) {
+        if let Ok(gate) = Gate::enter()
+            && let Ok(set) = Claim::of(self.0)
+        {
+            set.destroy(&gate);
+        }
+    }
+}
+
+/// Calls that configure. They may lock and allocate.
+impl SetHandle {
+    /// Makes an empty, stopped set. It lasts until it is destroyed, its thread unregisters, or the
+    /// library shuts down.
+    pub fn create() -> Result<Self> {
+        Self::insert(false)
+    }
+
+    fn insert(owned: bool) -> Result<Self> {
+        let gate = Gate::enter()?;
+        let thread = Thread::current(&gate)?;
+        thread.register();
+        table::insert(&gate, |handle| Set::new(handle, thread, owned))
+    }
+
+    /// Destroys a set that is stopped and empty.
+    pub fn destroy(self) -> Result<()> {
+        let gate = Gate::enter()?;
+        let set = Claim::of(self)?;
+        set.check_stopped()?;
+        let message = if set.owned {
+            "the event set belongs to the library, which will destroy it"
+        } else if !set.entries.is_empty() {
+            "the event set still holds events; clean it up first"
+        } else {
+            set.destroy(&gate);
+            return Ok(());
+        };
+        Err(Error::new(ErrorKind::InvalidArgument, message))
+    }
+
+    fn change<T>(self, change: impl FnOnce(&mut Set, &Gate) -> Result<T>) -> Result<T> {
+        let gate = Gate::enter()?;
+        Claim::of(self)?.change(|set| change(set, &gate))
+    }
+
+    /// Adds an event, and opens it to be sure that it can be counted with the others.
+    pub fn add_event(self, code: EventCode) -> Result<()> {
+        self.change(|set, gate| set.add(gate, code))
+    }
+
+    /// Adds the event called `name`.
+    pub fn add_named(self, name: &str) -> Result<()> {
+        self.change(|set, gate| set.add(gate, EventCode::named(name)?))
+    }
+
+    /// Takes an event out. Later ones move up.
+    pub fn remove_event(self, code: EventCode) -> Result<()> {
+        self.change(|set, _| set.remove(code))
+    }
+
+    /// Takes out every event and forgets every option.
+    pub fn clear(self) -> Result<()> {
+        self.change(|set, _| {
+            set.clear();
+            Ok(())
+        })
+    }
+
+    /// Confines an empty set to the events of one component.
+    pub fn bind(self, component: ComponentId) -> Result<()> {
+        self.change(|set, gate| set.bind(gate, component))
+    }
+
+    /// Changes the set's options.
+    pub fn configure(self, change: impl FnOnce(&mut Settings)) -> Result<()> {
+        self.change(|set, gate| {
+            let mut settings = set.settings.clone();
+            change(&mut settings);
+            set.apply(gate, settings)
+        })
+    }
+
+    /// Watches one of the first 64 events for overflow, or with `None` stops watching it.
+    pub fn watch(self, code: EventCode, request: Option<Request>) -> Result<()> {
+        self.change(|set, gate| set.watch(gate, code, request))
+    }
+
+    /// How each event's values are to be interpreted.
+    pub fn meanings(self) -> Result<Vec<Meaning>> {
+        Ok(Claim::of(self)?.meanings())
+    }
+
+    /// Writes one value to each event, if their components allow it.
+    pub fn write<'a>(self, values: impl Values<'a>) -> Result<()> {
+        let _gate = Gate::enter()?;
+        let mut set = Claim::of(self)?;
+        let values = values.take(set.entries.len())?;
+        set.write(values)
+    }
+
+    #[cold]
+    fn open_and_start(self) -> Result<()> {
+        let gate = Gate::enter()?;
+        let mut set = Claim::of(self)?;
+        set.change(|set| {
+            set.component()?;
+            if set.entries.is_empty() {
+                let message = "the event set is empty; add an event first";
+                return Err(Error::new(ErrorKind::InvalidArgument, message));
+            }
+            if set.spoiled {
+                set.close();
+            }
+            set.open(&gate)
+        })?;
+        drop(gate);
+        set.start()
+    }
+}
+
+/// Calls that count and inspect. They neither lock nor allocate, so a signal handler may make them.
+impl SetHandle {
+    /// Takes a handle from the C interface. It is checked when it is used.
+    pub const fn from_raw(handle: i32) -> Self {
+        Self(handle as u32)
+    }
+
+    /// The handle in the C interface.
+    pub const fn raw(self) -> i32 {
+        self.0 as i32
+    }
+
+    /// Starts counting from zero. If an event was removed, or another thread used the set last,
+    /// this first opens the events, and then does allocate.
+    #[inline]
+    pub fn start(self) -> Result<()> {
+        let mut set = Claim::of(self)?;
+        if set.ready && !set.spoiled && set.caller() == Caller::Owner {
+            return set.start();
+        }
+        // The gate is entered before a set is claimed, never after.
+        drop(set);
+        self.open_and_start()
+    }
+
+    /// Reads the counts since the start or the last reset; of a stopped set, the final ones.
+    #[inline(always)]
+    pub fn read<'a>(self, values: impl Values<'a>) -> Result<()> {
+        Claim::of(self)?.read(values)
+    }
+
+    /// Adds the counts to `totals` and resets them, with no gap between the two.
+    #[inline(always)]
+    pub fn accumulate<'a>(self, totals: impl Values<'a>) -> Result<()> {
+        Claim::of(self)?.accumulate(totals)
+    }
+
+    /// Sets the counts to zero.
+    #[inline(always)]
+    pub fn reset(self) -> Result<()> {
+        Claim::of(self)?.reset()
+    }
+
+    /// Stops counting; [`read`](Self::read) then gives the final values. The set is stopped even
+    /// if this fails. Overflows that are still due are delivered as it returns.
+    #[inline]
+    pub fn stop(self) -> Result<()> {
+        self.stop_then(|_| Ok(()))
+    }
+
+    /// Stops counting and reads the final values.
+    #[inline]
+    pub fn stop_and_read<'a>(self, values: impl Values<'a>) -> Result<()> {
+        self.stop_then(|set| set.read(values))
+    }
+
+    #[inline(always)]
+    fn stop_then(self, finish: impl FnOnce(&mut Set) -> Result<()>) -> Result<()> {
+        let mut set = Claim::of(self)?;
+        let stopped = set.stop();
+        if set.sampler.is_some() && set.end_sampling() {
+            set.notify_owner_on_release();
+        }
+        stopped.and_then(|()| finish(&mut set))
+    }
+
+    /// The number of events.
+    pub fn event_count(self) -> Result<usize> {
+        Ok(Claim::of(self)?.entries.len())
+    }
+
+    /// Calls `visit` with the position and code of each event, and returns their number.
+    pub fn each_event(self, mut visit: impl FnMut(usize, EventCode)) -> Result<usize> {
+        let set = Claim::of(self)?;
+        set.entries
+            .iter()
+            .enumerate()
+            .for_each(|(index, entry)| visit(index, entry.code));
+        Ok(set.entries.len())
+    }
+
+    /// The component that the set is bound to, or else that of its first event.
+    pub fn component(self) -> Result<ComponentId> {
+        Claim::of(self)?.component()
+    }
+
+    /// What the set is doing.
+    pub fn state(self) -> Result<SetState> {
+        let set = Claim::of(self)?;
+        let mut watches = set.entries.iter().filter_map(|entry| entry.watch.as_ref());
+        Ok(SetState {
+            running: set.running,
+            calls_handler: watches.clone().any(|watch| !watch.records()),
+            records: watches.any(|watch| watch.records()),
+            settings: set.settings.clone(),
+        })
+    }
+}

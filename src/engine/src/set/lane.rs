@@ -1,0 +1,138 @@
+//! One component's share of an event set: its native events, its control and their values.
+
+#![forbid(unsafe_code)]
+
+use crate::erased::AnyControl;
+use crate::events::Native;
+use crate::formula::Number;
+use crate::{Caller, ComponentId, Meaning, Result};
+
+pub(super) struct Lane {
+    pub(super) component: ComponentId,
+    pub(super) natives: Vec<&'static Native>,
+    /// `None` while the lane is closed. It is opened again, from `natives`, when it is next needed.
+    pub(super) control: Option<Box<dyn AnyControl>>,
+    /// The raw values at the last stop, or at the read in progress.
+    pub(super) raw: Vec<i64>,
+    /// The raw values at the last start, reset or accumulation. Nothing is ever reset at its
+    /// source, so no count falls between a read and a reset, and no other reader is disturbed.
+    pub(super) baseline: Vec<i64>,
+    /// The raw values at the last start, in a set that is sampled.
+    pub(super) origin: Vec<i64>,
+    pub(super) meanings: Vec<Meaning>,
+}
+
+impl Lane {
+    pub(super) fn new(component: ComponentId) -> Self {
+        Self {
+            component,
+            natives: Vec::new(),
+            control: None,
+            raw: Vec::new(),
+            baseline: Vec::new(),
+            origin: Vec::new(),
+            meanings: Vec::new(),
+        }
+    }
+
+    /// Makes room for an event that the control has taken.
+    pub(super) fn push(&mut self, native: &'static Native, meaning: Meaning) {
+        self.natives.push(native);
+        self.meanings.push(meaning);
+        for values in [&mut self.raw, &mut self.baseline, &mut self.origin] {
+            values.push(0);
+        }
+    }
+
+    /// Takes out one event, which closes the lane.
+    pub(super) fn remove(&mut self, slot: usize) {
+        self.control = None;
+        self.natives.remove(slot);
+        self.meanings.remove(slot);
+        for values in [&mut self.raw, &mut self.baseline, &mut self.origin] {
+            values.remove(slot);
+        }
+    }
+
+    /// Takes a new control that holds the lane's events.
+    pub(super) fn install(&mut self, control: Box<dyn AnyControl>) {
+        self.raw.fill(0);
+        self.baseline.fill(0);
+        for (slot, meaning) in self.meanings.iter_mut().enumerate() {
+            *meaning = control.meaning(slot);
+        }
+        self.control = Some(control);
+    }
+
+    pub(super) fn has_counts_only(&self) -> bool {
+        self.meanings
+            .iter()
+            .all(|&meaning| meaning == Meaning::Count)
+    }
+
+    #[inline]
+    pub(super) fn start(&mut self) -> Result<()> {
+        self.rebase();
+        self.control
+            .as_mut()
+            .map_or(Ok(()), |control| control.start(&mut self.baseline))
+    }
+
+    /// Brings `raw` up to date. A lane that was closed while running keeps its last values.
+    #[inline]
+    pub(super) fn read(&mut self, caller: Caller) -> Result<()> {
+        self.control
+            .as_mut()
+            .map_or(Ok(()), |control| control.read(&mut self.raw, caller))
+    }
+
+    #[inline]
+    pub(super) fn stop(&mut self, caller: Caller) -> Result<()> {
+        self.control
+            .as_mut()
+            .map_or(Ok(()), |control| control.stop(&mut self.raw, caller))
+    }
+
+    #[inline]
+    pub(super) fn rebase(&mut self) {
+        self.baseline.copy_from_slice(&self.raw);
+    }
+
+    /// Learns the meaning of the events that have come to exist since they were added.
+    pub(super) fn update_meanings(&mut self) {
+        let Some(control) = &self.control else { return };
+        for (slot, meaning) in self.meanings.iter_mut().enumerate() {
+            if *meaning == Meaning::Pending {
+                *meaning = control.meaning(slot);
+            }
+        }
+    }
+
+    /// The value of one native event, as it is reported.
+    pub(super) fn value(&self, slot: usize) -> Number {
+        let from = if self.meanings[slot].is_level() {
+            0
+        } else {
+            self.baseline[slot]
+        };
+        self.growth(slot, from)
+    }
+
+    /// Makes a stopped lane report `value` for a count. The raw value must stay as it is, because
+    /// the next start relies on it.
+    pub(super) fn set_final_value(&mut self, slot: usize, value: i64) {
+        if self.meanings[slot] == Meaning::Count {
+            self.baseline[slot] = self.raw[slot].wrapping_sub(value);
+        }
+    }
+
+    /// How far one native event has come from the raw value `from`.
+    pub(super) fn growth(&self, slot: usize, from: i64) -> Number {
+        let raw = self.raw[slot];
+        if self.meanings[slot].is_float() {
+            Number::Float(f64::from_bits(raw as u64) - f64::from_bits(from as u64))
+        } else {
+            Number::Integer(raw.wrapping_sub(from))
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Event sets: events of any components, counted together.
+
+mod configure;
+mod count;
+mod handle;
+mod lane;
+mod sample;
+mod table;
+
+use std::sync::Arc;
+
+pub use handle::{EventSet, SetHandle, SetState, Values};
+use lane::Lane;
+pub(crate) use sample::deliver;
+use sample::{Sampler, Watch};
+use table::Claim;
+
+use crate::fork::Gate;
+use crate::formula::Number;
+use crate::threads::{self, Thread};
+use crate::{Caller, ComponentId, EventCode, Formula, Settings};
+
+/// The most event sets that a process can have at once.
+pub const MAX_SETS: usize = 1 << 20;
+/// The most events that one set can hold.
+pub const MAX_EVENTS: usize = 4096;
+
+pub(crate) struct Set {
+    handle: SetHandle,
+    /// Whether an [`EventSet`] owns it, so that nothing else may destroy it.
+    owned: bool,
+    /// The thread that opened the lanes, which is the one that they count.
+    owner: Arc<Thread>,
+    /// That thread's token, or 0 once it has ended.
+    owner_token: usize,
+    settings: Settings,
+    /// The one component that the program has confined the set to.
+    bound: Option<ComponentId>,
+    /// The events as the program added them.
+    entries: Vec<Entry>,
+    /// In the order of the components, so the CPU's is first.
+    lanes: Vec<Lane>,
+    /// Present while some entry is watched for overflow.
+    sampler: Option<Sampler>,
+    running: bool,
+    /// Whether counts were lost since the last start, so that there are no values to give.
+    spoiled: bool,
+    /// Whether a start needs no preparation: there are events, and every lane is open.
+    ready: bool,
+    /// Whether the entries are, one for one, the plain counts of a single open lane. Most sets are
+    /// like that, and are read without looking at the entries.
+    direct: bool,
+}
+
+struct Entry {
+    code: EventCode,
+    component: ComponentId,
+    /// Where in the component's lane the operands are.
+    slots: Vec<usize>,
+    formula: Option<Formula>,
+    watch: Option<Watch>,
+}
+
+impl Entry {
+    fn lane<'a>(&self, lanes: &'a [Lane]) -> &'a Lane {
+        let lane = lanes.iter().find(|lane| lane.component == self.component);
+        lane.expect("every entry has its lane")
+    }
+
+    /// The entry's value, given that of each slot.
+    fn evaluate(&self, slot_value: impl Fn(usize) -> Number) -> Number {
+        match &self.formula {
+            None => slot_value(self.slots[0]),
+            // Operands are not read at the same instant, and may be estimates, so a difference can
+            // fall a little below zero. A count never does.
+            Some(formula) => Number::Integer(
+                formula
+                    .evaluate(|operand| slot_value(self.slots[operand]))
+                    .max(0),
+            ),
+        }
+    }
+}
+
+impl Set {
+    #[inline(always)]
+    fn caller(&self) -> Caller {
+        if self.owner_token == threads::token() {
+            Caller::Owner
+        } else {
+            Caller::Other
+        }
+    }
+}
+
+/// Destroys every set that no [`EventSet`] owns, running or not.
+pub(crate) fn destroy_all(gate: &Gate) {
+    table::claim_each(gate)
+        .filter(|set| !set.owned)
+        .for_each(|set| set.destroy(gate));
+}
+
+/// Those of `handles` that are still the calling thread's.
+fn claim_own(handles: Vec<SetHandle>) -> impl Iterator<Item = Claim> {
+    let claims = handles
+        .into_iter()
+        .filter_map(|handle| Claim::of(handle).ok());
+    claims.filter(|set| set.caller() == Caller::Owner)
+}
+
+/// Destroys the calling thread's sets that no [`EventSet`] owns.
+pub(crate) fn destroy_own(gate: &Gate, handles: Vec<SetHandle>) {
+    claim_own(handles)
+        .filter(|set| !set.owned)
+        .for_each(|set| set.destroy(gate));
+}
+
+/// Releases what the sets of the calling thread, which is ending, hold in the kernel. The sets
+/// stay, with their last values, because another thread may yet stop, read or restart them.
+pub(crate) fn orphan(gate: &Gate, handles: Vec<SetHandle>) {
+    claim_own(handles).for_each(|mut set| set.lose_owner(gate));
+}
+
+/// In a forked child, lets go of the parent's counters. Each set is left stopped, with its events.
+pub(crate) fn after_fork(gate: &Gate) {
+    table::end_vanished_claims(gate);
+    table::claim_each(gate).for_each(|mut set| set.leave_parent(gate));
+}

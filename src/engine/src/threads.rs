@@ -1,0 +1,262 @@
+//! What the engine keeps for each thread. A record is made when a thread first needs one, and is
+//! released when the thread ends; registering is never required.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::c_void;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use crate::erased::AnyContext;
+use crate::fork::Gate;
+use crate::overflow::Roster;
+use crate::{ComponentId, Error, ErrorKind, Result, SetHandle, lock, set};
+
+/// The number of values that a program can keep with each thread.
+pub const VALUES: usize = 3;
+
+/// A program's own way of numbering its threads.
+pub type IdFunction = unsafe extern "C" fn() -> libc::c_ulong;
+
+/// Every record, by serial number. Each is also owned by its thread's value of `KEY`.
+static THREADS: Mutex<BTreeMap<u64, Arc<Thread>>> = Mutex::new(BTreeMap::new());
+static SERIAL: AtomicU64 = AtomicU64::new(0);
+/// A pthread key, because reading a `thread_local!` in a signal handler may allocate.
+static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
+/// An `IdFunction`, or 0.
+static ID_FUNCTION: AtomicUsize = AtomicUsize::new(0);
+
+#[derive(Default)]
+pub(crate) struct Thread {
+    serial: u64,
+    kernel_id: AtomicI32,
+    registered: AtomicBool,
+    /// The program's number for this thread, while it is registered.
+    id: AtomicU64,
+    values: [AtomicUsize; VALUES],
+    contexts: Mutex<BTreeMap<ComponentId, AnyContext>>,
+    pub(crate) sets: Mutex<BTreeSet<SetHandle>>,
+    pub(crate) roster: Roster,
+}
+
+/// A number that no other living thread has, and that is never 0. It takes one instruction.
+#[inline(always)]
+pub(crate) fn token() -> usize {
+    let token;
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the ABI keeps the thread pointer at offset 0 of the segment that it points to.
+    unsafe {
+        std::arch::asm!("mov {}, fs:0", out(reg) token, options(nostack, pure, nomem, preserves_flags));
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: the thread pointer register can always be read.
+    unsafe {
+        std::arch::asm!("mrs {}, tpidr_el0", out(reg) token, options(nostack, pure, nomem, preserves_flags));
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    {
+        // SAFETY: the call has no preconditions.
+        token = unsafe { libc::pthread_self() } as usize;
+    }
+    token
+}
+
+fn own_kernel_id() -> i32 {
+    // SAFETY: the call takes no arguments and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as i32 }
+}
+
+impl Thread {
+    /// Calls `f` with the calling thread's record, if it has one. Safe in a signal handler.
+    pub(crate) fn with_current<T>(f: impl FnOnce(&Self) -> T) -> Option<T> {
+        // SAFETY: the key's value is null or an `Arc` that is released only after the value has
+        // been cleared, by this same thread.
+        unsafe { Self::current_pointer().as_ref() }.map(f)
+    }
+
+    fn current_pointer() -> *const Self {
+        let Some(&key) = KEY.get() else {
+            return std::ptr::null();
+        };
+        // SAFETY: the key is never deleted.
+        unsafe { libc::pthread_getspecific(key) }.cast()
+    }
+
+    /// The calling thread's record, made now if need be.
+    pub(crate) fn current(_gate: &Gate) -> Result<Arc<Self>> {
+        let pointer = Self::current_pointer();
+        if pointer.is_null() {
+            return Self::create();
+        }
+        // SAFETY: the key holds a count of this `Arc`, to which one is added here.
+        Ok(unsafe {
+            Arc::increment_strong_count(pointer);
+            Arc::from_raw(pointer)
+        })
+    }
+
+    fn create() -> Result<Arc<Self>> {
+        let check = |status| match status {
+            0 => Ok(()),
+            errno => Err(Error::system(
+                "cannot keep data with this thread",
+                &std::io::Error::from_raw_os_error(errno),
+            )),
+        };
+        let mut threads = lock(&THREADS);
+        let mut key = KEY.get().copied().unwrap_or_default();
+        if KEY.get().is_none() {
+            // SAFETY: `key` is valid for writing, and the library is never unloaded.
+            check(unsafe { libc::pthread_key_create(&mut key, Some(on_exit)) })?;
+            KEY.get_or_init(|| key);
+        }
+        let thread = Arc::new(Self {
+            serial: SERIAL.fetch_add(1, Relaxed),
+            kernel_id: own_kernel_id().into(),
+            ..Self::default()
+        });
+        // SAFETY: the key is valid. It is given its count of the `Arc` once it holds the pointer.
+        check(unsafe { libc::pthread_setspecific(key, Arc::as_ptr(&thread).cast()) })?;
+        std::mem::forget(Arc::clone(&thread));
+        threads.insert(thread.serial, Arc::clone(&thread));
+        Ok(thread)
+    }
+
+    pub(crate) fn kernel_id(&self) -> i32 {
+        self.kernel_id.load(Relaxed)
+    }
+
+    pub(crate) fn context(&self, id: ComponentId, make: impl FnOnce() -> AnyContext) -> AnyContext {
+        Arc::clone(lock(&self.contexts).entry(id).or_insert_with(make))
+    }
+
+    /// Makes the calling thread, whose record this is, appear in listings.
+    pub(crate) fn register(&self) {
+        if !self.registered.load(Relaxed) {
+            self.id
+                .store(current_id().unwrap_or(self.kernel_id() as u64), Relaxed);
+            self.registered.store(true, Relaxed);
+        }
+    }
+
+    fn unregister(&self) {
+        self.registered.store(false, Relaxed);
+        self.values.iter().for_each(|value| value.store(0, Relaxed));
+        lock(&self.contexts).clear();
+    }
+
+    fn handles(&self) -> Vec<SetHandle> {
+        lock(&self.sets).iter().copied().collect()
+    }
+}
+
+unsafe extern "C" fn on_exit(pointer: *mut c_void) {
+    // SAFETY: this is the count that `Thread::create` gave to the key, whose value is now null.
+    let thread = unsafe { Arc::from_raw(pointer.cast::<Thread>()) };
+    // Nobody is left to tell of a failure, and it must not unwind into the C library.
+    let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+        let Ok(gate) = Gate::enter() else { return };
+        set::orphan(&gate, thread.handles());
+        thread.unregister();
+        lock(&THREADS).remove(&thread.serial);
+    }));
+}
+
+/// Keeps only the calling thread's record, the one thread of a forked child.
+pub(crate) fn after_fork(_gate: &Gate) {
+    let survivor = Thread::with_current(|thread| {
+        thread.kernel_id.store(own_kernel_id(), Relaxed);
+        lock(&thread.contexts).clear();
+        thread.serial
+    });
+    lock(&THREADS).retain(|serial, _| Some(*serial) == survivor);
+}
+
+pub(crate) fn unregister_all(_gate: &Gate) {
+    ID_FUNCTION.store(0, Relaxed);
+    lock(&THREADS)
+        .values()
+        .for_each(|thread| thread.unregister());
+}
+
+/// Numbers threads with `function` from now on, or by their kernel ids if it is `None`.
+///
+/// # Safety
+/// `function` must be safe to call on any thread until the library is shut down.
+pub unsafe fn set_id_function(function: Option<IdFunction>) -> Result<()> {
+    let thread = Thread::current(&Gate::enter()?)?;
+    ID_FUNCTION.store(function.map_or(0, |function| function as usize), Relaxed);
+    thread.registered.store(false, Relaxed);
+    thread.register();
+    Ok(())
+}
+
+/// Whether the program has given a function that numbers its threads.
+pub fn has_id_function() -> bool {
+    ID_FUNCTION.load(Relaxed) != 0
+}
+
+/// The program's number for the calling thread, if it has given a function for that.
+pub fn current_id() -> Option<u64> {
+    // SAFETY: the value is 0, which is `None`, or a function that `set_id_function`'s caller
+    // vouched for.
+    unsafe {
+        let function: Option<IdFunction> = std::mem::transmute(ID_FUNCTION.load(Relaxed));
+        function.map(|function| function())
+    }
+}
+
+/// Makes the calling thread appear in [`registered`]. Creating an event set does so too.
+pub fn register() -> Result<()> {
+    Thread::current(&Gate::enter()?)?.register();
+    Ok(())
+}
+
+/// Forgets the calling thread, and destroys those of its event sets that nothing else owns.
+pub fn unregister() -> Result<()> {
+    let gate = Gate::enter()?;
+    let thread = Thread::current(&gate)?;
+    set::destroy_own(&gate, thread.handles());
+    thread.unregister();
+    Ok(())
+}
+
+/// The id of each registered thread, with the values that the program keeps with it.
+pub fn registered() -> Result<Vec<(u64, [usize; VALUES])>> {
+    let _gate = Gate::enter()?;
+    Ok(lock(&THREADS)
+        .values()
+        .filter(|thread| thread.registered.load(Relaxed))
+        .map(|thread| {
+            (
+                thread.id.load(Relaxed),
+                thread.values.each_ref().map(|v| v.load(Relaxed)),
+            )
+        })
+        .collect())
+}
+
+/// The value that the calling thread keeps under `tag`, or 0. Safe in a signal handler.
+pub fn value(tag: usize) -> Result<usize> {
+    check_tag(tag)?;
+    Ok(Thread::with_current(|thread| thread.values[tag].load(Relaxed)).unwrap_or(0))
+}
+
+/// Keeps `value` with the calling thread, under `tag`.
+pub fn set_value(tag: usize, value: usize) -> Result<()> {
+    check_tag(tag)?;
+    let thread = Thread::current(&Gate::enter()?)?;
+    thread.register();
+    thread.values[tag].store(value, Relaxed);
+    Ok(())
+}
+
+fn check_tag(tag: usize) -> Result<()> {
+    if tag >= VALUES {
+        return Err(Error::new(
+            ErrorKind::InvalidArgument,
+            "no such thread-specific value",
+        ));
+    }
+    Ok(())
+}
