@@ -15,6 +15,8 @@
 
 #![forbid(unsafe_code)]
 
+mod component;
 mod devices;
 
+pub use component::Sysdetect;
 pub use devices::{Detection, DeviceType, Devices};
