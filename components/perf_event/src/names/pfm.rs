@@ -1,0 +1,312 @@
+//! Model-specific names, through the system's libpfm4 if it has one.
+//!
+//! Starting libpfm takes milliseconds, so it is loaded only for a name that nothing else knows. It
+//! is not thread-safe, hence the mutex, and it is never terminated, because the program may use it
+//! too.
+
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::sync::{Mutex, PoisonError};
+
+use libloading::Library;
+use rpapi_engine::{Result, Variant};
+
+use super::{Encoding, Found, Masks, unknown};
+use crate::sys::abi;
+
+const SUCCESS: c_int = 0;
+const ERROR_NOT_FOUND: c_int = -4;
+const ERROR_UMASK: c_int = -6;
+const OS_PERF_EVENT: c_int = 1;
+/// Kernel and user; the set's domain is applied afterwards.
+const PRIVILEGE_LEVELS: c_int = 0x1 | 0x8;
+const UNIT_CORE: c_int = 1;
+const UNIT_UNCORE: c_int = 2;
+const ATTRIBUTE_UMASK: c_int = 1;
+const CONTROLLED_BY_PMU: c_int = 1;
+/// libpfm has no call that gives the number of units; an event index has 10 bits for the unit.
+const UNIT_LIMIT: c_int = 1 << 10;
+
+/// libpfm's number for an event.
+#[derive(Clone, Copy)]
+pub(super) struct EventIndex(c_int);
+
+/// A string that libpfm owns for as long as it is loaded, or null.
+#[derive(Clone, Copy, Default)]
+#[repr(transparent)]
+struct Text(*const c_char);
+
+impl Text {
+    fn get(self) -> String {
+        if self.0.is_null() {
+            return String::new();
+        }
+        // SAFETY: libpfm gave this pointer, and is never unloaded.
+        unsafe { CStr::from_ptr(self.0) }
+            .to_string_lossy()
+            .into_owned()
+    }
+}
+
+// In each of these structures a `size` of 0 selects the first layout, which is the one given here.
+
+#[derive(Default)]
+#[repr(C)]
+struct UnitInfo {
+    name: Text,
+    description: Text,
+    size: usize,
+    unit: c_int,
+    kind: c_int,
+    events: c_int,
+    first_event: c_int,
+    unused: [c_int; 3],
+    /// Bit 0: present on this machine. Bit 1: its events go without a prefix.
+    flags: u32,
+}
+
+#[derive(Default)]
+#[repr(C)]
+struct EventInfo {
+    name: Text,
+    description: Text,
+    equivalent: Text,
+    size: usize,
+    code: u64,
+    unit: c_int,
+    data_type: c_int,
+    index: c_int,
+    attributes: c_int,
+    unused: [c_int; 2],
+}
+
+#[derive(Default)]
+#[repr(C)]
+struct AttributeInfo {
+    name: Text,
+    description: Text,
+    equivalent: Text,
+    size: usize,
+    code: u64,
+    kind: c_int,
+    index: c_int,
+    controller: c_int,
+    flags: u32,
+    unused: [u64; 2],
+}
+
+#[derive(Default)]
+#[repr(C)]
+struct EncodeArgument {
+    attributes: *mut abi::perf_event_attr,
+    full_name: *mut *mut c_char,
+    size: usize,
+    index: c_int,
+    unused: [c_int; 3],
+}
+
+struct Pfm {
+    find_event: unsafe extern "C" fn(*const c_char) -> c_int,
+    next_event: unsafe extern "C" fn(c_int) -> c_int,
+    encode: unsafe extern "C" fn(*const c_char, c_int, c_int, *mut EncodeArgument) -> c_int,
+    unit_info: unsafe extern "C" fn(c_int, *mut UnitInfo) -> c_int,
+    event_info: unsafe extern "C" fn(c_int, c_int, *mut EventInfo) -> c_int,
+    attribute_info: unsafe extern "C" fn(c_int, c_int, c_int, *mut AttributeInfo) -> c_int,
+    error_text: unsafe extern "C" fn(c_int) -> Text,
+}
+
+/// Runs `f` with the library. A failure to load it is not remembered: it may have been for want of
+/// a descriptor.
+fn with<T>(f: impl FnOnce(&Pfm) -> T) -> Option<T> {
+    static LOADED: Mutex<Option<Pfm>> = Mutex::new(None);
+    let lock = || LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+    // The loader's lock is not taken under ours: a library's constructor may be waiting for ours.
+    let absent = lock().is_none();
+    let fresh = if absent { Pfm::load() } else { None };
+    let mut loaded = lock();
+    if loaded.is_none() {
+        // SAFETY: the function takes no arguments, and the mutex is held.
+        *loaded = fresh
+            .filter(|(_, initialize)| unsafe { initialize() } == SUCCESS)
+            .map(|(pfm, _)| pfm);
+    }
+    loaded.as_ref().map(f)
+}
+
+impl Pfm {
+    fn load() -> Option<(Self, unsafe extern "C" fn() -> c_int)> {
+        // SAFETY: libpfm runs no code when it is loaded, each symbol has the type that its manual
+        // gives, and the library is never unloaded.
+        unsafe {
+            let library = std::mem::ManuallyDrop::new(Library::new("libpfm.so.4").ok()?);
+            let pfm = Self {
+                find_event: *library.get(c"pfm_find_event").ok()?,
+                next_event: *library.get(c"pfm_get_event_next").ok()?,
+                encode: *library.get(c"pfm_get_os_event_encoding").ok()?,
+                unit_info: *library.get(c"pfm_get_pmu_info").ok()?,
+                event_info: *library.get(c"pfm_get_event_info").ok()?,
+                attribute_info: *library.get(c"pfm_get_event_attr_info").ok()?,
+                error_text: *library.get(c"pfm_strerror").ok()?,
+            };
+            Some((pfm, *library.get(c"pfm_initialize").ok()?))
+        }
+    }
+
+    fn unit(&self, unit: c_int) -> Option<UnitInfo> {
+        let mut info = UnitInfo::default();
+        // SAFETY: `info` has the layout that its size selects.
+        (unsafe { (self.unit_info)(unit, &mut info) } == SUCCESS).then_some(info)
+    }
+
+    fn event(&self, index: c_int) -> Option<EventInfo> {
+        let mut info = EventInfo::default();
+        // SAFETY: `info` has the layout that its size selects.
+        (unsafe { (self.event_info)(index, OS_PERF_EVENT, &mut info) } == SUCCESS).then_some(info)
+    }
+
+    fn attribute(&self, event: c_int, index: c_int) -> Option<AttributeInfo> {
+        let mut info = AttributeInfo::default();
+        // SAFETY: `info` is at least as large as the layout that its size selects.
+        (unsafe { (self.attribute_info)(event, index, OS_PERF_EVENT, &mut info) } == SUCCESS)
+            .then_some(info)
+    }
+
+    fn core_units(&self) -> impl Iterator<Item = UnitInfo> {
+        let units = (0..UNIT_LIMIT).filter_map(|unit| self.unit(unit));
+        units.filter(|unit| unit.flags & 1 != 0 && unit.kind == UNIT_CORE)
+    }
+
+    fn find(&self, name: &CStr, has_masks: bool) -> Result<Found> {
+        let mut attributes = abi::perf_event_attr::default();
+        let mut argument = EncodeArgument {
+            attributes: &raw mut attributes,
+            ..Default::default()
+        };
+        // SAFETY: the name is a C string, and both structures outlive the call.
+        let status = unsafe {
+            (self.encode)(
+                name.as_ptr(),
+                PRIVILEGE_LEVELS,
+                OS_PERF_EVENT,
+                &mut argument,
+            )
+        };
+        let config = [attributes.config, attributes.config1, attributes.config2];
+        let (index, encoding) = match status {
+            SUCCESS => (
+                argument.index,
+                Some(Encoding {
+                    kind: attributes.type_,
+                    config,
+                }),
+            ),
+            // SAFETY: the name is a C string.
+            ERROR_UMASK if !has_masks => (unsafe { (self.find_event)(name.as_ptr()) }, None),
+            ERROR_NOT_FOUND => return Err(not_found()),
+            _ => {
+                // SAFETY: the function takes any number.
+                let problem = unsafe { (self.error_text)(status) }.get();
+                return Err(unknown(format!(
+                    "{problem}; papi_native_avail -e NAME lists its unit masks"
+                )));
+            }
+        };
+        let event = self.event(index).ok_or_else(not_found)?;
+        if self
+            .unit(event.unit)
+            .is_some_and(|unit| unit.kind == UNIT_UNCORE)
+        {
+            return Err(unknown(
+                "it is an uncore event, and the perf_event component counts the cores' only",
+            ));
+        }
+        let text = event.description.get().into();
+        Ok(Found {
+            encoding,
+            text,
+            units: "",
+            masks: Masks::Pfm(EventIndex(index)),
+        })
+    }
+}
+
+fn not_found() -> rpapi_engine::Error {
+    unknown("no such event exists; papi_avail and papi_native_avail list those that do")
+}
+
+pub(super) fn find(unit: Option<&str>, base: &str, masks: &[&str]) -> Result<Found> {
+    // libpfm would take a list's first name, and an empty unit or mask, without complaint.
+    let is_word = |part: &str| {
+        !part.is_empty()
+            && part
+                .bytes()
+                .all(|byte| byte.is_ascii_graphic() && byte != b',')
+    };
+    if !unit
+        .into_iter()
+        .chain([base])
+        .chain(masks.iter().copied())
+        .all(is_word)
+    {
+        return Err(not_found());
+    }
+    let mut name = unit.map_or(base.to_owned(), |unit| format!("{unit}::{base}"));
+    name.extend(masks.iter().flat_map(|mask| [":", mask]));
+    let name = CString::new(name).map_err(|_| not_found())?;
+    with(|pfm| pfm.find(&name, !masks.is_empty())).unwrap_or(Err(unknown(
+        "no such event is built in; check the name with papi_native_avail, or install libpfm4 for \
+         the names in the CPU's manual",
+    )))
+}
+
+/// The unit masks and model-specific modifiers of an event.
+pub(super) fn masks(EventIndex(event): EventIndex) -> Vec<Variant> {
+    let variant = |attribute: AttributeInfo| {
+        let value = if attribute.kind == ATTRIBUTE_UMASK {
+            ""
+        } else {
+            "=0"
+        };
+        Variant::new(attribute.name.get() + value, attribute.description.get())
+    };
+    let masks = with(|pfm| {
+        let count = pfm.event(event).map_or(0, |info| info.attributes);
+        let attributes = (0..count).filter_map(|index| pfm.attribute(event, index));
+        attributes
+            .filter(|attribute| attribute.controller == CONTROLLED_BY_PMU)
+            .map(variant)
+            .collect()
+    });
+    masks.unwrap_or_default()
+}
+
+/// The names of this machine's core units.
+pub(super) fn units() -> Vec<String> {
+    with(|pfm| pfm.core_units().map(|unit| unit.name.get()).collect()).unwrap_or_default()
+}
+
+/// The names of those units' events.
+pub(super) fn names() -> Vec<String> {
+    let of_unit = |pfm: &Pfm, unit: UnitInfo| {
+        let prefix = if unit.flags & 2 != 0 {
+            String::new()
+        } else {
+            unit.name.get() + "::"
+        };
+        let indices = std::iter::successors(Some(unit.first_event), |&index| {
+            // SAFETY: the function takes any number.
+            Some(unsafe { (pfm.next_event)(index) })
+        });
+        let events = indices
+            .take_while(|&index| index >= 0)
+            .filter_map(|index| pfm.event(index));
+        events
+            .map(|event| format!("{prefix}{}", event.name.get()))
+            .collect::<Vec<_>>()
+    };
+    with(|pfm| {
+        pfm.core_units()
+            .flat_map(|unit| of_unit(pfm, unit))
+            .collect()
+    })
+    .unwrap_or_default()
+}

@@ -1,0 +1,195 @@
+//! The qualifiers that every event takes, whichever source knows its name.
+
+#![forbid(unsafe_code)]
+
+use rpapi_engine::{Domain, Result};
+
+use super::unknown;
+use crate::sys::abi;
+
+/// The qualifiers that listings show, spelt as in PAPI's.
+pub(super) const LISTED: &[(&str, &str)] = &[
+    ("u=0", "Whether to count in user mode"),
+    ("k=0", "Whether to count in the kernel"),
+    ("h=0", "Whether to count in the hypervisor"),
+    (
+        "precise=0",
+        "How exact the address of an overflow must be, from 0 to 3",
+    ),
+    (
+        "excl=0",
+        "Whether to keep all other events off the counters",
+    ),
+    ("mg=0", "Whether to count inside guest machines"),
+    ("mh=0", "Whether to count on the host of guest machines"),
+    ("cpu=0", "The one CPU on which to count"),
+    (
+        "pinned=0",
+        "Whether to keep a counter even in a multiplexed set",
+    ),
+];
+
+/// Each qualifier's name and greatest value. `period` and `freq` are accepted and, as in PAPI, do
+/// not change what is counted; the threshold of an overflow sets the period.
+const KNOWN: [(&str, u64); 11] = [
+    ("u", 1),
+    ("k", 1),
+    ("h", 1),
+    ("precise", 3),
+    ("excl", 1),
+    ("mg", 1),
+    ("mh", 1),
+    ("cpu", i32::MAX as u64),
+    ("pinned", 1),
+    ("period", u64::MAX),
+    ("freq", u64::MAX),
+];
+const LEVELS: [(&str, Domain); 3] = [
+    ("u", Domain::USER),
+    ("k", Domain::KERNEL),
+    ("h", Domain::SUPERVISOR),
+];
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Qualifiers {
+    /// The value given for each of `KNOWN`.
+    values: [Option<u64>; KNOWN.len()],
+    /// Whether a privilege level was named without a value. As in `perf`, `:k` means the kernel
+    /// alone, whereas `:k=1` adds it to the set's domain.
+    only_named_levels: bool,
+}
+
+fn index_of(name: &str) -> Option<usize> {
+    KNOWN
+        .iter()
+        .position(|(known, _)| known.eq_ignore_ascii_case(name))
+}
+
+fn parse_value(text: &str) -> Option<u64> {
+    match text {
+        "y" | "Y" | "t" | "T" => Some(1),
+        "n" | "N" | "f" | "F" => Some(0),
+        _ => text
+            .strip_prefix("0x")
+            .map_or(text.parse(), |hex| u64::from_str_radix(hex, 16))
+            .ok(),
+    }
+}
+
+impl Qualifiers {
+    /// Takes the common qualifiers out of the parts that follow an event's name; the rest is for
+    /// the event's source.
+    pub(super) fn separate<'a>(
+        parts: impl Iterator<Item = &'a str>,
+    ) -> Result<(Self, Vec<&'a str>)> {
+        let (mut qualifiers, mut rest) = (Self::default(), Vec::new());
+        for part in parts {
+            let (name, text) = part
+                .split_once('=')
+                .map_or((part, None), |(name, text)| (name, Some(text)));
+            let Some(index) = index_of(name) else {
+                rest.push(part);
+                continue;
+            };
+            let greatest = KNOWN[index].1;
+            let value = text
+                .map_or((greatest <= 3).then_some(1), parse_value)
+                .filter(|&value| value <= greatest);
+            let value = value.ok_or_else(|| {
+                unknown(format!(
+                    "the qualifier {name} takes a value from 0 to {greatest}"
+                ))
+            })?;
+            if qualifiers.values[index]
+                .replace(value)
+                .is_some_and(|earlier| earlier != value)
+            {
+                return Err(unknown(format!(
+                    "the qualifier {name} is given two values; keep one"
+                )));
+            }
+            qualifiers.only_named_levels |= text.is_none() && index < LEVELS.len();
+        }
+        Ok((qualifiers, rest))
+    }
+
+    fn value(&self, name: &str) -> Option<u64> {
+        self.values[index_of(name)?]
+    }
+
+    fn flag(&self, name: &str) -> Option<bool> {
+        self.value(name).map(|value| value != 0)
+    }
+
+    /// The levels at which the event counts in a set whose domain is `domain`.
+    pub(crate) fn domain(&self, domain: Domain) -> Domain {
+        let mut domain = if self.only_named_levels {
+            Domain::empty()
+        } else {
+            domain
+        };
+        for (name, level) in LEVELS {
+            domain.set(level, self.flag(name).unwrap_or(domain.contains(level)));
+        }
+        domain
+    }
+
+    pub(crate) fn cpu(&self) -> Option<i32> {
+        self.value("cpu").map(|cpu| cpu as i32)
+    }
+
+    pub(crate) fn is_pinned(&self) -> bool {
+        self.flag("pinned") == Some(true)
+    }
+
+    /// Sets the attributes that the remaining qualifiers stand for.
+    pub(crate) fn apply(&self, attributes: &mut abi::perf_event_attr) {
+        let guest = self.flag("mg").unwrap_or(false);
+        attributes.set_exclude_guest((!guest).into());
+        attributes.set_exclude_host((!self.flag("mh").unwrap_or(!guest)).into());
+        attributes.set_exclusive(self.value("excl").unwrap_or(0));
+        if attributes.sample_period != 0 {
+            attributes.set_precise_ip(self.value("precise").unwrap_or(0));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<(Qualifiers, Vec<&str>)> {
+        Qualifiers::separate(text.split(':'))
+    }
+
+    #[test]
+    fn a_level_with_a_value_changes_the_domain_and_a_bare_one_replaces_it() {
+        let domain = |text| parse(text).unwrap().0.domain(Domain::USER);
+        assert_eq!(domain("k=1"), Domain::USER | Domain::KERNEL);
+        assert_eq!(domain("u=0:K=y"), Domain::KERNEL);
+        assert_eq!(domain("k"), Domain::KERNEL);
+        assert_eq!(domain("u:k"), Domain::USER | Domain::KERNEL);
+        assert_eq!(domain("excl"), Domain::USER);
+    }
+
+    #[test]
+    fn leaves_unit_masks_to_the_source() {
+        let (qualifiers, rest) = parse("ANY:cpu=0x10:c=1:u=1:u=1").unwrap();
+        assert_eq!((qualifiers.cpu(), rest), (Some(16), vec!["ANY", "c=1"]));
+    }
+
+    #[test]
+    fn refuses_wrong_values() {
+        for text in [
+            "u=2",
+            "u=",
+            "u=1:u=0",
+            "cpu",
+            "cpu=-1",
+            "cpu=4294967296",
+            "precise=4",
+        ] {
+            assert!(parse(text).is_err(), "{text}");
+        }
+    }
+}

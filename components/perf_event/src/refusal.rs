@@ -1,0 +1,158 @@
+//! Turns the kernel's refusals into errors with a cause and a remedy.
+
+#![forbid(unsafe_code)]
+
+use std::{fs, io};
+
+use rpapi_engine::{Error, ErrorKind};
+
+use crate::probe;
+use crate::sys::{Target, abi};
+
+pub(crate) const NO_HARDWARE: &str = "this machine has no hardware counters that the kernel can use \
+    (in a virtual machine, have the host pass the PMU through); software events such as \
+    perf::TASK-CLOCK still work";
+
+/// Explains why an event could not be opened on its own.
+pub(crate) fn explain(
+    cause: &io::Error,
+    attributes: &abi::perf_event_attr,
+    target: Target,
+) -> Error {
+    let error = match cause.raw_os_error().unwrap_or(0) {
+        libc::EACCES | libc::EPERM | libc::ENOSYS => denial(
+            &Policy::of_this_process(),
+            cause,
+            attributes.exclude_kernel() == 0,
+            target,
+        ),
+        libc::EMFILE | libc::ENFILE => Error::new(
+            ErrorKind::TooMany,
+            "each event needs a file descriptor, and none is left; close some or raise ulimit -n, then try again",
+        ),
+        libc::ENOMEM => Error::new(
+            ErrorKind::OutOfMemory,
+            "the kernel has no memory for the event",
+        ),
+        libc::ESRCH => Error::new(
+            ErrorKind::InvalidArgument,
+            format!(
+                "there is no thread or process {} to attach to",
+                target.thread
+            ),
+        ),
+        libc::EBUSY | libc::ENOSPC => Error::new(
+            ErrorKind::Conflict,
+            "the counters that the event needs are taken; stop the other tool that uses them",
+        ),
+        libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP | libc::EINVAL => {
+            absence(attributes, target)
+        }
+        _ => Error::new(ErrorKind::System, "the kernel could not open the event"),
+    };
+    error.caused_by(cause)
+}
+
+fn absence(attributes: &abi::perf_event_attr, target: Target) -> Error {
+    if target.cpu >= 0 && probe::online_cpus().is_ok_and(|cpus| !cpus.contains(&target.cpu)) {
+        let message = format!("CPU {} does not exist or is offline; see lscpu", target.cpu);
+        Error::new(ErrorKind::InvalidArgument, message)
+    } else if attributes.type_ != abi::PERF_TYPE_SOFTWARE && !probe::has_hardware() {
+        Error::new(ErrorKind::NoSuchEvent, NO_HARDWARE)
+    } else {
+        let message = "this CPU and kernel cannot count the event; papi_native_avail lists those that they can";
+        Error::new(ErrorKind::NoSuchEvent, message)
+    }
+}
+
+/// What the system lets this process do.
+struct Policy {
+    /// `kernel.perf_event_paranoid`, if the kernel has it.
+    paranoid: Option<i32>,
+    filtered: bool,
+}
+
+impl Policy {
+    fn of_this_process() -> Self {
+        let paranoid = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid");
+        let status = fs::read_to_string("/proc/thread-self/status").unwrap_or_default();
+        let mode = status
+            .lines()
+            .find_map(|line| line.strip_prefix("Seccomp:"));
+        Self {
+            paranoid: paranoid.ok().and_then(|text| text.trim().parse().ok()),
+            filtered: mode.is_some_and(|mode| mode.trim() != "0"),
+        }
+    }
+}
+
+fn denial(policy: &Policy, cause: &io::Error, counts_kernel: bool, target: Target) -> Error {
+    let (highest_level, what) = match target {
+        Target { thread: -1, .. } => (0, "count a whole CPU"),
+        _ if counts_kernel => (1, "count in the kernel"),
+        _ => (2, "count events"),
+    };
+    // The kernel's own checks say EACCES; a filter usually says EPERM or ENOSYS.
+    let errno = cause.raw_os_error();
+    let by_kernel = errno == Some(libc::EACCES);
+    let too_paranoid = policy.paranoid.filter(|&level| level > highest_level);
+    let message = match too_paranoid {
+        Some(level) if by_kernel || !policy.filtered => format!(
+            "kernel.perf_event_paranoid is {level}, which does not let ordinary users {what}; run \
+             'sysctl kernel.perf_event_paranoid={highest_level}' as root, or give the program CAP_PERFMON"
+        ),
+        None if by_kernel && target.thread > 0 => format!(
+            "this user may not observe process {}; run as its owner, or with CAP_PERFMON",
+            target.thread
+        ),
+        _ if policy.filtered => "a seccomp filter forbids perf_event_open, as container runtimes do by \
+             default; run the container with --cap-add PERFMON, or allow the call in its seccomp profile"
+            .into(),
+        _ if errno == Some(libc::ENOSYS) => {
+            let message = "this kernel lacks perf_event_open; use one built with CONFIG_PERF_EVENTS";
+            return Error::new(ErrorKind::Component, message);
+        }
+        _ => format!(
+            "the system's security policy does not let this process {what}; give the program \
+             CAP_PERFMON, or ask the administrator"
+        ),
+    };
+    Error::new(ErrorKind::Permission, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn message(
+        paranoid: i32,
+        filtered: bool,
+        errno: i32,
+        counts_kernel: bool,
+        thread: i32,
+    ) -> String {
+        let policy = Policy {
+            paranoid: Some(paranoid),
+            filtered,
+        };
+        let cause = io::Error::from_raw_os_error(errno);
+        denial(&policy, &cause, counts_kernel, Target { thread, cpu: -1 }).to_string()
+    }
+
+    #[test]
+    fn names_the_level_that_would_allow_the_request() {
+        assert!(message(3, false, libc::EACCES, false, 0).contains("paranoid=2"));
+        assert!(message(2, false, libc::EACCES, true, 0).contains("paranoid=1"));
+        assert!(message(1, true, libc::EACCES, false, -1).contains("paranoid=0"));
+    }
+
+    #[test]
+    fn tells_the_other_causes_apart() {
+        assert!(message(4, true, libc::EPERM, false, 0).contains("seccomp"));
+        assert!(message(2, true, libc::EACCES, false, 0).contains("seccomp"));
+        assert!(message(2, true, libc::ENOSYS, false, 0).contains("seccomp"));
+        assert!(message(2, false, libc::EACCES, false, 77).contains("process 77"));
+        assert!(message(2, false, libc::ENOSYS, false, 0).contains("CONFIG_PERF_EVENTS"));
+        assert!(message(2, false, libc::EACCES, false, 0).contains("security policy"));
+    }
+}

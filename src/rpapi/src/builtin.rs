@@ -1,0 +1,30 @@
+//! The components that are built in.
+
+#![forbid(unsafe_code)]
+
+use std::sync::OnceLock;
+
+use rpapi_engine::fork::Gate;
+use rpapi_engine::{ComponentId, Result, library};
+
+/// Programs rely on the CPU's component having index 0.
+fn register() -> Result<()> {
+    ComponentId::register(rpapi_perf_event::PerfEvent::default())?;
+    Ok(())
+}
+
+/// Every component, in order. None is started by this, and it may be called before [`initialize`].
+pub fn components() -> Result<impl ExactSizeIterator<Item = ComponentId>> {
+    static REGISTERED: OnceLock<Result<()>> = OnceLock::new();
+    let registered = match REGISTERED.get() {
+        Some(registered) => registered,
+        None => Gate::enter().map(|_gate| REGISTERED.get_or_init(register))?,
+    };
+    registered.clone().map(|()| ComponentId::all())
+}
+
+/// Makes the library ready. It takes microseconds, since each component starts only when it is
+/// first needed, and it may be repeated.
+pub fn initialize() -> Result<()> {
+    components().and_then(|_| library::initialize())
+}

@@ -1,0 +1,24 @@
+//! Count hardware and software events: PAPI, made anew in Rust.
+//!
+//! ```
+//! rpapi::initialize()?;
+//! let set = rpapi::EventSet::new()?;
+//! set.add_named("perf::TASK-CLOCK")?;
+//! set.start()?;
+//! std::hint::black_box((0..1000).map(f64::from).map(f64::sqrt).sum::<f64>());
+//! let mut values = [0];
+//! set.stop_and_read(&mut values)?;
+//! assert!(values[0] > 0);
+//! # Ok::<(), rpapi::Error>(())
+//! ```
+
+mod builtin;
+pub mod profile;
+
+pub use builtin::{components, initialize};
+pub use rpapi_engine::{
+    Capabilities, ComponentId, Derivation, Description, Domain, Error, ErrorKind, EventCode,
+    EventInfo, EventSet, Granularity, Meaning, Result, SetHandle, SetState, Settings, Status,
+    Variant, presets,
+};
+pub use rpapi_system as system;
