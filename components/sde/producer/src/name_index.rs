@@ -1,0 +1,93 @@
+//! Finds a registry's entries by the hash of their name. `counting_set` says why this is no `HashMap`.
+
+#![forbid(unsafe_code)]
+
+const END: u32 = u32::MAX;
+
+pub(crate) struct NameIndex {
+    /// The first entry of each chain. A power of two of them, once there is an entry.
+    heads: Vec<u32>,
+    /// For each entry: its hash, and the next entry in its chain.
+    links: Vec<(u32, u32)>,
+}
+
+impl NameIndex {
+    pub(crate) const fn new() -> Self {
+        Self {
+            heads: Vec::new(),
+            links: Vec::new(),
+        }
+    }
+
+    fn bucket(&self, hash: u32) -> usize {
+        hash as usize & self.heads.len().wrapping_sub(1)
+    }
+
+    fn chain(&self, bucket: usize) -> impl Iterator<Item = u32> {
+        let present = |entry: u32| (entry != END).then_some(entry);
+        let first = self.heads.get(bucket).copied().and_then(present);
+        std::iter::successors(first, move |&entry| present(self.links[entry as usize].1))
+    }
+
+    pub(crate) fn candidates(&self, hash: u32) -> impl Iterator<Item = u32> {
+        self.chain(self.bucket(hash))
+            .filter(move |&entry| self.links[entry as usize].0 == hash)
+    }
+
+    /// `entry` was removed, or is the next new one.
+    pub(crate) fn insert(&mut self, hash: u32, entry: u32) {
+        if entry as usize == self.links.len() {
+            self.links.push((hash, END));
+        }
+        if self.links.len() > self.heads.len() {
+            let entries: Vec<u32> = (0..self.heads.len())
+                .flat_map(|bucket| self.chain(bucket))
+                .collect();
+            self.heads = vec![END; (self.heads.len() * 4).max(16)];
+            entries
+                .into_iter()
+                .for_each(|entry| self.link(self.links[entry as usize].0, entry));
+        }
+        self.link(hash, entry);
+    }
+
+    fn link(&mut self, hash: u32, entry: u32) {
+        let bucket = self.bucket(hash);
+        self.links[entry as usize] = (hash, std::mem::replace(&mut self.heads[bucket], entry));
+    }
+
+    /// `entry` is in the index.
+    pub(crate) fn remove(&mut self, entry: u32) {
+        let (hash, next) = self.links[entry as usize];
+        let bucket = self.bucket(hash);
+        let before = self
+            .chain(bucket)
+            .take_while(|&other| other != entry)
+            .last();
+        match before {
+            Some(before) => self.links[before as usize].1 = next,
+            None => self.heads[bucket] = next,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_what_is_present_through_growth_and_removal() {
+        let (mut index, hash) = (NameIndex::new(), |entry: u32| entry % 97 * 64);
+        for entry in 0..1000 {
+            index.insert(hash(entry), entry);
+            if entry % 3 == 2 {
+                index.remove(entry - 1);
+            }
+        }
+        index.insert(hash(4), 4);
+        for entry in 0..999 {
+            let found = index.candidates(hash(entry)).any(|other| other == entry);
+            assert_eq!(found, entry % 3 != 1 || entry == 4, "entry {entry}");
+        }
+    }
+}

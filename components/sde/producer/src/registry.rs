@@ -1,0 +1,290 @@
+//! Names, descriptions and group membership: what only registering and looking up need.
+//!
+//! There is no global lock. Libraries are spread over many registries by name, and counting and
+//! reading use none.
+
+use crate::cells::Cells;
+use crate::counter::{Counter, Mode, Source};
+use crate::fault::{Fault, Result};
+use crate::handle::Handle;
+use crate::lock::{Guard, Lock};
+use crate::name_index::NameIndex;
+use crate::slot::{Home, Retired, Slot};
+use crate::{fork, overflow};
+use std::collections::{BTreeMap, VecDeque};
+use std::ffi::{CStr, CString};
+use std::hash::BuildHasher;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::SeqCst;
+
+/// With `sde:::` before it and a terminator, a name fills `PAPI_event_info_t::symbol`.
+pub(crate) const MAX_NAME_BYTES: usize = 1017;
+/// An increment that races with unregistering may still land in the slot, so a slot rests until
+/// this many others were freed after it.
+const RESTING_SLOTS: usize = 64;
+
+static REGISTRIES: [Lock<Registry>; 32] = [const { Lock::new(Registry::new()) }; 32];
+
+pub(crate) fn locks() -> impl Iterator<Item = &'static Lock<Registry>> {
+    REGISTRIES.iter()
+}
+
+/// The registry of an event, or `None` if this is no event's name. A library's name may itself hold
+/// `::`, so only what precedes the first one decides.
+pub(crate) fn number_for(event: &[u8]) -> Option<u32> {
+    let prefix = &event[..event.windows(2).position(|pair| pair == b"::")?];
+    Some(hash(prefix) % REGISTRIES.len() as u32)
+}
+
+fn hash(bytes: &[u8]) -> u32 {
+    foldhash::quality::FixedState::with_seed(0).hash_one(bytes) as u32
+}
+
+pub(crate) fn lock(number: u32) -> Result<Guard<'static, Registry>> {
+    fork::install_handlers();
+    let mut registry = REGISTRIES[number as usize].lock()?;
+    registry.number = number;
+    Ok(registry)
+}
+
+/// What is left to do after a change, once the registry is unlocked.
+#[derive(Default)]
+pub(crate) struct Aftermath {
+    retired: Vec<Retired>,
+    needs_timer: bool,
+}
+
+impl Drop for Aftermath {
+    fn drop(&mut self) {
+        if self.needs_timer {
+            overflow::request_timer();
+        }
+    }
+}
+
+/// The registry's side of a slot.
+pub(crate) struct Entry {
+    pub(crate) slot: &'static Slot,
+    /// `None` while the slot is free.
+    name: Option<CString>,
+    /// The library, or [`Handle::NONE`] while the slot is empty.
+    pub(crate) owner: Handle,
+    /// Boxed, because most events have none and a library may have a great many events.
+    details: Option<Box<Details>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Details {
+    /// A tool may hold any of them, so those of a published event are kept. Each is here once.
+    descriptions: Vec<CString>,
+    description: Option<usize>,
+    /// The groups that the counter is in, which may be gone, and its seat in each.
+    pub(crate) groups: Vec<(Handle, usize)>,
+    /// Of a group: the seats that members have left.
+    pub(crate) vacant_seats: Vec<usize>,
+}
+
+impl Entry {
+    pub(crate) fn details(&mut self) -> &mut Details {
+        self.details.get_or_insert_default()
+    }
+
+    pub(crate) fn describe(&mut self, text: &CStr) {
+        let is_published = self.slot.published.get().is_some();
+        let Details {
+            descriptions,
+            description,
+            ..
+        } = self.details();
+        if !is_published {
+            descriptions.clear();
+        }
+        *description = descriptions
+            .iter()
+            .position(|known| **known == *text)
+            .or_else(|| {
+                descriptions.push(text.to_owned());
+                Some(descriptions.len() - 1)
+            });
+    }
+
+    /// Ties the slot to its name for ever, and returns the name.
+    fn publish(&self) -> Option<&'static CStr> {
+        let name = self.name.as_ref()?;
+        Some(
+            self.slot
+                .published
+                .get_or_init(|| Box::leak(Box::new(name.clone()))),
+        )
+    }
+}
+
+pub(crate) struct Registry {
+    number: u32,
+    entries: Vec<Entry>,
+    by_name: NameIndex,
+    free: VecDeque<u32>,
+    last_cells: Option<&'static Cells>,
+    /// The index of each library's record, by name.
+    pub(crate) libraries: BTreeMap<CString, u32>,
+}
+
+impl Registry {
+    const fn new() -> Self {
+        Self {
+            number: 0,
+            entries: Vec::new(),
+            by_name: NameIndex::new(),
+            free: VecDeque::new(),
+            last_cells: None,
+            libraries: BTreeMap::new(),
+        }
+    }
+
+    /// `slot` belongs to this registry.
+    pub(crate) fn entry(&mut self, slot: &Slot) -> &mut Entry {
+        &mut self.entries[slot.home.entry as usize]
+    }
+
+    /// The slot of a registered counter.
+    pub(crate) fn find(&self, name: &CStr) -> Option<&'static Slot> {
+        self.slot_named(name).filter(|slot| slot.is_live())
+    }
+
+    fn slot_named(&self, name: &CStr) -> Option<&'static Slot> {
+        let candidates = self.by_name.candidates(hash(name.to_bytes()));
+        let mut entries = candidates.map(|index| &self.entries[index as usize]);
+        entries
+            .find(|entry| entry.name.as_deref() == Some(name))
+            .map(|entry| entry.slot)
+    }
+
+    pub(crate) fn owned_by(&self, library: Handle) -> Vec<&'static Slot> {
+        self.entries
+            .iter()
+            .filter(|entry| entry.owner == library)
+            .map(|entry| entry.slot)
+            .collect()
+    }
+
+    /// The slot of a name, which is empty if the name is not registered.
+    pub(crate) fn reserve(&mut self, name: &CStr) -> Result<&'static Slot> {
+        if let Some(slot) = self.slot_named(name) {
+            return Ok(slot);
+        }
+        let rested = if self.free.len() > RESTING_SLOTS {
+            self.free.pop_front()
+        } else {
+            None
+        };
+        let index = rested.unwrap_or(self.entries.len() as u32);
+        if rested.is_none() {
+            self.entries.try_reserve(1)?;
+            self.entries.push(Entry {
+                slot: Slot::allocate(Home {
+                    registry: self.number,
+                    entry: index,
+                })?,
+                name: None,
+                owner: Handle::NONE,
+                details: None,
+            });
+        }
+        let entry = &mut self.entries[index as usize];
+        entry.name = Some(name.into());
+        self.by_name.insert(hash(name.to_bytes()), index);
+        Ok(entry.slot)
+    }
+
+    /// The slot's cells, set to 0.
+    pub(crate) fn fresh_cells(&mut self, slot: &Slot) -> &'static Cells {
+        let cells = *slot
+            .cells
+            .get_or_init(|| *self.last_cells.insert(Cells::after(self.last_cells)));
+        cells.set(0);
+        cells
+    }
+
+    /// Puts a counter into an empty slot.
+    pub(crate) fn register(
+        &mut self,
+        slot: &Slot,
+        owner: Handle,
+        (mode, source): (Mode, Source),
+        aftermath: &mut Aftermath,
+    ) -> Handle {
+        let handle = slot.next_handle(source.kind());
+        self.entry(slot).owner = owner;
+        slot.fill(Counter {
+            handle,
+            mode,
+            source,
+            shared_baseline: AtomicI64::new(0),
+        });
+        aftermath.needs_timer |= overflow::needs_timer(slot);
+        handle
+    }
+
+    pub(crate) fn unregister(&mut self, slot: &'static Slot, aftermath: &mut Aftermath) {
+        let details = self.entry(slot).details.take().unwrap_or_default();
+        self.leave_groups(slot, details.groups);
+        aftermath.retired.extend(slot.empty());
+        let entry = self.entry(slot);
+        entry.owner = Handle::NONE;
+        if slot.published.get().is_some() {
+            entry.details().descriptions = details.descriptions;
+        } else if entry.name.take().is_some() {
+            // No tool knows the code, so it can be given to another name.
+            self.by_name.remove(slot.home.entry);
+            self.free.push_back(slot.home.entry);
+        }
+    }
+
+    fn leave_groups(&mut self, slot: &Slot, groups: Vec<(Handle, usize)>) {
+        let is_level =
+            || matches!(slot.enter(), Ok(Some(it)) if it.traits().is_ok_and(|it| it.instant));
+        let takes_counts_away = !groups.is_empty() && !is_level();
+        for (handle, seat) in groups {
+            let Ok(home) = Slot::of(handle) else { continue };
+            self.entry(home).details().vacant_seats.push(seat);
+            if let Ok(Some(counter)) = home.enter()
+                && let Source::Group(group) = &counter.source
+                && takes_counts_away
+            {
+                group.note_loss();
+            }
+        }
+    }
+}
+
+/// The code of an event for a tool, which may ask before the event is registered.
+pub(crate) fn code_of(name: &CStr) -> Result<u32> {
+    let mut registry = lock(number_for(name.to_bytes()).ok_or(Fault::NotAnEventName)?)?;
+    let slot = registry.reserve(name)?;
+    registry.entry(slot).publish();
+    slot.awaited.store(!slot.is_live(), SeqCst);
+    Ok(slot.code)
+}
+
+/// The name of an event that is registered or awaited. Only the first call for it takes a lock.
+pub(crate) fn name_of(slot: &'static Slot) -> Result<&'static CStr> {
+    if !slot.awaited.load(SeqCst) && !slot.is_live() {
+        return Err(Fault::Gone);
+    }
+    match slot.published.get() {
+        Some(name) => Ok(name),
+        None => lock(slot.home.registry)?
+            .entry(slot)
+            .publish()
+            .ok_or(Fault::Gone),
+    }
+}
+
+/// The description of an event, or else its name. It stays valid for ever.
+pub(crate) fn description_of(slot: &'static Slot) -> Result<*const std::ffi::c_char> {
+    let name = name_of(slot)?;
+    let mut registry = lock(slot.home.registry)?;
+    let details = registry.entry(slot).details.as_ref();
+    let description = details.and_then(|it| it.descriptions.get(it.description?));
+    Ok(description.map_or(name, CString::as_c_str).as_ptr())
+}
