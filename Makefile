@@ -28,16 +28,16 @@ UTILITIES = papi_avail papi_clockres papi_command_line papi_component_avail papi
 # The installation that the example, the tests and the benchmarks use.
 STAGE = build/stage
 
-.PHONY: all install install-headers install-libpapi install-utilities stage example test lint bench clean
+.PHONY: all install install-headers install-libpapi install-libsde install-utilities stage example test lint bench clean
 
 all:
 	$(CARGO) build --release
 
-install: install-headers install-libpapi install-utilities
+install: install-headers install-libpapi install-libsde install-utilities
 
 install-headers: all
 	install -d $(includedir)
-	install -m 644 include/*.h $(includedir)
+	install -m 644 include/*.h include/*.hpp include/*.F90 $(includedir)
 
 install-libpapi: all
 	install -d $(libdir)
@@ -50,6 +50,13 @@ install-libpapi: all
 	packaging/fill-in $(DEFAULT_ABI) packaging/papi.pc.in $(libdir)/pkgconfig
 	packaging/fill-in $(DEFAULT_ABI) packaging/PAPIConfig.cmake.in $(libdir)/cmake/PAPI
 	packaging/fill-in $(DEFAULT_ABI) packaging/PAPIConfigVersion.cmake.in $(libdir)/cmake/PAPI
+
+install-libsde: all
+	install -d $(libdir)/pkgconfig
+	install -m 755 $(built)/libsde.so $(libdir)/libsde.so.1
+	ln -sf libsde.so.1 $(libdir)/libsde.so
+	packaging/seal-archive $(built)/libsde.a $(built)/libsde.so $(libdir)/libsde.a
+	packaging/fill-in $(DEFAULT_ABI) packaging/sde.pc.in $(libdir)/pkgconfig
 
 install-utilities: all
 	install -d $(bindir)

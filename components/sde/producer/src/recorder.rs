@@ -19,6 +19,8 @@ const SEGMENTS: usize = 36;
 const FIRST_SEGMENT_BYTES: usize = 4096;
 /// One system call for this much is far cheaper than a fault for each page.
 const PREFAULT_BYTES: usize = 128 << 10;
+/// From here on, a huge page that is not filled wastes less than what is recorded already.
+const HUGE_SEGMENT_BYTES: usize = 4 << 20;
 /// With it, the size of the last segment still fits a `usize`.
 const MAX_RECORD_BYTES: usize = 1 << 24;
 
@@ -272,6 +274,10 @@ impl Recorder {
         let start = unsafe { libc::mmap(ptr::null_mut(), bytes, access, flags, -1, 0) };
         if start == libc::MAP_FAILED {
             return Err(Fault::NoMemory);
+        }
+        if bytes >= HUGE_SEGMENT_BYTES {
+            // SAFETY: advice about the mapping just made.
+            unsafe { libc::madvise(start, bytes, libc::MADV_HUGEPAGE) };
         }
         match self.segments[segment].compare_exchange(
             ptr::null_mut(),
