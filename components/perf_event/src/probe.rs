@@ -4,7 +4,7 @@
 
 use std::{fs, io};
 
-use rpapi_engine::{Capabilities, Control, Domain, ErrorKind, Granularity, Result, Settings};
+use rpapi_engine::{Capabilities, Control, Domain, Granularity, Result, Settings};
 
 use crate::counting::Counters;
 use crate::names::{self, Encoding, Event};
@@ -50,9 +50,7 @@ pub(crate) fn has_hardware() -> bool {
 /// Whether the event opens. It is an error if that cannot be found out just now.
 pub(crate) fn exists(event: &Event) -> Result<bool> {
     match event.encoding().and_then(check) {
-        Err(error) if matches!(error.kind(), ErrorKind::TooMany | ErrorKind::OutOfMemory) => {
-            Err(error)
-        }
+        Err(error) if error.is_shortage() => Err(error),
         outcome => Ok(outcome.is_ok()),
     }
 }

@@ -106,6 +106,12 @@ impl Error {
         self.kind
     }
 
+    /// Whether the cause is a passing shortage of descriptors or memory, which says nothing about
+    /// what was asked for.
+    pub fn is_shortage(&self) -> bool {
+        matches!(self.errno, libc::EMFILE | libc::ENFILE | libc::ENOMEM)
+    }
+
     /// The cause and the remedy, without the text of the system's error.
     pub fn message(&self) -> &str {
         &self.message

@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
+use crate::waiting::pause;
 use crate::{Error, ErrorKind, Result, set, threads};
 
 /// How long a fork waits. A thread inside may be waiting for a lock that the forking thread holds
@@ -116,16 +117,6 @@ fn settle_during_fork() -> Result<()> {
         ));
     }
     Ok(())
-}
-
-/// Lets the thread that is being waited for run. Safe in a signal handler.
-pub(crate) fn pause() {
-    let time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 20_000,
-    };
-    // SAFETY: `time` outlives the call. The bare system call is no cancellation point.
-    unsafe { libc::syscall(libc::SYS_nanosleep, &raw const time, 0_usize) };
 }
 
 fn install_hooks() {

@@ -18,9 +18,11 @@ mod formula;
 pub mod library;
 pub mod overflow;
 pub mod presets;
+pub mod program_locks;
 mod set;
 mod settings;
 pub mod threads;
+mod waiting;
 mod warning;
 
 pub use component::{

@@ -22,6 +22,7 @@ pub mod describe;
 pub mod component_flags;
 mod constants;
 mod devices;
+pub mod errors;
 mod layouts;
 mod machine;
 mod options;

@@ -60,11 +60,10 @@ impl EventCode {
     pub fn info(self) -> Result<EventInfo> {
         let gate = Gate::enter()?;
         let (description, variant_text, derivation) = match self.event(&gate)? {
-            Event::Preset(preset) => (
-                Description::new(preset.description),
-                None,
-                Some(self.derivation(&gate)),
-            ),
+            Event::Preset(preset) => match self.derivation(&gate) {
+                Err(error) if error.is_shortage() => return Err(error),
+                derivation => (Description::new(preset.description), None, Some(derivation)),
+            },
             Event::Native(native) => {
                 let description = native.component.component().describe(&*native.event);
                 (description, lock(&native.place).variant_text(), None)

@@ -22,6 +22,7 @@ pub const MAX_NAME_LENGTH: usize = 1023;
 
 const PRESET_BIT: u32 = 0x8000_0000;
 const NATIVE_BIT: u32 = 0x4000_0000;
+const RESERVED_PRESETS: usize = 128;
 const KIND_BITS: u32 = PRESET_BIT | NATIVE_BIT;
 
 static REGISTRY: RwLock<Registry> = RwLock::new(Registry {
@@ -127,13 +128,27 @@ impl EventCode {
         Definition::of(&gate, self)?.try_opening(&gate)
     }
 
+    /// Whether the event can be counted here. It is an error if that cannot be found out just now.
+    pub fn is_available(self) -> Result<bool> {
+        match self.check_available() {
+            Err(error) if error.is_shortage() => Err(error),
+            outcome => Ok(outcome.is_ok()),
+        }
+    }
+
     fn index(self) -> usize {
         (self.0 & !KIND_BITS) as usize
     }
 
     fn event(self, _gate: &Gate) -> Result<Event> {
         if self.is_preset() {
-            let unknown = Error::new(ErrorKind::NotPreset, "no preset has this code");
+            // Programs walk the whole range that PAPI reserves, and expect its gaps to be no events.
+            let kind = if self.index() < RESERVED_PRESETS {
+                ErrorKind::NoSuchEvent
+            } else {
+                ErrorKind::NotPreset
+            };
+            let unknown = Error::new(kind, "no preset has this code");
             return self.preset().map(Event::Preset).ok_or(unknown);
         }
         let registry = REGISTRY.read().unwrap_or_else(PoisonError::into_inner);

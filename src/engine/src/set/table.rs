@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicUsize, compiler_fence};
 use super::{MAX_SETS, Set, SetHandle};
 use crate::fork::{self, Gate};
 use crate::overflow::Notifier;
+use crate::waiting::wait_for;
 use crate::{Error, ErrorKind, Result, lock, threads};
 
 const CHUNK: usize = 32;
@@ -75,17 +76,8 @@ impl Slot {
                 "this call interrupted another on the same event set; try again after that returns",
             ));
         }
-        loop {
-            for _ in 0..200 {
-                if self.claimant.load(Relaxed) == 0
-                    && let Some(held) = self.try_hold()
-                {
-                    return Ok(held);
-                }
-                std::hint::spin_loop();
-            }
-            fork::pause();
-        }
+        let is_free = || self.claimant.load(Relaxed) == 0;
+        Ok(wait_for(|| is_free().then(|| self.try_hold())?))
     }
 
     #[cold]

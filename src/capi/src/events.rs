@@ -1,0 +1,151 @@
+//! Events: names, descriptions and enumeration.
+
+use std::ffi::{c_char, c_int, c_void};
+
+use rpapi::{ComponentId, Error, ErrorKind, EventCode, Result};
+use rpapi_abi::*;
+
+use crate::arguments::{component, event, int, named_event, place, put_text, room};
+use crate::boundary::initialized_entry;
+use crate::layout::Modifier;
+use crate::{Abi, reporting};
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn PAPI_event_name_to_code(name: *const c_char, code: *mut c_int) -> c_int {
+    initialized_entry(|| {
+        // SAFETY: the entry point's contract.
+        let (code, found) = unsafe { (place(code)?, named_event(name)?) };
+        *code = found.raw() as c_int;
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn PAPI_event_code_to_name(code: c_int, name: *mut c_char) -> c_int {
+    initialized_entry(|| {
+        let text = event(code).name()?;
+        // SAFETY: the entry point's contract. No more is touched than the name needs.
+        put_text(
+            unsafe { room(name, int(text.len() + 1).min(PAPI_MAX_STR_LEN)) }?,
+            text,
+        );
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn PAPI_get_event_component(code: c_int) -> c_int {
+    initialized_entry(|| Ok(int(event(code).component()?.index())))
+}
+
+/// The answer to a query. "No" is kept for `PAPI_perror`, but is no error to tell of.
+fn answer(found: Result<EventCode>) -> c_int {
+    found
+        .and_then(EventCode::check_available)
+        .map_or_else(|error| reporting::record(&error), |()| PAPI_OK)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn PAPI_query_event(code: c_int) -> c_int {
+    initialized_entry(|| Ok(answer(Ok(event(code)))))
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn PAPI_query_named_event(name: *const c_char) -> c_int {
+    // SAFETY: the entry point's contract.
+    initialized_entry(|| Ok(answer(unsafe { named_event(name) })))
+}
+
+/// `PAPI_get_event_info`.
+pub unsafe fn info<A: Abi>(code: c_int, out: *mut c_void) -> c_int {
+    initialized_entry(|| {
+        // SAFETY: the entry point's contract.
+        let out = unsafe { place(out.cast::<std::mem::MaybeUninit<A::EventInfo>>()) }?;
+        let info = event(code).info()?;
+        // SAFETY: all zeroes is a valid value of the structure.
+        let out = unsafe {
+            out.as_mut_ptr().write_bytes(0, 1);
+            out.assume_init_mut()
+        };
+        A::describe_event(out, &info);
+        Ok(())
+    })
+}
+
+/// `PAPI_enum_event`.
+pub unsafe fn next<A: Abi>(code: *mut c_int, modifier: c_int) -> c_int {
+    // SAFETY: the entry point's contract.
+    initialized_entry(|| advance(unsafe { place(code) }?, A::modifier(modifier), None))
+}
+
+/// `PAPI_enum_cmp_event`.
+pub unsafe fn next_of<A: Abi>(code: *mut c_int, modifier: c_int, index: c_int) -> c_int {
+    initialized_entry(|| {
+        // SAFETY: the entry point's contract.
+        let code = unsafe { place(code) }?;
+        advance(code, A::modifier(modifier), Some(component(index)?))
+    })
+}
+
+/// The end of a listing is `PAPI_ENOEVNT`, but no error to tell of.
+fn advance(code: &mut c_int, modifier: Modifier, component: Option<ComponentId>) -> Result<c_int> {
+    let current = event(*code);
+    let next = if current.is_preset() {
+        next_preset(current, modifier)?
+    } else if current.is_native() {
+        next_native(current, modifier, component)?
+    } else if *code & PAPI_UE_MASK == PAPI_UE_MASK {
+        None
+    } else {
+        let message = "start a listing from PAPI_PRESET_MASK or PAPI_NATIVE_MASK";
+        return Err(Error::new(ErrorKind::InvalidArgument, message));
+    };
+    Ok(next.map_or(PAPI_ENOEVNT, |next| {
+        *code = next.raw() as c_int;
+        PAPI_OK
+    }))
+}
+
+fn next_preset(current: EventCode, modifier: Modifier) -> Result<Option<EventCode>> {
+    let mut later = EventCode::presets().filter(|&code| code > current);
+    Ok(match modifier {
+        Modifier::First => EventCode::presets().next(),
+        Modifier::FirstOfComponent => None,
+        Modifier::Available => later
+            .find_map(|code| {
+                code.is_available()
+                    .map(|yes| yes.then_some(code))
+                    .transpose()
+            })
+            .transpose()?,
+        Modifier::About(subject) => later.find(|code| {
+            code.preset()
+                .is_some_and(|preset| preset.subjects.contains(subject))
+        }),
+        Modifier::Next | Modifier::Variants | Modifier::Other => later.next(),
+    })
+}
+
+fn next_native(
+    current: EventCode,
+    modifier: Modifier,
+    component: Option<ComponentId>,
+) -> Result<Option<EventCode>> {
+    if modifier == Modifier::First {
+        return component
+            .map_or_else(|| ComponentId::at(0), Ok)?
+            .first_event();
+    }
+    // Programs go on from PAPI_NATIVE_MASK when a component has no first event.
+    if component.is_some() && current.component().ok() != component {
+        return Ok(None);
+    }
+    match modifier {
+        Modifier::Next | Modifier::Available => current.next_event(),
+        Modifier::Variants => current.next_variant(),
+        _ => Err(Error::new(
+            ErrorKind::Unsupported,
+            "native events are listed with PAPI_ENUM_EVENTS and PAPI_NTV_ENUM_UMASKS only",
+        )),
+    }
+}

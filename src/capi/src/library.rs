@@ -1,0 +1,81 @@
+//! Initialisation and shutdown.
+
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rpapi::{Error, ErrorKind, Result};
+use rpapi_abi::*;
+use rpapi_engine::fork::Gate;
+use rpapi_engine::{library, threads};
+
+use crate::boundary::entry;
+use crate::{Abi, reporting};
+
+/// `PAPI_library_init`. Callers compare the result with what they passed, so that is returned for
+/// every version that has this library's layout.
+pub fn initialize<A: Abi>(version: c_int) -> c_int {
+    entry(|| {
+        check_version::<A>(version)?;
+        start()?;
+        Ok(version)
+    })
+}
+
+/// Initialises the library, as the calls that need no `PAPI_library_init` do too.
+pub(crate) fn start() -> Result<()> {
+    static SILENCED: AtomicBool = AtomicBool::new(false);
+    let _gate = Gate::enter()?;
+    // The library has its own copy of Rust's runtime, so a Rust host keeps its hook.
+    if !SILENCED.swap(true, Ordering::Relaxed) {
+        std::panic::set_hook(Box::new(|panic| {
+            if reporting::debug_option().level != PAPI_QUIET {
+                reporting::print([b"PAPI Error: rpapi ", panic.to_string().as_bytes(), b"\n"]);
+            }
+        }));
+    }
+    if std::env::var_os("PAPI_VERBOSE").is_some() {
+        reporting::set_level(PAPI_VERB_ECONT)?;
+    }
+    rpapi::initialize()
+}
+
+fn check_version<A: Abi>(version: c_int) -> Result<()> {
+    let [major, minor, ..] = version.to_be_bytes();
+    if major == 7 && A::MINOR_VERSIONS.contains(&minor.into()) {
+        return Ok(());
+    }
+    let message = format!(
+        "the program was compiled for PAPI {major}.{minor}, and this library has the structures of \
+         PAPI 7.{}; load libpapi.so.{major}.{minor}, or compile the program with this library's papi.h",
+        A::VERSION.to_be_bytes()[1],
+    );
+    // Programs give up here with a message of their own that cannot say why.
+    if reporting::debug_option().level == PAPI_QUIET {
+        reporting::print([b"PAPI Error: ", message.as_bytes(), b"\n"]);
+    }
+    Err(Error::new(ErrorKind::InvalidArgument, message))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn PAPI_is_initialized() -> c_int {
+    if !library::is_initialized() {
+        return PAPI_NOT_INITED;
+    }
+    PAPI_LOW_LEVEL_INITED
+        | if threads::has_id_function() {
+            PAPI_THREAD_LEVEL_INITED
+        } else {
+            0
+        }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn PAPI_shutdown() {
+    entry(library::shut_down);
+}
+
+/// The kernel multiplexes, so there is nothing to prepare.
+#[unsafe(no_mangle)]
+pub extern "C" fn PAPI_multiplex_init() -> c_int {
+    PAPI_OK
+}

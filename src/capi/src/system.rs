@@ -1,0 +1,195 @@
+//! Descriptions of the machine and the process.
+//!
+//! Programs keep the pointers that they are given, so those structures are never freed.
+
+use std::ffi::c_int;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use rpapi::system::{self, Associativity, Contents, Hardware, LoadedObject};
+use rpapi::{Error, Result};
+use rpapi_abi::*;
+use rpapi_engine::fork::Gate;
+
+use crate::arguments::{int, place, put_text, zeroed};
+use crate::boundary::{entry, initialized_entry};
+
+/// Makes a structure once, and gives its address from then on.
+fn once<T>(address: &OnceLock<usize>, fill: impl FnOnce(&mut T)) -> Result<*const T> {
+    let _gate = Gate::enter()?;
+    Ok(*address.get_or_init(|| {
+        // SAFETY: `T` is one of PAPI's structures, for which all zeroes is valid.
+        let mut structure = unsafe { zeroed() };
+        fill(&mut structure);
+        Box::into_raw(structure) as usize
+    }) as *const T)
+}
+
+pub(crate) fn hardware() -> Result<*const PAPI_hw_info_t> {
+    static ADDRESS: OnceLock<usize> = OnceLock::new();
+    once(&ADDRESS, |out| describe_hardware(out, system::hardware()))
+}
+
+fn describe_hardware(out: &mut PAPI_hw_info_t, hardware: &Hardware) {
+    let Hardware { cpu, topology, .. } = hardware;
+    out.ncpu = int(topology.cpus_per_node);
+    out.threads = int(topology.threads_per_core);
+    out.cores = int(topology.cores_per_socket);
+    out.sockets = int(topology.sockets);
+    out.nnodes = int(topology.nodes.len());
+    out.totalcpus = int(topology.cpus);
+    out.vendor = cpu.vendor.code();
+    put_text(&mut out.vendor_string, &cpu.vendor_name);
+    put_text(&mut out.model_string, &cpu.model_name);
+    (out.model, out.revision) = (int(cpu.model), cpu.revision as f32);
+    (out.cpuid_family, out.cpuid_model, out.cpuid_stepping) =
+        (int(cpu.family), int(cpu.model), int(cpu.stepping));
+    (out.cpu_max_mhz, out.cpu_min_mhz) = (int(hardware.max_mhz), int(hardware.min_mhz));
+    (out.mhz, out.clock_mhz) = (hardware.max_mhz as f32, out.cpu_max_mhz);
+    out.virtualized = hardware.hypervisor.is_some().into();
+    put_text(
+        &mut out.virtual_vendor_string,
+        hardware.hypervisor.as_deref().unwrap_or_default(),
+    );
+    for (level, number) in out.mem_hierarchy.level.iter_mut().zip(1..) {
+        let caches = hardware.caches.iter().filter(|cache| cache.level == number);
+        for (place, cache) in level.cache.iter_mut().zip(caches) {
+            *place = PAPI_mh_cache_info_t {
+                r#type: contents(cache.contents)
+                    | if cache.write_back {
+                        PAPI_MH_TYPE_WB
+                    } else {
+                        PAPI_MH_TYPE_WT
+                    },
+                size: int(cache.size),
+                line_size: int(cache.line_size),
+                num_lines: int(cache.lines()),
+                associativity: associativity(cache.associativity),
+            };
+            out.mem_hierarchy.levels = int(number);
+        }
+        let tlbs = hardware.tlbs.iter().filter(|tlb| tlb.level == number);
+        for (place, tlb) in level.tlb.iter_mut().zip(tlbs) {
+            *place = PAPI_mh_tlb_info_t {
+                r#type: contents(tlb.contents),
+                num_entries: int(tlb.entries),
+                page_size: int(tlb.page_size),
+                associativity: associativity(tlb.associativity),
+            };
+        }
+    }
+}
+
+fn contents(contents: Contents) -> c_int {
+    match contents {
+        Contents::Instructions => PAPI_MH_TYPE_INST,
+        Contents::Data => PAPI_MH_TYPE_DATA,
+        _ => PAPI_MH_TYPE_UNIFIED,
+    }
+}
+
+fn associativity(associativity: Associativity) -> c_int {
+    match associativity {
+        Associativity::Ways(ways) => int(ways),
+        Associativity::Full => i16::MAX.into(),
+        _ => 0,
+    }
+}
+
+fn address_map(object: &LoadedObject, name: &Path) -> PAPI_address_map_t {
+    let ends = |range: &Range<usize>| (range.start as vptr_t, range.end as vptr_t);
+    let [
+        (text_start, text_end),
+        (data_start, data_end),
+        (bss_start, bss_end),
+    ] = [&object.text, &object.data, &object.bss].map(ends);
+    let mut map = PAPI_address_map_t {
+        name: [0; _],
+        text_start,
+        text_end,
+        data_start,
+        data_end,
+        bss_start,
+        bss_end,
+    };
+    put_text(&mut map.name, &name.to_string_lossy());
+    map
+}
+
+pub(crate) fn executable() -> Result<*const PAPI_exe_info_t> {
+    static ADDRESS: OnceLock<usize> = OnceLock::new();
+    once(&ADDRESS, |out: &mut PAPI_exe_info_t| {
+        let program = system::executable();
+        put_text(&mut out.fullname, &program.path.to_string_lossy());
+        out.address_info = address_map(
+            &program,
+            program.path.file_name().unwrap_or_default().as_ref(),
+        );
+    })
+}
+
+/// A new list is made only when libraries have come or gone.
+pub(crate) fn shared_libraries() -> Result<*const PAPI_shlib_info_t> {
+    static LATEST: Mutex<Option<(Vec<LoadedObject>, usize)>> = Mutex::new(None);
+    let _gate = Gate::enter()?;
+    let libraries = system::shared_libraries();
+    let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+    latest.take_if(|(listed, _)| *listed != libraries);
+    let (_, address) = latest.get_or_insert_with(|| {
+        let maps = Vec::leak(
+            libraries
+                .iter()
+                .map(|library| address_map(library, &library.path))
+                .collect(),
+        );
+        let list = PAPI_shlib_info_t {
+            map: maps.as_mut_ptr(),
+            count: int(maps.len()),
+        };
+        (libraries, Box::into_raw(Box::new(list)) as usize)
+    });
+    Ok(*address as *const _)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn PAPI_get_hardware_info() -> *const PAPI_hw_info_t {
+    initialized_entry(hardware)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn PAPI_get_executable_info() -> *const PAPI_exe_info_t {
+    initialized_entry(executable)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn PAPI_get_shared_lib_info() -> *const PAPI_shlib_info_t {
+    initialized_entry(shared_libraries)
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn PAPI_get_dmem_info(out: *mut PAPI_dmem_info_t) -> c_int {
+    entry(|| {
+        // SAFETY: the entry point's contract.
+        let out = unsafe { place(out) }?;
+        let _gate = Gate::enter()?;
+        let used = system::memory_use()
+            .map_err(|cause| Error::system("cannot read /proc/self/status", &cause))?;
+        let kib = |bytes: u64| (bytes / 1024) as i64;
+        *out = PAPI_dmem_info_t {
+            peak: kib(used.peak_size),
+            size: kib(used.size),
+            resident: kib(used.resident),
+            high_water_mark: kib(used.peak_resident),
+            shared: kib(used.shared),
+            text: kib(used.text),
+            library: kib(used.libraries),
+            heap: kib(used.heap),
+            locked: kib(used.locked),
+            stack: kib(used.stack),
+            pagesize: system::page_size() as i64,
+            pte: kib(used.page_tables),
+        };
+        Ok(())
+    })
+}

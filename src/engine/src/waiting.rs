@@ -1,0 +1,24 @@
+//! Waiting for another thread without a lock. Safe in a signal handler.
+
+/// Lets the thread that is being waited for run.
+pub(crate) fn pause() {
+    let time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 20_000,
+    };
+    // SAFETY: `time` outlives the call. The bare system call is no cancellation point.
+    unsafe { libc::syscall(libc::SYS_nanosleep, &raw const time, 0_usize) };
+}
+
+/// Repeats `attempt` until it succeeds: spinning at first, since most waits are short.
+pub(crate) fn wait_for<T>(attempt: impl Fn() -> Option<T>) -> T {
+    loop {
+        for _ in 0..200 {
+            if let Some(value) = attempt() {
+                return value;
+            }
+            std::hint::spin_loop();
+        }
+        pause();
+    }
+}
