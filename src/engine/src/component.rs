@@ -93,6 +93,12 @@ pub trait Control: Send + 'static {
     /// Reads the present values.
     fn read(&mut self, values: &mut [i64], caller: Caller) -> Result<()>;
 
+    /// Reads for the engine's own use, to reset or to see what overflows are due. Values that are
+    /// costly, such as copies that the program must free, may be left as they are.
+    fn look(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
+        self.read(values, caller)
+    }
+
     /// Stops counting and reads the final values.
     fn stop(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
         self.read(values, caller)
@@ -102,7 +108,16 @@ pub trait Control: Send + 'static {
     /// a read, and is called only if some event is not a plain [`Meaning::Count`].
     fn reset(&mut self) {}
 
-    /// Writes values to the events' sources.
+    /// Whether some count needs [`move_baselines`](Self::move_baselines).
+    fn moves_baselines(&self) -> bool {
+        false
+    }
+
+    /// Corrects the baselines that a start or a reset has just taken, for counts whose growth is
+    /// not the difference of two raw values. Overflow still follows the raw values.
+    fn move_baselines(&mut self, _baselines: &mut [i64]) {}
+
+    /// Writes values to the events' sources, which are then their raw values.
     fn write(&mut self, _values: &[i64]) -> Result<()> {
         Err(Error::new(
             ErrorKind::Unsupported,
@@ -115,6 +130,10 @@ pub trait Control: Send + 'static {
     fn ends_with_thread(&self) -> bool {
         false
     }
+
+    /// Says that the owning thread has ended while the control runs on, so that no overflow can be
+    /// delivered any more.
+    fn end_sampling(&mut self) {}
 
     /// Disposes of the copy that a forked child inherited, without disturbing the parent.
     fn discard_in_child(self)
@@ -205,6 +224,8 @@ pub struct Identity {
     /// Whether it can count other threads, processes and CPUs than the caller's. Other components
     /// are not given settings that ask for that.
     pub attaches: bool,
+    /// Whether its overflow is in software anyway, so that a request for polling changes nothing.
+    pub samples_in_software: bool,
 }
 
 impl Identity {
@@ -218,6 +239,7 @@ impl Identity {
             bare_names: false,
             starts_late: false,
             attaches: false,
+            samples_in_software: false,
         }
     }
 }

@@ -31,7 +31,11 @@ pub(crate) trait AnyControl: Send {
     fn start(&mut self, values: &mut [i64]) -> Result<()>;
     fn read(&mut self, values: &mut [i64], caller: Caller) -> Result<()>;
     fn stop(&mut self, values: &mut [i64], caller: Caller) -> Result<()>;
+    fn look(&mut self, values: &mut [i64], caller: Caller) -> Result<()>;
     fn reset(&mut self);
+    fn moves_baselines(&self) -> bool;
+    fn move_baselines(&mut self, baselines: &mut [i64]);
+    fn end_sampling(&mut self);
     fn write(&mut self, values: &[i64]) -> Result<()>;
     fn ends_with_thread(&self) -> bool;
     fn discard_in_child(self: Box<Self>);
@@ -104,6 +108,22 @@ impl<C: Control> AnyControl for Erased<C> {
 
     fn stop(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
         self.0.stop(values, caller)
+    }
+
+    fn look(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
+        self.0.look(values, caller)
+    }
+
+    fn moves_baselines(&self) -> bool {
+        self.0.moves_baselines()
+    }
+
+    fn move_baselines(&mut self, baselines: &mut [i64]) {
+        self.0.move_baselines(baselines);
+    }
+
+    fn end_sampling(&mut self) {
+        self.0.end_sampling();
     }
 
     fn reset(&mut self) {

@@ -62,18 +62,28 @@ impl Gate {
     /// Waits for any fork in progress, then keeps others out. Not for signal handlers.
     pub fn enter() -> Result<Self> {
         settle()?;
-        if DEPTH.get() == 0 {
-            install_hooks();
-            CANCEL_STATE.set(swap_cancel_state(PTHREAD_CANCEL_DISABLE));
-            INSIDE.fetch_add(1, SeqCst);
-            while FORKING.load(SeqCst) != 0 && !IS_FORKER.get() {
-                INSIDE.fetch_sub(1, SeqCst);
-                pause();
-                INSIDE.fetch_add(1, SeqCst);
+        loop {
+            match Self::try_enter() {
+                Some(gate) => return Ok(gate),
+                None => pause(),
             }
         }
+    }
+
+    /// Gives up if a fork is in progress. This is for a component's own thread: the fork may be
+    /// waiting for someone inside the gate who is waiting for that thread to end.
+    pub fn try_enter() -> Option<Self> {
+        if DEPTH.get() == 0 {
+            install_hooks();
+            INSIDE.fetch_add(1, SeqCst);
+            if FORKING.load(SeqCst) != 0 && !IS_FORKER.get() {
+                INSIDE.fetch_sub(1, SeqCst);
+                return None;
+            }
+            CANCEL_STATE.set(swap_cancel_state(PTHREAD_CANCEL_DISABLE));
+        }
         DEPTH.set(DEPTH.get() + 1);
-        Ok(Self(PhantomData))
+        Some(Self(PhantomData))
     }
 }
 

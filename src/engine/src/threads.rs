@@ -37,6 +37,8 @@ pub(crate) struct Thread {
     contexts: Mutex<BTreeMap<ComponentId, AnyContext>>,
     pub(crate) sets: Mutex<BTreeSet<SetHandle>>,
     pub(crate) roster: Roster,
+    /// Set while the thread is in the overflow signal's handler.
+    pub(crate) delivering: AtomicBool,
 }
 
 /// A number that no other living thread has, and that is never 0. It takes one instruction.

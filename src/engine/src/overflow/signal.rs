@@ -63,6 +63,16 @@ impl Notifier {
         Self { kernel_id }
     }
 
+    /// The notifier as a number, which an atomic can hold.
+    pub const fn to_raw(self) -> i32 {
+        self.kernel_id
+    }
+
+    /// The notifier that [`to_raw`](Self::to_raw) was called on.
+    pub const fn from_raw(kernel_id: i32) -> Self {
+        Self { kernel_id }
+    }
+
     /// Signals the thread, from any thread or signal handler. On the thread itself the overflows
     /// are delivered before this returns, unless the signal is blocked. It does nothing if the
     /// thread has ended, or belongs to the parent of this process.
@@ -104,6 +114,20 @@ impl Notifier {
             Ok(())
         }
     }
+}
+
+/// Whether the calling thread is delivering overflows, and so may have been interrupted anywhere.
+pub fn in_handler() -> bool {
+    let is_blocked = || {
+        // SAFETY: all zeroes is a valid set, which the first call fills and the second reads.
+        unsafe {
+            let mut blocked = std::mem::zeroed();
+            libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut blocked);
+            libc::sigismember(&blocked, SIGNAL) == 1
+        }
+    };
+    // A handler that left by `siglongjmp` has not cleared the flag, but has unblocked the signal.
+    Thread::with_current(|thread| thread.delivering.load(SeqCst)) == Some(true) && is_blocked()
 }
 
 /// Where a signal interrupted its thread.
@@ -199,10 +223,12 @@ unsafe extern "C-unwind" fn on_signal(
     let interruption = Interruption(context.cast());
     // Signals of one number merge, so even another's may stand for one of ours.
     Thread::with_current(|thread| {
+        thread.delivering.store(true, SeqCst);
         thread
             .roster
             .sets()
             .for_each(|set| set::deliver(set, thread.kernel_id(), &interruption));
+        thread.delivering.store(false, SeqCst);
     });
     // SAFETY: as above.
     unsafe { *libc::__errno_location() = errno };

@@ -65,7 +65,11 @@ impl Set {
     fn mirrors(&self, lane: &Lane) -> bool {
         let is_slot =
             |(slot, entry): (usize, &Entry)| entry.formula.is_none() && entry.slots == [slot];
-        lane.has_counts_only() && self.entries.iter().enumerate().all(is_slot)
+        let moves_baselines = lane
+            .control
+            .as_ref()
+            .is_some_and(|control| control.moves_baselines());
+        lane.has_counts_only() && !moves_baselines && self.entries.iter().enumerate().all(is_slot)
     }
 
     pub(super) fn bind(&mut self, gate: &Gate, component: ComponentId) -> Result<()> {
@@ -309,6 +313,8 @@ impl Set {
             {
                 self.spoiled |= lane.stop(Caller::Owner).is_err();
                 lane.control = None;
+            } else if let Some(control) = &mut lane.control {
+                control.end_sampling();
             }
         }
         if let Some(sampler) = &mut self.sampler {

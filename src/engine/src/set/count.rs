@@ -4,7 +4,7 @@
 
 use super::{Entry, Lane, Set, Values};
 use crate::formula::Number;
-use crate::{Error, ErrorKind, Meaning, Result};
+use crate::{Caller, Error, ErrorKind, Meaning, Result};
 
 impl Set {
     #[inline]
@@ -36,6 +36,9 @@ impl Set {
             self.lanes
                 .iter_mut()
                 .for_each(|lane| lane.origin.copy_from_slice(&lane.baseline));
+        }
+        if !self.direct {
+            self.lanes.iter_mut().for_each(Lane::move_baselines);
         }
         Ok(())
     }
@@ -180,14 +183,23 @@ impl Set {
     fn reset_entries(&mut self) -> Result<()> {
         // A stopped set that has lost its counts may still be reset, as before a restart.
         if self.running || !self.spoiled {
-            self.refresh()?;
+            self.look()?;
         }
         self.rebase();
         Ok(())
     }
 
     /// Brings the raw values up to date. Those of a stopped set are its final ones.
-    pub(super) fn refresh(&mut self) -> Result<()> {
+    fn refresh(&mut self) -> Result<()> {
+        self.update(Lane::read)
+    }
+
+    /// Like `refresh`, where the values do not reach the program.
+    pub(super) fn look(&mut self) -> Result<()> {
+        self.update(Lane::look)
+    }
+
+    fn update(&mut self, read: impl Fn(&mut Lane, Caller) -> Result<()>) -> Result<()> {
         self.component()?;
         if self.spoiled {
             return Err(Error::new(
@@ -199,7 +211,7 @@ impl Set {
         let caller = self.caller();
         for lane in &mut self.lanes {
             if self.running {
-                lane.read(caller)?;
+                read(lane, caller)?;
             }
             lane.update_meanings();
         }
@@ -209,6 +221,7 @@ impl Set {
     fn rebase(&mut self) {
         for lane in &mut self.lanes {
             lane.rebase();
+            lane.move_baselines();
             if !lane.has_counts_only()
                 && let Some(control) = &mut lane.control
             {
@@ -251,6 +264,7 @@ impl Set {
                 own.for_each(|(entry, &value)| ordered[entry.slots[0]] = value);
                 let ended = Error::new(ErrorKind::Unsupported, "the counted thread has ended");
                 lane.control.as_mut().ok_or(ended)?.write(&ordered)?;
+                lane.baseline.fill(0);
             } else {
                 own.for_each(|(entry, &value)| lane.set_final_value(entry.slots[0], value));
             }

@@ -86,6 +86,19 @@ impl Lane {
             .map_or(Ok(()), |control| control.read(&mut self.raw, caller))
     }
 
+    /// Like `read`, where the values do not reach the program.
+    pub(super) fn look(&mut self, caller: Caller) -> Result<()> {
+        self.control
+            .as_mut()
+            .map_or(Ok(()), |control| control.look(&mut self.raw, caller))
+    }
+
+    pub(super) fn move_baselines(&mut self) {
+        if let Some(control) = &mut self.control {
+            control.move_baselines(&mut self.baseline);
+        }
+    }
+
     #[inline]
     pub(super) fn stop(&mut self, caller: Caller) -> Result<()> {
         self.control

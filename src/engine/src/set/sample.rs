@@ -185,7 +185,9 @@ impl Set {
         let entries = self.entries.iter_mut().take(MAX_WATCHED).filter(is_native);
         let mut watches = entries
             .filter_map(|entry| entry.watch.as_mut())
-            .filter(|watch| !watch.request.polled);
+            .filter(|watch| {
+                !watch.request.polled || native.component.identity().samples_in_software
+            });
         let Some(watch) = watches.next() else {
             return control.add(&*native.event, None).map(drop);
         };
@@ -274,7 +276,7 @@ impl Set {
 
     fn take_due(&mut self, address: usize) -> Option<Calls> {
         self.sampler.as_ref()?.enrolment.as_ref()?;
-        let refreshed = self.refresh();
+        let refreshed = self.look();
         let sampler = self.sampler.as_mut()?;
         if !self.running {
             sampler.enrolment = None;
@@ -301,7 +303,7 @@ impl Set {
     fn check_progress(&mut self) -> Option<()> {
         let mut watches = self.entries.iter().filter_map(|entry| entry.watch.as_ref());
         (self.running && watches.any(Watch::can_feed_itself)).then_some(())?;
-        self.refresh().ok()?;
+        self.look().ok()?;
         let sampler = self.sampler.as_mut()?;
         let mut slow = false;
         for (watch, crossings) in self
