@@ -5,5 +5,5 @@ source ctests/harness/suite.sh
 [[ -d $papi_72 ]] && export PAPI_72_PREFIX=$papi_72
 
 # A Rust test cannot skip at run time: it passes, and prints a line that starts with "skipped".
-"${CARGO:-cargo}" test --workspace --no-fail-fast --color never -- --show-output 2>&1 |
+"${CARGO:-cargo}" test --workspace --exclude rpapi-benches --no-fail-fast --color never -- --show-output 2>&1 |
     awk -f ctests/harness/cargo-test.awk
