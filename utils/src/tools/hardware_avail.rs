@@ -1,0 +1,88 @@
+//! `papi_hardware_avail`.
+
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use rpapi::system::{Associativity, Contents, Hardware};
+use rpapi_sysdetect::{DeviceType, Devices};
+
+use super::{FAILURE, SUCCESS, Status, Tool};
+use crate::layout::{self, WIDTH};
+
+/// Describes the machine's devices.
+#[derive(Parser)]
+pub(super) struct HardwareAvail;
+
+impl Tool for HardwareAvail {
+    const NAME: &str = "papi_hardware_avail";
+    const STATUS_AFTER_HELP: Status = FAILURE;
+
+    fn run(self, out: &mut dyn Write) -> Result<Status> {
+        let detections = DeviceType::ALL.iter().map(|kind| kind.detect());
+        let detections: io::Result<Vec<_>> = detections.collect();
+        let detections = detections.context("cannot look for devices")?;
+
+        writeln!(out, "\n{:-<WIDTH$}", "Device Summary ")?;
+        writeln!(out, "Vendor           DevCount ")?;
+        for found in &detections {
+            writeln!(out, "{:<18} ({})", found.vendor_name, found.count())?;
+            writeln!(out, " \\-> Status: {}\n", found.status())?;
+        }
+        writeln!(out, "\n{:-<WIDTH$}", "Device Information ")?;
+        for found in &detections {
+            if let Devices::Cpu(hardware) = found.devices {
+                cpus(out, hardware)?;
+                writeln!(out)?;
+            }
+        }
+        layout::rule(out, "-", WIDTH)?;
+        Ok(SUCCESS)
+    }
+}
+
+fn cpus(out: &mut dyn Write, hardware: &Hardware) -> io::Result<()> {
+    let (cpu, topology) = (&hardware.cpu, &hardware.topology);
+    let mut row =
+        |label: &str, value: &dyn ToString| writeln!(out, "{label:<38}: {}", value.to_string());
+    let code = cpu.vendor.code();
+    row("Vendor", &format!("{} ({code},{code:#x})", cpu.vendor_name))?;
+    row("Id", &0)?;
+    row("Name", &cpu.model_name)?;
+    let cpuid = layout::cpuid(cpu.family, cpu.model, cpu.stepping);
+    row("CPUID", &cpuid.join(" "))?;
+    row("Sockets", &topology.sockets)?;
+    row("Numa regions", &topology.nodes.len())?;
+    row("Cores per socket", &topology.cores_per_socket)?;
+    row("Cores per NUMA region", &topology.cpus_per_node)?;
+    row("SMT threads per core", &topology.threads_per_core)?;
+
+    let mut caches: Vec<_> = hardware.caches.iter().collect();
+    caches.sort_by_key(|cache| (cache.level, cache.contents != Contents::Instructions));
+    for cache in caches {
+        let letter = match cache.contents {
+            Contents::Instructions => "i",
+            Contents::Data => "d",
+            _ => "",
+        };
+        let (kib, line_size, lines) = (cache.size / 1024, cache.line_size, cache.lines());
+        let ways = match cache.associativity {
+            Associativity::Ways(ways) => ways.into(),
+            Associativity::Full => lines,
+            _ => 0,
+        };
+        row(
+            &format!("L{}{letter} Cache", cache.level),
+            &format!("Size/LineSize/Lines/Assoc {kib}KB/{line_size}B/{lines}/{ways}"),
+        )?;
+    }
+    for node in &topology.nodes {
+        if let Some(bytes) = node.memory_bytes {
+            let label = format!("Numa Node {} Memory", node.id);
+            row(&label, &format!("{}MB", bytes >> 20))?;
+        }
+        let cpus: String = node.cpus.iter().map(|cpu| format!("{cpu} ")).collect();
+        row(&format!("Numa Node {} Threads", node.id), &cpus)?;
+    }
+    Ok(())
+}
