@@ -24,6 +24,7 @@ pub mod library;
 pub mod options;
 pub mod reporting;
 mod sampling;
+mod sde;
 mod sets;
 mod system;
 mod threads;

@@ -10,6 +10,7 @@ use rpapi_engine::{ComponentId, Result, library};
 /// Programs rely on the CPU's component having index 0.
 fn register() -> Result<()> {
     ComponentId::register(rpapi_perf_event::PerfEvent::default())?;
+    ComponentId::register(rpapi_sde::Sde::default())?;
     Ok(())
 }
 

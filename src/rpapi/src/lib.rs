@@ -21,4 +21,5 @@ pub use rpapi_engine::{
     EventInfo, EventSet, Granularity, Meaning, Result, SetHandle, SetState, Settings, Status,
     Variant, presets,
 };
+pub use rpapi_sde::load_library_events as load_sde_library;
 pub use rpapi_system as system;

@@ -175,11 +175,10 @@ impl Library {
     pub fn new(name: &str) -> Result<Self> {
         // SAFETY: the name is a C string.
         let handle = unsafe { (libsde().producer.init)(c_text(name)?.as_ptr()) };
-        if handle.is_null() {
-            Err(Error::Invalid)
-        } else {
-            Ok(Self(Handle(handle.addr())))
-        }
+        // The loader may have bound the call to PAPI's libsde, whose handles are not safe to keep.
+        crate::handle::Handle::from_c(handle, crate::handle::Kind::Library)
+            .map_err(|_| Error::Invalid)?;
+        Ok(Self(Handle(handle.addr())))
     }
 
     /// A counter that libsde keeps. Threads that add to it do not slow each other down.

@@ -1,0 +1,23 @@
+//! What libsde calls. It finds these by name or, in a static program, through the pointers.
+
+use std::ffi::{c_int, c_longlong};
+
+use crate::boundary::entry;
+
+#[unsafe(no_mangle)]
+pub extern "C" fn papi_sde_check_overflow_status(code: u32, total: c_longlong) {
+    entry(|| {
+        rpapi_sde::check_overflow_status(code, total);
+        Ok(())
+    });
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn papi_sde_set_timer_for_overflow() -> c_int {
+    entry(|| Ok(rpapi_sde::set_timer_for_overflow()))
+}
+
+rpapi_sde_interface::linker_pointers!(
+    "papi_sde_check_overflow_status",
+    "papi_sde_set_timer_for_overflow"
+);
