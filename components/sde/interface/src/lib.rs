@@ -7,6 +7,9 @@
 #![no_std]
 
 mod link;
+mod window;
+
+pub use window::Window;
 
 use core::ffi::{CStr, c_char, c_int, c_longlong, c_void};
 
@@ -182,6 +185,8 @@ pub struct Extension {
     pub close: unsafe extern "C" fn(Cursor),
     /// Counts from now on, whichever counter has the event's name now, and gives its total.
     pub start: unsafe extern "C" fn(Cursor, &mut Reading) -> c_int,
+    /// The cursor's window, which `start` opens if the counter is an aligned `long long` variable.
+    pub window: unsafe extern "C" fn(Cursor) -> &'static Window,
     /// Reads. A number takes no lock and no allocation.
     pub read: unsafe extern "C" fn(Cursor, &mut Reading) -> c_int,
     /// Reads, and keeps what `commit` needs.

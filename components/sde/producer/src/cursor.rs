@@ -8,11 +8,13 @@ use crate::fault::{Fault, Result};
 use crate::group;
 use crate::handle::Handle;
 use crate::slot::Slot;
+use crate::windows::Pane;
 use rpapi_sde_interface::Reading;
 use std::sync::atomic::Ordering::SeqCst;
 
 pub(crate) struct Cursor {
     slot: &'static Slot,
+    pub(crate) pane: &'static Pane,
     /// Of the counter that is read. One that takes its place has nothing to do with the baselines.
     generation: u32,
     taken: Taken,
@@ -70,6 +72,7 @@ impl Cursor {
         let generation = Self::generation_to_read(slot);
         Ok(Self {
             slot,
+            pane: slot.windows.take(),
             generation,
             taken: taken(),
             next: taken(),
@@ -129,7 +132,13 @@ impl Cursor {
         self.taken.baselines.clear();
         // No member that was lost up to now matters.
         self.taken.clock = u64::MAX;
+        let window = &self.pane.window;
+        window.close();
         let total = self.retake(|counter, baselines| {
+            if let Some(variable) = counter.plain_variable() {
+                // SAFETY: unregistering waits for this mark, and then closes the window as required.
+                unsafe { window.open(variable) };
+            }
             let total = counter.is_number().then(|| counter.read(baselines));
             total.unwrap_or(Ok(Reading::default()))
         });
@@ -166,5 +175,11 @@ impl Cursor {
         self.taken.baselines.clear();
         self.sampled = false;
         Ok(())
+    }
+}
+
+impl Drop for Cursor {
+    fn drop(&mut self) {
+        self.pane.release();
     }
 }

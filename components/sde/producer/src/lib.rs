@@ -33,5 +33,6 @@ mod overflow;
 mod recorder;
 mod registry;
 mod slot;
+mod windows;
 
 pub use api::{Combine, Counter, CountingSet, Error, Library, Mode, Recorder, Value, Variable};

@@ -11,6 +11,7 @@ use crate::handle::{Handle, Kind, MAX_INDEX};
 use crate::hazard::{self, Mark};
 use crate::lock::{Guard, Lock};
 use crate::overflow::Arming;
+use crate::windows::Windows;
 use std::ffi::CString;
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
@@ -27,7 +28,7 @@ pub(crate) struct Home {
     pub(crate) entry: u32,
 }
 
-/// Everything but `lock`, `arming` and the counts is changed only under the home registry's lock.
+/// Everything but `lock`, `arming`, `windows` and the counts is changed only under the home registry's lock.
 pub(crate) struct Slot {
     pub(crate) code: u32,
     pub(crate) home: Home,
@@ -37,6 +38,7 @@ pub(crate) struct Slot {
     /// A tool asked for the name, and it has not been registered since.
     pub(crate) awaited: AtomicBool,
     pub(crate) arming: Arming,
+    pub(crate) windows: Windows,
     /// Outside the counter, so that an increment needs neither mark nor lock.
     pub(crate) cells: OnceLock<&'static Cells>,
     /// The handle of the counter, or [`Handle::NONE`].
@@ -70,6 +72,7 @@ impl Slot {
             published: OnceLock::new(),
             awaited: AtomicBool::new(false),
             arming: Arming::default(),
+            windows: Windows::default(),
             cells: OnceLock::new(),
             live: AtomicU64::new(Handle::NONE.0),
             generation: AtomicU32::new(0),
@@ -203,6 +206,8 @@ pub(crate) struct Retired {
 impl Drop for Retired {
     fn drop(&mut self) {
         let unread = hazard::wait_for_readers(self.slot.code);
+        // Windows are opened under a mark, so no more can open on this counter.
+        self.slot.windows.close_all();
         let unlocked = !self.slot.lock_in_use.load(Relaxed) || self.slot.lock.lock().is_ok();
         // Otherwise this thread is using the counter further up its stack, as when a callback
         // unregisters itself. The counter's few bytes are then lost.

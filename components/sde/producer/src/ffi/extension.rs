@@ -9,7 +9,7 @@ use crate::cursor::Cursor;
 use crate::fault::{Fault, Result};
 use crate::overflow;
 use rpapi_sde_interface::{
-    Closure, Cursor as CCursor, Extension, Handle, Hooks, OK, Reading, Traits,
+    Closure, Cursor as CCursor, Extension, Handle, Hooks, OK, Reading, Traits, Window,
 };
 use std::ffi::{c_char, c_int};
 use std::ptr;
@@ -24,6 +24,7 @@ pub(crate) static sde_extension_v1: Extension = Extension {
     open,
     close,
     start,
+    window,
     read,
     sample,
     commit,
@@ -91,6 +92,11 @@ unsafe extern "C" fn read(cursor: CCursor, reading: &mut Reading) -> c_int {
 unsafe extern "C" fn sample(cursor: CCursor, reading: &mut Reading) -> c_int {
     // SAFETY: the module's contract.
     unsafe { read_with(cursor, reading, Cursor::sample) }
+}
+
+unsafe extern "C" fn window(cursor: CCursor) -> &'static Window {
+    // SAFETY: the module's contract.
+    &unsafe { &*cursor.cast::<Cursor>() }.pane.window
 }
 
 unsafe extern "C" fn commit(cursor: CCursor) {
