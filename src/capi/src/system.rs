@@ -2,17 +2,19 @@
 //!
 //! Programs keep the pointers that they are given, so those structures are never freed.
 
-use std::ffi::c_int;
+use std::ffi::{c_char, c_int};
+use std::io;
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use rpapi::system::{self, Associativity, Contents, Hardware, LoadedObject};
+use rpapi::system::{self, Allocation, Associativity, Cache, Contents, Hardware, LoadedObject};
 use rpapi::{Error, Result};
 use rpapi_abi::*;
 use rpapi_engine::fork::Gate;
 
-use crate::arguments::{int, place, put_text, zeroed};
+use crate::arguments::{bits, int, place, put_text, zeroed};
 use crate::boundary::{entry, initialized_entry};
 
 /// Makes a structure once, and gives its address from then on.
@@ -28,7 +30,16 @@ fn once<T>(address: &OnceLock<usize>, fill: impl FnOnce(&mut T)) -> Result<*cons
 
 pub(crate) fn hardware() -> Result<*const PAPI_hw_info_t> {
     static ADDRESS: OnceLock<usize> = OnceLock::new();
-    once(&ADDRESS, |out| describe_hardware(out, system::hardware()))
+    let _gate = Gate::enter()?;
+    let hardware = system::try_hardware().map_err(unreadable_machine)?;
+    once(&ADDRESS, |out| describe_hardware(out, hardware))
+}
+
+pub(crate) fn unreadable_machine(cause: io::Error) -> Error {
+    Error::system(
+        "cannot read the machine's description in /sys; close some files and try again",
+        &cause,
+    )
 }
 
 fn describe_hardware(out: &mut PAPI_hw_info_t, hardware: &Hardware) {
@@ -52,22 +63,21 @@ fn describe_hardware(out: &mut PAPI_hw_info_t, hardware: &Hardware) {
         &mut out.virtual_vendor_string,
         hardware.hypervisor.as_deref().unwrap_or_default(),
     );
-    for (level, number) in out.mem_hierarchy.level.iter_mut().zip(1..) {
+    describe_memory_hierarchy(&mut out.mem_hierarchy, hardware);
+}
+
+fn describe_memory_hierarchy(out: &mut PAPI_mh_info_t, hardware: &Hardware) {
+    for (level, number) in out.level.iter_mut().zip(1..) {
         let caches = hardware.caches.iter().filter(|cache| cache.level == number);
         for (place, cache) in level.cache.iter_mut().zip(caches) {
             *place = PAPI_mh_cache_info_t {
-                r#type: contents(cache.contents)
-                    | if cache.write_back {
-                        PAPI_MH_TYPE_WB
-                    } else {
-                        PAPI_MH_TYPE_WT
-                    },
+                r#type: contents(cache.contents) | policies(cache),
                 size: int(cache.size),
                 line_size: int(cache.line_size),
                 num_lines: int(cache.lines()),
                 associativity: associativity(cache.associativity),
             };
-            out.mem_hierarchy.levels = int(number);
+            out.levels = int(number);
         }
         let tlbs = hardware.tlbs.iter().filter(|tlb| tlb.level == number);
         for (place, tlb) in level.tlb.iter_mut().zip(tlbs) {
@@ -77,8 +87,27 @@ fn describe_hardware(out: &mut PAPI_hw_info_t, hardware: &Hardware) {
                 page_size: int(tlb.page_size),
                 associativity: associativity(tlb.associativity),
             };
+            out.levels = int(number);
         }
     }
+}
+
+fn policies(cache: &Cache) -> c_int {
+    bits([
+        (cache.write_back, PAPI_MH_TYPE_WB),
+        (
+            cache.allocation == Some(Allocation::Read),
+            PAPI_MH_TYPE_RD_ALLOC,
+        ),
+        (
+            cache.allocation == Some(Allocation::Write),
+            PAPI_MH_TYPE_WR_ALLOC,
+        ),
+        (
+            cache.allocation == Some(Allocation::ReadWrite),
+            PAPI_MH_TYPE_RW_ALLOC,
+        ),
+    ])
 }
 
 fn contents(contents: Contents) -> c_int {
@@ -89,7 +118,7 @@ fn contents(contents: Contents) -> c_int {
     }
 }
 
-fn associativity(associativity: Associativity) -> c_int {
+pub(crate) fn associativity(associativity: Associativity) -> c_int {
     match associativity {
         Associativity::Ways(ways) => int(ways),
         Associativity::Full => i16::MAX.into(),
@@ -113,15 +142,23 @@ fn address_map(object: &LoadedObject, name: &Path) -> PAPI_address_map_t {
         bss_start,
         bss_end,
     };
-    put_text(&mut map.name, &name.to_string_lossy());
+    put_path(&mut map.name, name);
     map
+}
+
+/// Stores a path in a zeroed field. It need not be UTF-8, and programs open it.
+fn put_path(field: &mut [c_char; PAPI_HUGE_STR_LEN as usize], path: &Path) {
+    let [room @ .., _terminator] = field;
+    for (place, &byte) in room.iter_mut().zip(path.as_os_str().as_bytes()) {
+        *place = byte as c_char;
+    }
 }
 
 pub(crate) fn executable() -> Result<*const PAPI_exe_info_t> {
     static ADDRESS: OnceLock<usize> = OnceLock::new();
     once(&ADDRESS, |out: &mut PAPI_exe_info_t| {
         let program = system::executable();
-        put_text(&mut out.fullname, &program.path.to_string_lossy());
+        put_path(&mut out.fullname, &program.path);
         out.address_info = address_map(
             &program,
             program.path.file_name().unwrap_or_default().as_ref(),
@@ -129,27 +166,26 @@ pub(crate) fn executable() -> Result<*const PAPI_exe_info_t> {
     })
 }
 
-/// A new list is made only when libraries have come or gone.
+/// A list is made only for an arrangement of libraries that is new, so that a program that loads
+/// and unloads the same ones does not grow.
 pub(crate) fn shared_libraries() -> Result<*const PAPI_shlib_info_t> {
-    static LATEST: Mutex<Option<(Vec<LoadedObject>, usize)>> = Mutex::new(None);
+    static LISTS: Mutex<Vec<(Vec<LoadedObject>, usize)>> = Mutex::new(Vec::new());
     let _gate = Gate::enter()?;
     let libraries = system::shared_libraries();
-    let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
-    latest.take_if(|(listed, _)| *listed != libraries);
-    let (_, address) = latest.get_or_insert_with(|| {
-        let maps = Vec::leak(
-            libraries
-                .iter()
-                .map(|library| address_map(library, &library.path))
-                .collect(),
-        );
-        let list = PAPI_shlib_info_t {
-            map: maps.as_mut_ptr(),
-            count: int(maps.len()),
-        };
-        (libraries, Box::into_raw(Box::new(list)) as usize)
-    });
-    Ok(*address as *const _)
+    let mut lists = LISTS.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, address)) = lists.iter().rfind(|(listed, _)| *listed == libraries) {
+        return Ok(*address as *const _);
+    }
+    let maps = libraries
+        .iter()
+        .map(|library| address_map(library, &library.path));
+    let maps = Vec::leak(maps.collect());
+    let list = Box::into_raw(Box::new(PAPI_shlib_info_t {
+        map: maps.as_mut_ptr(),
+        count: int(maps.len()),
+    }));
+    lists.push((libraries, list as usize));
+    Ok(list)
 }
 
 #[unsafe(no_mangle)]
@@ -175,20 +211,19 @@ pub unsafe extern "C" fn PAPI_get_dmem_info(out: *mut PAPI_dmem_info_t) -> c_int
         let _gate = Gate::enter()?;
         let used = system::memory_use()
             .map_err(|cause| Error::system("cannot read /proc/self/status", &cause))?;
-        let kib = |bytes: u64| (bytes / 1024) as i64;
         *out = PAPI_dmem_info_t {
-            peak: kib(used.peak_size),
-            size: kib(used.size),
-            resident: kib(used.resident),
-            high_water_mark: kib(used.peak_resident),
-            shared: kib(used.shared),
-            text: kib(used.text),
-            library: kib(used.libraries),
-            heap: kib(used.heap),
-            locked: kib(used.locked),
-            stack: kib(used.stack),
+            peak: used.peak_size as i64,
+            size: used.size as i64,
+            resident: used.resident as i64,
+            high_water_mark: used.peak_resident as i64,
+            shared: used.shared as i64,
+            text: used.text as i64,
+            library: used.libraries as i64,
+            heap: used.heap as i64,
+            locked: used.locked as i64,
+            stack: used.stack as i64,
             pagesize: system::page_size() as i64,
-            pte: kib(used.page_tables),
+            pte: used.page_tables as i64,
         };
         Ok(())
     })
