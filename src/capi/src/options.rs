@@ -84,7 +84,7 @@ fn set_default_granularity(index: c_int, bit: c_int) -> Result<()> {
 }
 
 /// A set's settings, with the defaults that it would take now for what it has not chosen.
-fn settings(handle: c_int) -> Result<Settings> {
+pub(crate) fn settings(handle: c_int) -> Result<Settings> {
     let mut settings = set(handle).state()?.settings;
     if set(handle).component().is_err() {
         let defaults = component(0)?.defaults()?;

@@ -11,6 +11,7 @@ use rpapi_engine::{ComponentId, Result, library};
 fn register() -> Result<()> {
     ComponentId::register(rpapi_perf_event::PerfEvent::default())?;
     ComponentId::register(rpapi_sde::Sde::default())?;
+    ComponentId::register(rpapi_sysdetect::Sysdetect)?;
     Ok(())
 }
 

@@ -22,4 +22,5 @@ pub use rpapi_engine::{
     Variant, presets,
 };
 pub use rpapi_sde::load_library_events as load_sde_library;
+pub use rpapi_sysdetect as sysdetect;
 pub use rpapi_system as system;
