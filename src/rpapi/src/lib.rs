@@ -13,7 +13,11 @@
 //! ```
 
 mod builtin;
+mod per_thread;
 pub mod profile;
+pub mod rates;
+pub mod regions;
+mod sharing;
 
 pub use builtin::{components, initialize};
 pub use rpapi_engine::{

@@ -1,0 +1,129 @@
+//! The quantities that are measured for each region, and their arithmetic.
+//!
+//! A sample has one value for each clock, then one for each event. A float is kept as its bits.
+
+#![forbid(unsafe_code)]
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+
+use super::event_list::Mode;
+use crate::{EventCode, Meaning};
+
+/// The report's names for the clocks.
+pub(super) const CLOCKS: [&str; 2] = ["cycles", "real_time_nsec"];
+
+/// Stands for a value that could not be measured. As a float it is -0.0, which is stored as 0.0.
+pub(super) const MISSING: i64 = i64::MIN;
+
+pub(super) struct Column {
+    pub(super) name: String,
+    pub(super) code: EventCode,
+    pub(super) component: &'static str,
+    /// What the user asked for, if anything.
+    pub(super) mode: Option<Mode>,
+    /// Unset while the event does not exist yet, as with a library's that it registers later.
+    pub(super) meaning: OnceLock<Meaning>,
+    /// Whether some thread has said that it cannot count the event.
+    pub(super) warned: AtomicBool,
+}
+
+impl Column {
+    #[inline]
+    pub(super) fn is_float(&self) -> bool {
+        self.meaning.get().is_some_and(|meaning| meaning.is_float())
+    }
+
+    /// Whether a region gets the value at its end, and not the growth since its beginning.
+    #[inline]
+    pub(super) fn is_instant(&self) -> bool {
+        match self.mode {
+            Some(mode) => mode == Mode::Instant,
+            None => self.meaning.get().is_some_and(|meaning| meaning.is_level()),
+        }
+    }
+
+    /// The value of one call.
+    #[inline]
+    pub(super) fn between(&self, first: i64, last: i64) -> i64 {
+        self.combine(first, last, |a, b| b.wrapping_sub(a), |a, b| b - a)
+    }
+
+    /// The value of the earlier calls and one more.
+    #[inline]
+    pub(super) fn merged(&self, earlier: i64, latest: i64) -> i64 {
+        self.combine(earlier, latest, i64::wrapping_add, |a, b| a + b)
+    }
+
+    #[inline(always)]
+    fn combine(
+        &self,
+        earlier: i64,
+        later: i64,
+        integers: impl Fn(i64, i64) -> i64,
+        floats: impl Fn(f64, f64) -> f64,
+    ) -> i64 {
+        if self.is_instant() {
+            later
+        } else if earlier == MISSING || later == MISSING {
+            MISSING
+        } else if self.is_float() {
+            float_bits(floats(float(earlier), float(later)))
+        } else {
+            integers(earlier, later)
+        }
+    }
+}
+
+pub(super) fn float(bits: i64) -> f64 {
+    f64::from_bits(bits as u64)
+}
+
+/// Never [`MISSING`], because adding zero turns -0.0 into 0.0.
+pub(super) fn float_bits(number: f64) -> i64 {
+    (number + 0.0).to_bits() as i64
+}
+
+#[cfg(test)]
+impl Column {
+    pub(super) fn example(name: &str, meaning: Meaning, mode: Option<Mode>) -> Self {
+        Self {
+            name: name.into(),
+            code: EventCode::from_raw(0),
+            component: "perf_event",
+            mode,
+            meaning: meaning.into(),
+            warned: false.into(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_grow_and_levels_stand_unless_the_user_says_otherwise() {
+        let value = |meaning, mode| Column::example("", meaning, mode).between(10, 25);
+        assert_eq!(value(Meaning::Count, None), 15);
+        assert_eq!(value(Meaning::Count, Some(Mode::Instant)), 25);
+        assert_eq!(value(Meaning::Level, None), 25);
+        assert_eq!(value(Meaning::Level, Some(Mode::Delta)), 15);
+    }
+
+    #[test]
+    fn floats_are_subtracted_and_added_as_floats() {
+        let column = Column::example("", Meaning::FloatCount, None);
+        let (one, more) = (float_bits(1.0), float_bits(1.5));
+        assert_eq!(float(column.between(one, more)), 0.5);
+        assert_eq!(float(column.merged(one, more)), 2.5);
+        assert_ne!(float_bits(-0.0), MISSING);
+    }
+
+    #[test]
+    fn a_missing_value_spoils_a_difference_and_a_sum() {
+        let column = Column::example("", Meaning::Count, None);
+        assert_eq!(column.between(MISSING, 5), MISSING);
+        assert_eq!(column.merged(5, MISSING), MISSING);
+    }
+}

@@ -1,0 +1,71 @@
+//! What regions say to the user: each problem once on standard error, and on request the progress
+//! on standard output.
+
+#![forbid(unsafe_code)]
+
+use std::fmt::{self, Display};
+use std::io::Write;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rpapi_engine::{fork, warn};
+
+use super::os::Stdout;
+use crate::{Error, ErrorKind};
+
+/// A problem that each process names once, with the first case of it.
+pub(super) struct Problem {
+    /// One more than the fork generation in which it was last named.
+    named_in: AtomicU64,
+}
+
+impl Problem {
+    pub(super) const fn new() -> Self {
+        Self {
+            named_in: AtomicU64::new(0),
+        }
+    }
+
+    #[cold]
+    pub(super) fn name(&self, message: fmt::Arguments) {
+        let now = fork::generation() + 1;
+        if self.named_in.load(Relaxed) != now && self.named_in.swap(now, Relaxed) != now {
+            warn(&message.to_string());
+        }
+    }
+}
+
+/// A name in a message: quoted, on one line, and not too long.
+pub(super) struct Quoted<'a>(pub(super) &'a [u8]);
+
+impl Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = &self.0[..self.0.len().min(200)];
+        let more = if shown.len() < self.0.len() {
+            "..."
+        } else {
+            ""
+        };
+        write!(f, "{:?}{more}", String::from_utf8_lossy(shown))
+    }
+}
+
+/// Tells of an end or a read of a region that is not open.
+#[cold]
+pub(super) fn unmatched(kind: ErrorKind, name: &[u8]) -> Error {
+    static UNMATCHED: Problem = Problem::new();
+    UNMATCHED.name(format_args!(
+        "region {} was ended or read, but is not open on that thread; such calls are ignored",
+        Quoted(name)
+    ));
+    Error::new(
+        kind,
+        "no region of this name is open on this thread; begin it first, on the same thread",
+    )
+}
+
+/// Prints a line of progress, as PAPI does with `PAPI_HL_VERBOSE`.
+pub(super) fn inform(message: &str) {
+    // A program whose output is closed wants none.
+    let _ = Stdout.write_all(format!("PAPI-HL Info: {message}\n").as_bytes());
+}

@@ -1,0 +1,223 @@
+//! The event set of one thread's regions. Whatever goes wrong with it, the clocks still run.
+
+#![forbid(unsafe_code)]
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rpapi_engine::warn;
+
+use super::columns::{self, Column, MISSING};
+use super::console::{Problem, Quoted};
+use super::event_list::{self, Request};
+use super::options::Options;
+use crate::{Error, ErrorKind, EventCode, EventSet, Meaning, Result, rates, sharing};
+
+/// What is counted, as far as the machine can, if the user names no event that works.
+const DEFAULT_EVENTS: [&str; 3] = ["perf::TASK-CLOCK", "PAPI_TOT_INS", "PAPI_TOT_CYC"];
+
+pub(super) struct Counters {
+    set: EventSet,
+    /// The column of each event of the set.
+    places: Vec<usize>,
+    /// Room for a reading of the set, where it needs more work than a copy.
+    buffer: Vec<i64>,
+    /// Whether the set has every column, and all are known to be integers.
+    plain: bool,
+    running: bool,
+    /// Whether a read has failed in a way that a new start may mend.
+    failed: bool,
+}
+
+impl Counters {
+    fn empty(options: &Options) -> Result<Self> {
+        let set = EventSet::new()?;
+        if options.multiplex
+            && let Err(error) = set.configure(|settings| settings.multiplex = true)
+        {
+            static REFUSED: Problem = Problem::new();
+            REFUSED.name(format_args!("regions cannot be multiplexed: {error}"));
+        }
+        Ok(Self {
+            set,
+            places: Vec::new(),
+            buffer: Vec::new(),
+            plain: false,
+            running: false,
+            failed: false,
+        })
+    }
+
+    /// Finds out which events the process will count, and opens them for its first thread.
+    pub(super) fn choose(options: &Options) -> Result<(Self, Vec<Column>)> {
+        let (mut counters, mut columns) = (Self::empty(options)?, Vec::new());
+        let mut requests =
+            event_list::parse(&options.events, |name| EventCode::named(name).is_ok());
+        let mut seen = rustc_hash::FxHashSet::default();
+        requests.retain(|request| seen.insert((request.name, request.mode)));
+        for &request in &requests {
+            if let Err(error) = counters.add_column(request, &mut columns) {
+                warn_of(request.name, "", &error);
+            }
+        }
+        if columns.is_empty() {
+            let added = DEFAULT_EVENTS
+                .map(|name| counters.add_column(Request { name, mode: None }, &mut columns));
+            if let ([Err(error), ..], []) = (&added, &columns[..]) {
+                warn(&format!("regions get only real time and cycles: {error}"));
+            } else if !requests.is_empty() {
+                warn("no event in PAPI_EVENTS can be counted, so regions get the default events");
+            }
+        }
+        Ok((counters, columns))
+    }
+
+    fn add_column(&mut self, request: Request, columns: &mut Vec<Column>) -> Result<()> {
+        let code = EventCode::named(request.name)?;
+        if let Some(column) = columns.iter().find(|column| column.code == code) {
+            let message = "it is listed twice, with different types; the first is used";
+            let agrees = request.mode.is_none() || request.mode == column.mode;
+            return agrees
+                .then_some(())
+                .ok_or(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        let component = code.component()?.identity().name;
+        self.add(code, columns.len())?;
+        columns.push(Column {
+            // PAPI's script knows the presets by their spelling.
+            name: code
+                .preset()
+                .map_or(request.name, |preset| preset.name)
+                .into(),
+            code,
+            component,
+            mode: request.mode,
+            meaning: OnceLock::new(),
+            warned: false.into(),
+        });
+        Ok(())
+    }
+
+    /// Opens the chosen events for another thread.
+    pub(super) fn open(options: &Options, columns: &[Column]) -> Result<Self> {
+        let mut counters = Self::empty(options)?;
+        for (place, column) in columns.iter().enumerate() {
+            if let Err(error) = counters.add(column.code, place)
+                && !column.warned.swap(true, Relaxed)
+            {
+                warn_of(&column.name, " of some threads", &error);
+            }
+        }
+        Ok(counters)
+    }
+
+    fn add(&mut self, code: EventCode, place: usize) -> Result<()> {
+        sharing::with_counters_from(rates::stop, || self.set.add_event(code))?;
+        self.places.push(place);
+        self.buffer.push(0);
+        Ok(())
+    }
+
+    /// Whether [`start`](Self::start) has nothing to do.
+    #[inline]
+    pub(super) fn is_sound(&self) -> bool {
+        self.running & !self.failed
+    }
+
+    /// Starts counting from zero. No region may be open.
+    #[cold]
+    pub(super) fn start(&mut self, columns: &[Column]) {
+        self.stop();
+        (self.running, self.failed) = (true, false);
+        if self.places.is_empty() {
+            return;
+        }
+        let start = || sharing::start_and_check(&self.set, &mut self.buffer);
+        if let Err(error) = sharing::with_counters_from(rates::stop, start) {
+            self.fail(&error);
+        }
+        self.learn_meanings(columns);
+    }
+
+    pub(super) fn stop(&mut self) {
+        if std::mem::take(&mut self.running) {
+            // The set stops even if this fails, and every value that matters has been read.
+            let _ = self.set.stop();
+        }
+    }
+
+    /// Gives one value for each column.
+    #[inline(always)]
+    pub(super) fn read(&mut self, columns: &[Column], values: &mut [i64]) {
+        if !self.plain {
+            self.read_and_arrange(columns, values);
+        } else if let Err(error) = self.set.read(&mut *values) {
+            self.fail(&error);
+            values.fill(MISSING);
+        }
+    }
+
+    #[inline(never)]
+    fn read_and_arrange(&mut self, columns: &[Column], values: &mut [i64]) {
+        values.fill(MISSING);
+        if self.places.is_empty() {
+            return;
+        }
+        if let Err(error) = self.set.read(&mut self.buffer) {
+            return self.fail(&error);
+        }
+        if self
+            .places
+            .iter()
+            .any(|&place| columns[place].meaning.get().is_none())
+        {
+            self.learn_meanings(columns);
+        }
+        for (&place, &value) in self.places.iter().zip(&self.buffer) {
+            values[place] = if columns[place].is_float() {
+                columns::float_bits(columns::float(value))
+            } else {
+                value
+            };
+        }
+    }
+
+    fn learn_meanings(&mut self, columns: &[Column]) {
+        let meanings = self.set.meanings().unwrap_or_default();
+        for (&place, meaning) in self.places.iter().zip(meanings) {
+            if meaning != Meaning::Pending {
+                columns[place].meaning.get_or_init(|| meaning);
+            }
+        }
+        let is_integer = |column: &Column| column.meaning.get().is_some() && !column.is_float();
+        self.plain = self.places.len() == columns.len() && columns.iter().all(is_integer);
+    }
+
+    #[cold]
+    fn fail(&mut self, error: &Error) {
+        static FAILED: Problem = Problem::new();
+        FAILED.name(format_args!(
+            "some regions have times but no counts: {error}"
+        ));
+        // If the program has closed the descriptors, their numbers may be its own files by now.
+        self.failed = error.kind() != ErrorKind::System;
+    }
+}
+
+fn warn_of(event: &str, which_regions: &str, error: &Error) {
+    // The engine's message starts with the name too.
+    let message = error.to_string();
+    let prefixes = [format!("event {event:?}: "), format!("{event}: ")];
+    let cause = prefixes
+        .iter()
+        .find_map(|prefix| message.strip_prefix(prefix));
+    let remedy = match error.kind() {
+        ErrorKind::Conflict => " (PAPI_MULTIPLEX=1)",
+        _ => "",
+    };
+    warn(&format!(
+        "event {} is left out of the regions{which_regions}: {}{remedy}",
+        Quoted(event.as_bytes()),
+        cause.unwrap_or(&message)
+    ));
+}

@@ -1,0 +1,216 @@
+//! The folder of reports. It holds those of one run, and each is whole.
+//!
+//! The ranks of a run share it without talking to each other and without file locks, which many
+//! cluster file systems lack.
+
+#![forbid(unsafe_code)]
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, ErrorKind, Read, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use super::launcher::Launch;
+use super::{os, report};
+
+const NAME: &str = "papi_hl_output";
+/// File names have six digits. Larger numbers are for processes that are no rank themselves.
+const RANKS: u64 = 1_000_000;
+const BUFFER_BYTES: usize = 64 << 10;
+/// How much of a report is searched for the name of its run.
+const HEAD_BYTES: u64 = 8192;
+
+pub(super) struct Folder {
+    path: PathBuf,
+    launch: Option<Launch>,
+    /// Whether the process was forked from one that reports here too.
+    forked: bool,
+}
+
+/// Writes a report. It may be called more than once.
+pub(super) type Content<'a> = &'a mut dyn FnMut(&mut BufWriter<&mut dyn Write>) -> io::Result<()>;
+
+impl Folder {
+    pub(super) fn new(directory: &Path, launch: Option<Launch>, forked: bool) -> Self {
+        Self {
+            path: directory.join(NAME),
+            launch,
+            forked,
+        }
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// At the start of a run, moves the reports of an earlier one out of the way.
+    pub(super) fn set_earlier_run_aside(&self) -> io::Result<()> {
+        self.set_aside_if(|report| match &self.launch {
+            _ if self.forked => false,
+            Some(launch) => self.is_foreign(report) || self.file(launch.rank.into()).exists(),
+            None => true,
+        })
+    }
+
+    /// At the end of a run, moves the reports that another has written meanwhile.
+    pub(super) fn set_other_run_aside(&self) -> io::Result<()> {
+        self.set_aside_if(|report| self.is_foreign(report))
+    }
+
+    /// Makes the folder, and finds out whether it takes files.
+    pub(super) fn prepare(&self) -> io::Result<()> {
+        fs::create_dir_all(&self.path)?;
+        self.unnamed_file().map(drop).or_else(|_| {
+            let (path, _) = self.hidden_file(&self.path)?;
+            fs::remove_file(path)
+        })
+    }
+
+    /// Writes a report under a name that no file has, and returns that.
+    pub(super) fn publish(&self, content: Content) -> io::Result<PathBuf> {
+        fs::create_dir_all(&self.path)?;
+        // If the process is killed meanwhile, a file without a name leaves nothing behind.
+        if let Ok(file) = self.unnamed_file() {
+            fill(&file, content)?;
+            if let Ok(path) = self.take_name(|path| os::link(&file, path)) {
+                return Ok(path);
+            }
+        }
+        // PAPI's script reads every file in the folder, so one in the making is best kept outside.
+        let beside = self.path.parent().unwrap_or(&self.path);
+        self.publish_from(beside, content)
+            .or_else(|_| self.publish_from(&self.path, content))
+    }
+
+    fn publish_from(&self, place: &Path, content: Content) -> io::Result<PathBuf> {
+        let (hidden, file) = self.hidden_file(place)?;
+        // A network file system tells of a full disk only when the data is sent.
+        let written = fill(&file, content).and_then(|()| file.sync_data());
+        let published = written.and_then(|()| {
+            self.take_name(|path| {
+                fs::hard_link(&hidden, path).or_else(|error| match error.kind() {
+                    ErrorKind::AlreadyExists => Err(error),
+                    _ => os::rename_if_free(&hidden, path),
+                })
+            })
+        });
+        drop(file);
+        // It is gone already if it was renamed.
+        let _ = fs::remove_file(hidden);
+        published
+    }
+
+    fn file(&self, number: u64) -> PathBuf {
+        self.path.join(format!("rank_{number:06}.json"))
+    }
+
+    /// Offers names to `claim` until one is free. PAPI's script takes the number for the rank and
+    /// keeps one file of each, so a rank's children get numbers that no rank has.
+    fn take_name(&self, claim: impl Fn(&Path) -> io::Result<()>) -> io::Result<PathBuf> {
+        let rank = self.launch.as_ref().map(|launch| u64::from(launch.rank));
+        let first_spare = rank.map_or(0, |rank| (rank + 1) * RANKS);
+        let process = u64::from(std::process::id());
+        let spares = (0..RANKS).map(|step| first_spare + (process + step) % RANKS);
+        for number in rank.filter(|_| !self.forked).into_iter().chain(spares) {
+            let path = self.file(number);
+            match claim(&path) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                outcome => return outcome.map(|()| path),
+            }
+        }
+        Err(ErrorKind::AlreadyExists.into())
+    }
+
+    fn unnamed_file(&self) -> io::Result<File> {
+        let mut options = File::options();
+        options.write(true).custom_flags(libc::O_TMPFILE);
+        options.open(&self.path)
+    }
+
+    fn hidden_file(&self, place: &Path) -> io::Result<(PathBuf, File)> {
+        let (process, time) = (std::process::id(), crate::system::clock::real_ns());
+        let path = place.join(format!(".{NAME}-{process}-{time}.part"));
+        File::create_new(&path).map(|file| (path, file))
+    }
+
+    /// Whether `report` is of another run. One that has just been moved is not in the way.
+    fn is_foreign(&self, report: &Path) -> bool {
+        let mut head = Vec::new();
+        match File::open(report).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)) {
+            Err(error) => error.kind() != ErrorKind::NotFound,
+            Ok(_) => !report::is_of_run(&head, self.launch.as_ref()),
+        }
+    }
+
+    /// Any one report, since they are all of one run.
+    fn some_report(&self) -> Option<PathBuf> {
+        let mut entries = fs::read_dir(&self.path).ok()?.flatten();
+        let report =
+            entries.find(|entry| entry.file_name().as_encoded_bytes().starts_with(b"rank_"));
+        report.map(|entry| entry.path())
+    }
+
+    /// Renames the folder after the time of its last change, if `is_stale` says so of a report.
+    ///
+    /// All ranks try the same names in the same order, and look at the folder again before each.
+    /// So one that is overtaken finds its name taken, and cannot move the new run's folder.
+    fn set_aside_if(&self, is_stale: impl Fn(&Path) -> bool) -> io::Result<()> {
+        for attempt in 1_u32.. {
+            let Ok(status) = fs::metadata(&self.path) else {
+                break;
+            };
+            if !self.some_report().is_some_and(|report| is_stale(&report)) {
+                break;
+            }
+            let mut name = format!("{NAME}-{}", os::timestamp(status.mtime()));
+            if attempt > 1 {
+                name += &format!("-{attempt}");
+            }
+            let target = self.path.with_file_name(name);
+            // A plain rename replaces no folder that has something in it.
+            let moved =
+                os::rename_if_free(&self.path, &target).or_else(|error| match error.kind() {
+                    ErrorKind::AlreadyExists => Err(error),
+                    _ => fs::rename(&self.path, &target),
+                });
+            match moved.as_ref().map_err(io::Error::kind) {
+                Err(ErrorKind::AlreadyExists | ErrorKind::DirectoryNotEmpty) => {}
+                Err(ErrorKind::NotFound) => break,
+                _ => return moved,
+            }
+        }
+        Ok(())
+    }
+}
+
+fn fill(file: &File, content: Content) -> io::Result<()> {
+    let room = os::file_size_limit();
+    write_buffered(&mut Limited { file, room }, content)
+}
+
+pub(super) fn write_buffered(sink: &mut dyn Write, content: Content) -> io::Result<()> {
+    let mut buffered = BufWriter::with_capacity(BUFFER_BYTES, sink);
+    content(&mut buffered)?;
+    buffered.flush()
+}
+
+/// A file that fails at the process's limit of size, where the kernel would end the process.
+struct Limited<'a> {
+    file: &'a File,
+    room: u64,
+}
+
+impl Write for Limited<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.len() as u64 > self.room {
+            return Err(io::Error::from_raw_os_error(libc::EFBIG));
+        }
+        let written = self.file.write(bytes)?;
+        self.room -= written as u64;
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
