@@ -988,9 +988,9 @@ int PAPI_read_counters(long long *values, int count);
 int PAPI_accum_counters(long long *values, int count);
 /** Stops counting and gives the counts. */
 int PAPI_stop_counters(long long *values, int count);
-/** Like PAPI_flips_rate with PAPI_FP_INS. */
+/** Like PAPI_flips_rate with PAPI_FP_INS, but the times and the count are those since the first call. */
 int PAPI_flips(float *real_time, float *process_time, long long *instructions, float *mflips);
-/** Like PAPI_flops_rate with PAPI_FP_OPS. */
+/** Like PAPI_flops_rate with PAPI_FP_OPS, but the times and the count are those since the first call. */
 int PAPI_flops(float *real_time, float *process_time, long long *operations, float *mflops);
 #endif
 

@@ -71,7 +71,10 @@ pub extern "C" fn PAPI_is_initialized() -> c_int {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn PAPI_shutdown() {
-    entry(library::shut_down);
+    entry(|| {
+        crate::high_level::stop_all();
+        library::shut_down()
+    });
 }
 
 /// The kernel multiplexes, so there is nothing to prepare.

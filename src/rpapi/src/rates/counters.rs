@@ -23,7 +23,7 @@ pub struct Counters;
 
 impl Counters {
     /// Starts counting all of `events`, or none.
-    pub fn start(events: &[EventCode]) -> Result<()> {
+    pub fn start(events: impl IntoIterator<Item = EventCode>) -> Result<()> {
         RUNNING.with(|slot| {
             if current(slot).is_ok() {
                 let message = "this thread's counters are running; stop them first";
@@ -31,17 +31,17 @@ impl Counters {
             }
             crate::initialize()?;
             let set = EventSet::new()?;
-            for &event in events {
+            for event in events {
                 sharing::with_counters_from(regions::stop, || set.add_event(event))?;
             }
-            let mut values = vec![0; events.len()];
+            let mut values = vec![0; set.event_count()?];
             sharing::with_counters_from(regions::stop, || {
                 sharing::start_and_check(&set, &mut values)
             })?;
             let running = slot.insert(Running {
                 generation: fork::generation(),
                 set,
-                events: events.len(),
+                events: values.len(),
             });
             running.set.reset().inspect_err(|_| *slot = None)
         })
