@@ -77,6 +77,7 @@ fn reads_in_user_space() -> Result<bool> {
     let mut counters = Counters::new(&Settings::default())?;
     counters.add(&names::resolve("perf::INSTRUCTIONS")?)?;
     counters.start(&mut [0])?;
+    counters.switch_on()?;
     Ok(counters.reads_in_user_space())
 }
 

@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 pub(crate) use perf_event_open_sys::bindings as abi;
-use perf_event_open_sys::{ioctls, perf_event_open};
+use perf_event_open_sys::perf_event_open;
 
 /// Whose work an event counts: the `pid` and `cpu` of `perf_event_open`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,31 +52,62 @@ impl Descriptor {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enable(&self) -> io::Result<()> {
         // SAFETY: the request takes no pointer.
-        check(unsafe { ioctls::ENABLE(self.0.as_raw_fd(), 0) }.into()).map(drop)
+        unsafe { self.call(libc::SYS_ioctl, abi::ENABLE as usize, 0) }.map(drop)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn disable(&self) -> io::Result<()> {
         // SAFETY: the request takes no pointer.
-        check(unsafe { ioctls::DISABLE(self.0.as_raw_fd(), 0) }.into()).map(drop)
+        unsafe { self.call(libc::SYS_ioctl, abi::DISABLE as usize, 0) }.map(drop)
     }
 
-    /// Reads into `words` and returns the number of bytes. The C library's `read` would be a
-    /// cancellation point.
-    #[inline]
+    /// Reads into `words` and returns the number of bytes.
+    #[inline(always)]
     pub(crate) fn read(&self, words: &mut [i64]) -> io::Result<usize> {
         // SAFETY: the buffer is valid for writing that many bytes.
-        check(unsafe {
-            libc::syscall(
+        unsafe {
+            self.call(
                 libc::SYS_read,
-                self.0.as_raw_fd(),
-                words.as_mut_ptr(),
+                words.as_mut_ptr() as usize,
                 size_of_val(words),
             )
-        })
+        }
+    }
+
+    /// Makes a system call on the descriptor, in line. The C library's wrappers would be counted,
+    /// and its `read` is a cancellation point.
+    ///
+    /// # Safety
+    /// The arguments must be valid for the call.
+    #[inline(always)]
+    unsafe fn call(&self, number: libc::c_long, second: usize, third: usize) -> io::Result<usize> {
+        let first = self.0.as_raw_fd() as u32 as usize;
+        let result: isize;
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: the caller's promise, and the kernel's calling convention.
+        unsafe {
+            std::arch::asm!(
+                "syscall",
+                inlateout("rax") number as isize => result,
+                in("rdi") first, in("rsi") second, in("rdx") third,
+                lateout("rcx") _, lateout("r11") _,
+                options(nostack, preserves_flags),
+            );
+        }
+        #[cfg(target_arch = "aarch64")]
+        // SAFETY: the caller's promise, and the kernel's calling convention.
+        unsafe {
+            std::arch::asm!(
+                "svc 0",
+                in("x8") number,
+                inlateout("x0") first => result, in("x1") second, in("x2") third,
+                options(nostack, preserves_flags),
+            );
+        }
+        usize::try_from(result).map_err(|_| io::Error::from_raw_os_error(-result as i32))
     }
 }
 

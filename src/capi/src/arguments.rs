@@ -119,9 +119,9 @@ impl CValues {
     }
 }
 
-impl<'a> Values<'a> for CValues {
+impl Values for CValues {
     #[inline(always)]
-    fn take(self, count: usize) -> Result<&'a mut [i64]> {
+    fn room(&mut self, count: usize) -> Result<&mut [i64]> {
         if self.0.is_null() {
             return Err(null());
         }

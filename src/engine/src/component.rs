@@ -99,6 +99,27 @@ pub trait Control: Send + 'static {
         self.read(values, caller)
     }
 
+    /// The last act of a start. A control whose counters see the library's own instructions leaves
+    /// them off in `start`, and turns them on here.
+    fn switch_on(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether [`read_quickly`](Self::read_quickly) is worth trying.
+    fn is_quick(&self) -> bool {
+        false
+    }
+
+    /// On the owning thread, reads each value in a few instructions and gives it to `store` with
+    /// the next of `places`. It may give up at any point and return false; the engine then calls
+    /// [`read`](Self::read). It is generic so that the engine's arithmetic is compiled into it.
+    fn read_quickly<P>(&self, _places: impl Iterator<Item = P>, _store: impl Fn(P, i64)) -> bool {
+        false
+    }
+
+    /// The first act of a stop, if the control is quick and its owner stops it. `stop` follows.
+    fn switch_off(&mut self) {}
+
     /// Stops counting and reads the final values.
     fn stop(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
         self.read(values, caller)

@@ -102,14 +102,20 @@ pub fn generation() -> u64 {
     GENERATION.load(Relaxed)
 }
 
+/// Whether a fork is in progress, or this process cannot use the library.
+#[inline(always)]
+pub(crate) fn is_unsettled() -> bool {
+    FORKING.load(Relaxed) != 0
+}
+
 /// Makes sure that the caller does not see a parent's state. A fork handler that the program
 /// installed before ours runs in the child before ours, and may call the library.
 #[inline]
 pub(crate) fn settle() -> Result<()> {
-    if FORKING.load(Relaxed) == 0 {
-        Ok(())
-    } else {
+    if is_unsettled() {
         settle_during_fork()
+    } else {
+        Ok(())
     }
 }
 

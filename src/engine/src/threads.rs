@@ -41,7 +41,7 @@ pub(crate) struct Thread {
     pub(crate) delivering: AtomicBool,
 }
 
-/// A number that no other living thread has, and that is never 0. It takes one instruction.
+/// A number that no other living thread has, and that is even and never 0. It takes one instruction.
 #[inline(always)]
 pub(crate) fn token() -> usize {
     let token;

@@ -16,6 +16,7 @@ const WITH_TIMES: u64 =
 const WHOLE_GROUP: u64 = abi::PERF_FORMAT_GROUP as u64;
 /// How often a read is tried while the kernel is copying the group to a new thread.
 const READ_ATTEMPTS: usize = 1000;
+const CANNOT_START: &str = "cannot start the counters";
 
 /// How the kernel schedules an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +73,13 @@ pub(super) struct Group {
     timed: bool,
     /// Whether the kernel's counts may differ from those of the last stop.
     moved: bool,
+    /// Whether some member counts the kernel.
+    counts_kernel: bool,
+    /// Whether the group is read just after it is enabled and just before it is disabled. That
+    /// keeps both system calls out of counts that include the kernel.
+    reads_inside: bool,
+    /// Set between a `switch_off` that did its work and the `stop` that follows.
+    switched_off: bool,
     schedule: Schedule,
     /// Room for a reading: its length, two times, and the counts.
     buffer: Vec<i64>,
@@ -90,6 +98,9 @@ impl Group {
                 && user_counter::is_wanted(),
             timed: key.class != Class::Software && !confined,
             moved: false,
+            counts_kernel: false,
+            reads_inside: false,
+            switched_off: false,
             schedule: Schedule::new(key.class == Class::Multiplexed),
             buffer: Vec::new(),
         }
@@ -157,6 +168,8 @@ impl Group {
         self.members.push(Member { descriptor, slot });
         self.buffer.resize(3 + self.members.len(), 0);
         self.map();
+        self.counts_kernel |= attributes.exclude_kernel() == 0;
+        self.reads_inside = self.counts_kernel && self.is_mapped();
         if pinned && self.members.len() > 2 {
             self.try_out()?;
         }
@@ -245,7 +258,7 @@ impl Group {
         self.members[0]
             .descriptor
             .enable()
-            .map_err(|cause| failed("cannot start the counters", &cause))
+            .map_err(|cause| failed(CANNOT_START, &cause))
     }
 
     #[inline]
@@ -256,26 +269,85 @@ impl Group {
             .map_err(|cause| failed("cannot stop the counters", &cause))
     }
 
-    /// Whether a start must read its baseline. A mapped group is read just after it is enabled and
-    /// just before it is disabled, which keeps both system calls out of the counts.
+    /// Whether a start with other groups must read its baseline. A mapped group is then read just
+    /// after it is enabled and just before it is disabled, which keeps the others out of its counts.
     #[inline]
-    pub(super) fn has_moved(&self) -> bool {
+    pub(super) fn needs_baseline(&self) -> bool {
         self.moved || self.is_mapped()
     }
 
+    /// Prepares a start without other groups; `switch_on` follows.
     #[inline]
     pub(super) fn start(&mut self, values: &mut [i64]) -> Result<()> {
-        self.enable()?;
-        if self.has_moved() {
-            self.moved = false;
-            return self.read(values, Caller::Owner);
+        if self.moved || self.reads_inside {
+            return self.take_baseline(values);
         }
+        self.schedule.restart();
         Ok(())
+    }
+
+    #[inline(never)]
+    fn take_baseline(&mut self, values: &mut [i64]) -> Result<()> {
+        self.moved = false;
+        self.enable()?;
+        if self.reads_inside {
+            return self
+                .read(values, Caller::Owner)
+                .inspect_err(|_| drop(self.disable()));
+        }
+        // Having been enabled, the group is no longer marked as one that could not be scheduled.
+        self.disable()?;
+        self.read_by_call(values)?;
+        self.schedule.restart();
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn switch_on(&mut self) -> Result<()> {
+        let Some(leader) = self.members.first().filter(|_| !self.reads_inside) else {
+            return Ok(());
+        };
+        match leader.descriptor.enable() {
+            Ok(()) if self.counters.first().is_none_or(UserCounter::is_scheduled) => Ok(()),
+            outcome => self.explain_start(outcome.err()),
+        }
+    }
+
+    /// The group is not on the counters, or user-space reads are off; a read tells which.
+    #[cold]
+    #[inline(never)]
+    fn explain_start(&mut self, failure: Option<io::Error>) -> Result<()> {
+        failure.map_or(Ok(()), |cause| Err(failed(CANNOT_START, &cause)))?;
+        self.fetch().map(drop)
+    }
+
+    /// Stops the counters if their pages will then hold all that `stop` needs. Whether a group has
+    /// lost its counters cannot be seen there afterwards.
+    #[inline(always)]
+    pub(super) fn switch_off(&mut self) {
+        if let (Some(counter), Some(leader), false) = (
+            self.counters.first(),
+            self.members.first(),
+            self.reads_inside,
+        ) {
+            self.switched_off = counter.is_scheduled() && leader.descriptor.disable().is_ok();
+        }
     }
 
     #[inline]
     pub(super) fn stop(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
-        if self.is_mapped() {
+        let is_complete = |times| self.schedule.is_complete(times);
+        if std::mem::take(&mut self.switched_off)
+            && user_counter::read_stopped(&self.counters, values, is_complete)
+        {
+            return Ok(());
+        }
+        self.stop_by_call(values, caller)
+    }
+
+    #[inline(never)]
+    fn stop_by_call(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
+        if self.reads_inside {
             let read = self.read(values, caller);
             return read.and(self.disable());
         }
@@ -296,17 +368,28 @@ impl Group {
         self.read_by_call(values)
     }
 
+    /// Gives each count to `store`, unless a counter needs a refresh. Only the owner may ask.
+    #[inline(always)]
+    pub(super) fn read_in_user_space<P>(
+        &self,
+        places: impl Iterator<Item = P>,
+        store: impl Fn(P, i64),
+    ) -> bool {
+        user_counter::read_each(&self.counters, places, store)
+    }
+
     /// The kernel has moved the counters since the last read.
     #[inline(never)]
     fn read_after_change(&mut self, values: &mut [i64]) -> Result<()> {
-        if self.is_readable_now() && user_counter::read_all(&self.counters, values) {
+        if self.refresh_counters() && user_counter::read_all(&self.counters, values) {
             return Ok(());
         }
         self.read_by_call(values)
     }
 
+    /// Catches up with the kernel, and returns whether every member can be read in user space.
     #[inline]
-    pub(super) fn is_readable_now(&mut self) -> bool {
+    pub(super) fn refresh_counters(&mut self) -> bool {
         let schedule = &self.schedule;
         !self.counters.is_empty()
             && self
@@ -329,7 +412,7 @@ impl Group {
     pub(super) fn add_to(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
         let count = self.members.len();
         let mapped = caller == Caller::Owner
-            && self.is_readable_now()
+            && self.refresh_counters()
             && user_counter::read_all(&self.counters, &mut self.buffer[..count]);
         if !mapped {
             let first = self.fetch_into_buffer()?;

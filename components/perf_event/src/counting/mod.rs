@@ -58,7 +58,7 @@ impl Counters {
 
     /// Whether the running events are being read without a system call.
     pub(crate) fn reads_in_user_space(&mut self) -> bool {
-        self.groups.iter_mut().all(Group::is_readable_now)
+        self.groups.iter_mut().all(Group::refresh_counters)
     }
 
     fn attributes(&self, event: &Event, period: u64) -> Result<abi::perf_event_attr> {
@@ -144,10 +144,11 @@ impl Counters {
     #[inline(never)]
     fn start_groups(&mut self, values: &mut [i64]) -> Result<()> {
         let mut started = self.groups.iter_mut().rev().try_for_each(Group::enable);
-        if started.is_ok() && self.groups.iter().any(Group::has_moved) {
+        if started.is_ok() && self.groups.iter().any(Group::needs_baseline) {
             started = self.read_groups(values, Caller::Owner);
         }
-        started
+        // The error that matters is the one that made the start fail.
+        started.inspect_err(|_| self.groups.iter().for_each(|group| drop(group.disable())))
     }
 
     #[inline(never)]
@@ -186,14 +187,10 @@ impl Control for Counters {
 
     #[inline]
     fn start(&mut self, values: &mut [i64]) -> Result<()> {
-        let started = match &mut self.groups[..] {
+        match &mut self.groups[..] {
             [group] if self.single => group.start(values),
             _ => self.start_groups(values),
-        };
-        started.inspect_err(|_| {
-            // The error that matters is the one that made the start fail.
-            self.groups.iter().for_each(|group| drop(group.disable()));
-        })
+        }
     }
 
     #[inline]
@@ -209,6 +206,32 @@ impl Control for Counters {
         match &mut self.groups[..] {
             [group] if self.single => group.stop(values, caller),
             _ => self.stop_groups(values, caller),
+        }
+    }
+
+    fn is_quick(&self) -> bool {
+        self.single && self.groups[0].is_mapped()
+    }
+
+    #[inline(always)]
+    fn read_quickly<P>(&self, places: impl Iterator<Item = P>, store: impl Fn(P, i64)) -> bool {
+        self.groups
+            .first()
+            .is_some_and(|group| group.read_in_user_space(places, store))
+    }
+
+    #[inline(always)]
+    fn switch_on(&mut self) -> Result<()> {
+        match self.groups.first_mut() {
+            Some(group) if self.single => group.switch_on(),
+            _ => Ok(()),
+        }
+    }
+
+    #[inline(always)]
+    fn switch_off(&mut self) {
+        if let Some(group) = self.groups.first_mut() {
+            group.switch_off();
         }
     }
 

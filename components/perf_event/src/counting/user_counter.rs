@@ -58,10 +58,42 @@ fn page_size() -> usize {
 /// thread may call it.
 #[inline(always)]
 pub(super) fn read_all(counters: &[UserCounter], values: &mut [i64]) -> bool {
+    read_each(counters, values.iter_mut(), |value, count| *value = count)
+}
+
+/// Like [`read_all`], but gives each count to `store` with the next of `places`.
+#[inline(always)]
+pub(super) fn read_each<P>(
+    counters: &[UserCounter],
+    places: impl Iterator<Item = P>,
+    store: impl Fn(P, i64),
+) -> bool {
+    for (counter, place) in counters.iter().zip(places) {
+        let Some(count) = counter.read() else {
+            return false;
+        };
+        store(place, count);
+    }
+    true
+}
+
+/// Reads the counts that the kernel has left in the pages of a group that the caller has just
+/// disabled, if `accept` agrees to the group's times.
+#[inline(always)]
+pub(super) fn read_stopped(
+    counters: &[UserCounter],
+    values: &mut [i64],
+    accept: impl Fn(Times) -> bool,
+) -> bool {
+    for (counter, value) in counters.iter().zip(values) {
+        if counter.is_scheduled() {
+            return false;
+        }
+        *value = field!(counter, offset);
+    }
     counters
-        .iter()
-        .zip(values)
-        .all(|(counter, value)| counter.read().map(|count| *value = count).is_some())
+        .first()
+        .is_some_and(|leader| accept(leader.times()))
 }
 
 impl UserCounter {
@@ -101,6 +133,19 @@ impl UserCounter {
         field!(self, __bindgen_anon_1.capabilities) & USER_READS_ALLOWED != 0
     }
 
+    /// Whether the event is on a counter that this thread may read.
+    #[inline(always)]
+    pub(super) fn is_scheduled(&self) -> bool {
+        field!(self, index) != 0
+    }
+
+    fn times(&self) -> Times {
+        Times {
+            enabled: field!(self, time_enabled) as i64,
+            running: field!(self, time_running) as i64,
+        }
+    }
+
     #[inline(always)]
     fn is_current(&self) -> bool {
         u64::from(field!(self, lock)) == self.sequence
@@ -114,10 +159,7 @@ impl UserCounter {
             let sequence = field!(self, lock);
             compiler_fence(Ordering::SeqCst);
             let (index, width) = (field!(self, index), field!(self, pmc_width));
-            let times = Times {
-                enabled: field!(self, time_enabled) as i64,
-                running: field!(self, time_running) as i64,
-            };
+            let times = self.times();
             self.sequence = NEVER_COPIED;
             if !(self.is_allowed()
                 && hardware::is_counter(index)
@@ -134,6 +176,7 @@ impl UserCounter {
         true
     }
 
+    /// The count, or `None` if a refresh is needed. Only the counted thread may ask.
     #[inline(always)]
     fn read(&self) -> Option<i64> {
         if !self.is_current() {

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::{Entry, Lane, MAX_EVENTS, Set, SetHandle};
+use super::{Entry, Lane, MAX_EVENTS, Path, Set, SetHandle};
 use crate::events::Definition;
 use crate::fork::Gate;
 use crate::threads::{self, Thread};
@@ -27,7 +27,7 @@ impl Set {
             running: false,
             spoiled: false,
             ready: false,
-            direct: false,
+            path: Path::General,
         }
     }
 
@@ -49,7 +49,7 @@ impl Set {
     pub(super) fn change<T>(&mut self, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.check_stopped()?;
         self.ready = false;
-        self.direct = false;
+        self.path = Path::General;
         let result = change(self);
         self.lanes.retain(|lane| !lane.natives.is_empty());
         if self.entries.iter().all(|entry| entry.watch.is_none()) {
@@ -58,18 +58,23 @@ impl Set {
         self.ready = !self.lanes.is_empty()
             && self.lanes.iter().all(|lane| lane.control.is_some())
             && self.timer_is_ready();
-        self.direct = matches!(&self.lanes[..], [lane] if self.ready && self.mirrors(lane));
+        if let [lane] = &self.lanes[..]
+            && self.ready
+        {
+            self.path = self.path_through(lane);
+        }
         result
     }
 
-    fn mirrors(&self, lane: &Lane) -> bool {
+    fn path_through(&self, lane: &Lane) -> Path {
         let is_slot =
             |(slot, entry): (usize, &Entry)| entry.formula.is_none() && entry.slots == [slot];
-        let moves_baselines = lane
-            .control
-            .as_ref()
-            .is_some_and(|control| control.moves_baselines());
-        lane.has_counts_only() && !moves_baselines && self.entries.iter().enumerate().all(is_slot)
+        let mirrors = lane.has_counts_only() && self.entries.iter().enumerate().all(is_slot);
+        match &lane.control {
+            Some(control) if mirrors && control.is_quick() => Path::Quick,
+            Some(control) if mirrors && !control.moves_baselines() => Path::Direct,
+            _ => Path::General,
+        }
     }
 
     pub(super) fn bind(&mut self, gate: &Gate, component: ComponentId) -> Result<()> {
@@ -302,7 +307,7 @@ impl Set {
     }
 
     pub(super) fn lose_owner(&mut self, _gate: &Gate) {
-        (self.ready, self.direct, self.owner_token) = (false, false, 0);
+        (self.ready, self.path, self.owner_token) = (false, Path::General, 0);
         for lane in &mut self.lanes {
             if !self.running {
                 lane.control = None;
@@ -334,6 +339,6 @@ impl Set {
             self.owner_token = 0;
         }
         self.spoiled |= self.running;
-        (self.running, self.ready, self.direct) = (false, false, false);
+        (self.running, self.ready, self.path) = (false, false, Path::General);
     }
 }

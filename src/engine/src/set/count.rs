@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use super::{Entry, Lane, Set, Values};
+use super::{Entry, Lane, Path, Set, Values};
 use crate::formula::Number;
 use crate::{Caller, Error, ErrorKind, Meaning, Result};
 
@@ -18,7 +18,8 @@ impl Set {
         Ok(())
     }
 
-    /// Starts a set that is ready. The CPU's lane starts last, so that it does not count the rest.
+    /// Starts a set that is ready, all but switching it on. The CPU's lane is last in both steps,
+    /// so that it does not count the rest.
     #[inline]
     pub(super) fn start(&mut self) -> Result<()> {
         self.check_stopped()?;
@@ -37,14 +38,25 @@ impl Set {
                 .iter_mut()
                 .for_each(|lane| lane.origin.copy_from_slice(&lane.baseline));
         }
-        if !self.direct {
+        if self.path == Path::General {
             self.lanes.iter_mut().for_each(Lane::move_baselines);
         }
         Ok(())
     }
 
+    #[inline]
+    pub(super) fn switch_on(&mut self) -> Result<()> {
+        let mut controls = self
+            .lanes
+            .iter_mut()
+            .rev()
+            .filter_map(|lane| lane.control.as_mut());
+        let switched = controls.try_for_each(|control| control.switch_on());
+        switched.inspect_err(|_| self.undo_start(0))
+    }
+
     #[cold]
-    fn undo_start(&mut self, first_started: usize) {
+    pub(super) fn undo_start(&mut self, first_started: usize) {
         let caller = self.caller();
         for lane in &mut self.lanes[first_started..] {
             // The error that matters is the one that made the start fail.
@@ -57,7 +69,7 @@ impl Set {
 
     /// Notes that the raw values cannot be trusted. The next start opens the lanes anew.
     fn spoil(&mut self) {
-        (self.spoiled, self.ready, self.direct) = (true, false, false);
+        (self.spoiled, self.ready, self.path) = (true, false, Path::General);
     }
 
     /// Stops every lane, the CPU's first, even if one of them fails.
@@ -91,7 +103,7 @@ impl Set {
     /// The lane of a direct set that is running, which is the case to be fast in.
     #[inline(always)]
     fn direct_lane(&mut self) -> Option<&mut Lane> {
-        if self.direct & self.running {
+        if self.path != Path::General && self.running {
             self.lanes.first_mut()
         } else {
             None
@@ -99,7 +111,7 @@ impl Set {
     }
 
     #[inline(always)]
-    pub(super) fn read<'a>(&mut self, values: impl Values<'a>) -> Result<()> {
+    pub(super) fn read(&mut self, mut values: impl Values) -> Result<()> {
         let caller = self.caller();
         if let Some(Lane {
             control: Some(control),
@@ -107,18 +119,34 @@ impl Set {
             ..
         }) = self.direct_lane()
         {
-            let values = values.take(baseline.len())?;
+            let values = values.room(baseline.len())?;
             control.read(values, caller)?;
             for (value, baseline) in values.iter_mut().zip(baseline) {
                 *value = value.wrapping_sub(*baseline);
             }
             return Ok(());
         }
-        self.read_entries(values.take(self.entries.len())?)
+        self.read_entries(values.room(self.entries.len())?)
+    }
+
+    /// Reads a set that has just stopped.
+    #[inline(always)]
+    pub(super) fn read_final(&mut self, mut values: impl Values) -> Result<()> {
+        let values = values.room(self.entries.len())?;
+        match &self.lanes[..] {
+            [lane] if self.path != Path::General => {
+                for ((value, raw), baseline) in values.iter_mut().zip(&lane.raw).zip(&lane.baseline)
+                {
+                    *value = raw.wrapping_sub(*baseline);
+                }
+                Ok(())
+            }
+            _ => self.read_entries(values),
+        }
     }
 
     #[inline(always)]
-    pub(super) fn accumulate<'a>(&mut self, totals: impl Values<'a>) -> Result<()> {
+    pub(super) fn accumulate(&mut self, mut totals: impl Values) -> Result<()> {
         let caller = self.caller();
         if let Some(Lane {
             control: Some(control),
@@ -127,14 +155,14 @@ impl Set {
             ..
         }) = self.direct_lane()
         {
-            let totals = totals.take(raw.len())?;
+            let totals = totals.room(raw.len())?;
             control.read(raw, caller)?;
             for ((total, raw), baseline) in totals.iter_mut().zip(raw).zip(baseline) {
                 *total = total.wrapping_add(raw.wrapping_sub(std::mem::replace(baseline, *raw)));
             }
             return Ok(());
         }
-        self.accumulate_entries(totals.take(self.entries.len())?)
+        self.accumulate_entries(totals.room(self.entries.len())?)
     }
 
     #[inline(always)]

@@ -4,7 +4,8 @@
 
 use std::ops::Deref;
 
-use super::{Claim, Set, table};
+use super::slot::QuickClaim;
+use super::{Claim, Set, quick, table};
 use crate::fork::Gate;
 use crate::overflow::Request;
 use crate::threads::Thread;
@@ -37,16 +38,17 @@ pub struct SetState {
 
 /// Room for one value per event. The C interface does not know its arrays' lengths, so the set
 /// says how much it needs.
-pub trait Values<'a> {
+pub trait Values {
     /// The first `count` elements.
-    fn take(self, count: usize) -> Result<&'a mut [i64]>;
+    fn room(&mut self, count: usize) -> Result<&mut [i64]>;
 }
 
-impl<'a, T: AsMut<[i64]> + ?Sized> Values<'a> for &'a mut T {
+impl<T: AsMut<[i64]> + ?Sized> Values for &mut T {
     #[inline]
-    fn take(self, count: usize) -> Result<&'a mut [i64]> {
+    fn room(&mut self, count: usize) -> Result<&mut [i64]> {
         let message = "the buffer needs one element for each event of the set";
-        self.as_mut()
+        (**self)
+            .as_mut()
             .get_mut(..count)
             .ok_or_else(|| Error::new(ErrorKind::BufferTooSmall, message))
     }
@@ -162,15 +164,15 @@ impl SetHandle {
     }
 
     /// Writes one value to each event, if their components allow it.
-    pub fn write<'a>(self, values: impl Values<'a>) -> Result<()> {
+    pub fn write(self, mut values: impl Values) -> Result<()> {
         let _gate = Gate::enter()?;
         let mut set = Claim::of(self)?;
-        let values = values.take(set.entries.len())?;
+        let values = values.room(set.entries.len())?;
         set.write(values)
     }
 
     #[cold]
-    fn open_and_start(self) -> Result<()> {
+    fn open(self) -> Result<Claim> {
         let gate = Gate::enter()?;
         let mut set = Claim::of(self)?;
         set.change(|set| {
@@ -184,8 +186,7 @@ impl SetHandle {
             }
             set.open(&gate)
         })?;
-        drop(gate);
-        set.start()
+        Ok(set)
     }
 }
 
@@ -203,51 +204,80 @@ impl SetHandle {
 
     /// Starts counting from zero. If an event was removed, or another thread used the set last,
     /// this first opens the events, and then does allocate.
-    #[inline]
+    #[inline(always)]
     pub fn start(self) -> Result<()> {
+        self.begin()?.map_or(Ok(()), quick::switch_on)
+    }
+
+    /// Starts the set. One on the quick path is returned, for the caller to switch it on: less is
+    /// left to do, and be counted, after that than here.
+    #[inline(never)]
+    fn begin(self) -> Result<Option<QuickClaim>> {
         let mut set = Claim::of(self)?;
-        if set.ready && !set.spoiled && set.caller() == Caller::Owner {
-            return set.start();
+        if !set.ready || set.spoiled || set.caller() != Caller::Owner {
+            // The gate is entered before a set is claimed, never after.
+            drop(set);
+            set = self.open()?;
         }
-        // The gate is entered before a set is claimed, never after.
-        drop(set);
-        self.open_and_start()
+        set.start()?;
+        set.into_quick()
+            .map(Some)
+            .or_else(|mut set| set.switch_on().map(|()| None))
     }
 
     /// Reads the counts since the start or the last reset; of a stopped set, the final ones.
     #[inline(always)]
-    pub fn read<'a>(self, values: impl Values<'a>) -> Result<()> {
-        Claim::of(self)?.read(values)
+    pub fn read(self, mut values: impl Values) -> Result<()> {
+        if quick::read(self, &mut values) {
+            return Ok(());
+        }
+        self.claimed(move |set| set.read(values))
     }
 
     /// Adds the counts to `totals` and resets them, with no gap between the two.
     #[inline(always)]
-    pub fn accumulate<'a>(self, totals: impl Values<'a>) -> Result<()> {
-        Claim::of(self)?.accumulate(totals)
+    pub fn accumulate(self, mut totals: impl Values) -> Result<()> {
+        if quick::accumulate(self, &mut totals) {
+            return Ok(());
+        }
+        self.claimed(move |set| set.accumulate(totals))
     }
 
     /// Sets the counts to zero.
     #[inline(always)]
     pub fn reset(self) -> Result<()> {
-        Claim::of(self)?.reset()
+        if quick::reset(self) {
+            return Ok(());
+        }
+        self.claimed(Set::reset)
+    }
+
+    /// Kept out of line, so that the quick path beside it saves few registers.
+    #[inline(never)]
+    fn claimed(self, f: impl FnOnce(&mut Set) -> Result<()>) -> Result<()> {
+        f(&mut *Claim::of(self)?)
     }
 
     /// Stops counting; [`read`](Self::read) then gives the final values. The set is stopped even
     /// if this fails. Overflows that are still due are delivered as it returns.
     #[inline]
     pub fn stop(self) -> Result<()> {
-        self.stop_then(|_| Ok(()))
+        self.finish_stop(quick::switch_off(self), |_| Ok(()))
     }
 
     /// Stops counting and reads the final values.
     #[inline]
-    pub fn stop_and_read<'a>(self, values: impl Values<'a>) -> Result<()> {
-        self.stop_then(|set| set.read(values))
+    pub fn stop_and_read(self, values: impl Values) -> Result<()> {
+        self.finish_stop(quick::switch_off(self), |set| set.read_final(values))
     }
 
-    #[inline(always)]
-    fn stop_then(self, finish: impl FnOnce(&mut Set) -> Result<()>) -> Result<()> {
-        let mut set = Claim::of(self)?;
+    #[inline(never)]
+    fn finish_stop(
+        self,
+        quick: Option<QuickClaim>,
+        finish: impl FnOnce(&mut Set) -> Result<()>,
+    ) -> Result<()> {
+        let mut set = quick.map_or_else(|| Claim::of(self), |claim| Ok(claim.into_claim()))?;
         let stopped = set.stop();
         if set.sampler.is_some() && set.end_sampling() {
             set.notify_owner_on_release();

@@ -4,7 +4,9 @@ mod configure;
 mod count;
 mod handle;
 mod lane;
+mod quick;
 mod sample;
+mod slot;
 mod table;
 
 use std::sync::Arc;
@@ -13,7 +15,7 @@ pub use handle::{EventSet, SetHandle, SetState, Values};
 use lane::Lane;
 pub(crate) use sample::deliver;
 use sample::{Sampler, Watch};
-use table::Claim;
+use slot::Claim;
 
 use crate::fork::Gate;
 use crate::formula::Number;
@@ -47,9 +49,18 @@ pub(crate) struct Set {
     spoiled: bool,
     /// Whether a start needs no preparation: there are events, and every lane is open.
     ready: bool,
-    /// Whether the entries are, one for one, the plain counts of a single open lane. Most sets are
-    /// like that, and are read without looking at the entries.
-    direct: bool,
+    path: Path,
+}
+
+/// How a running set is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Path {
+    /// Through its entries.
+    General,
+    /// The entries are, one for one, the plain counts of a single open lane, as in most sets.
+    Direct,
+    /// Direct, and the lane's control has quick values.
+    Quick,
 }
 
 struct Entry {

@@ -1,0 +1,312 @@
+//! The place of one event set in the table, and the claims through which the set is used.
+//!
+//! A thread claims a slot with one atomic exchange, on a cache line that others touch only when
+//! they use the same set. The slot's state is one word:
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | a thread's token | that thread has claimed the slot |
+//! | 0 | free |
+//! | a thread's token plus 1 | free, and holds a running set that that thread can read quickly |
+//!
+//! So the exchange that claims a set for a quick read also makes every check that the read needs.
+
+use std::cell::UnsafeCell;
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicI32, AtomicUsize, compiler_fence};
+
+use super::lane::Lane;
+use super::{Path, Set, SetHandle, table};
+use crate::erased::AnyControl;
+use crate::fork::{self, Gate};
+use crate::overflow::Notifier;
+use crate::waiting::wait_for;
+use crate::{Error, ErrorKind, Result, lock, threads};
+
+const QUICK: usize = 1;
+
+#[repr(align(64))]
+pub(super) struct Slot {
+    state: AtomicUsize,
+    /// The kernel id of a thread to signal when the claim ends, or 0.
+    to_notify: AtomicI32,
+    set: UnsafeCell<Option<Box<Set>>>,
+}
+
+// SAFETY: only the thread that has claimed the slot touches the set, which is `Send`.
+unsafe impl Sync for Slot where Set: Send {}
+
+impl Slot {
+    pub(super) const fn new() -> Self {
+        Self {
+            state: AtomicUsize::new(0),
+            to_notify: AtomicI32::new(0),
+            set: UnsafeCell::new(None),
+        }
+    }
+
+    #[inline(always)]
+    fn try_hold(&self) -> bool {
+        let state = self.state.load(Relaxed);
+        (state == 0 || state & QUICK != 0) && self.exchange(state, threads::token())
+    }
+
+    #[inline(always)]
+    fn hold(&self) -> Result<()> {
+        if self.try_hold() { Ok(()) } else { self.wait() }
+    }
+
+    /// Waits for another thread's call on the same set to end.
+    #[cold]
+    fn wait(&self) -> Result<()> {
+        if self.state.load(Relaxed) == threads::token() {
+            return Err(Error::new(
+                ErrorKind::Busy,
+                "this call interrupted another on the same event set; try again after that returns",
+            ));
+        }
+        wait_for(|| self.try_hold().then_some(()));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn release(&self, state: usize) {
+        self.state.store(state, Release);
+        // A signal on this thread comes either after the store, and finds the slot free, or before
+        // the load. One on another thread can be missed; what it found due stays due.
+        compiler_fence(SeqCst);
+        if self.to_notify.load(Relaxed) != 0 {
+            self.notify();
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn notify(&self) {
+        match self.to_notify.swap(0, Relaxed) {
+            0 => {}
+            thread => Notifier::new(thread).notify(),
+        }
+    }
+
+    /// A compare-and-swap that acquires. The plain load first spares a locked instruction that
+    /// would fail.
+    #[cfg(not(target_arch = "aarch64"))]
+    #[inline(always)]
+    fn exchange(&self, expected: usize, new: usize) -> bool {
+        self.state.load(Relaxed) == expected
+            && self
+                .state
+                .compare_exchange(expected, new, Acquire, Relaxed)
+                .is_ok()
+    }
+
+    /// A compare-and-swap that acquires. The compiler's own calls a helper that first tests the
+    /// CPU's features, and takes three times the instructions.
+    #[cfg(target_arch = "aarch64")]
+    #[inline(always)]
+    fn exchange(&self, expected: usize, new: usize) -> bool {
+        let difference: usize;
+        // SAFETY: the word is an atomic, and this is the architecture's sequence for updating one.
+        unsafe {
+            std::arch::asm!(
+                "2: ldaxr {difference}, [{word}]",
+                "eor {difference}, {difference}, {expected}",
+                "cbnz {difference}, 3f",
+                "stxr {difference:w}, {new}, [{word}]",
+                "cbnz {difference:w}, 2b",
+                "3:",
+                difference = out(reg) difference,
+                word = in(reg) self.state.as_ptr(),
+                expected = in(reg) expected,
+                new = in(reg) new,
+                options(nostack, preserves_flags),
+            );
+        }
+        // A fence for the compiler's model of the program; `ldaxr` has done the work.
+        compiler_fence(Acquire);
+        difference == 0
+    }
+
+    /// The claim to the set of a slot that the caller holds. An empty slot is released.
+    #[inline(always)]
+    fn held_set(&'static self) -> Option<Claim> {
+        // SAFETY: the caller holds the slot.
+        let Some(set) = (unsafe { &mut *self.set.get() }) else {
+            self.release(0);
+            return None;
+        };
+        Some(Claim {
+            slot: self,
+            set: NonNull::from(&mut **set),
+        })
+    }
+
+    /// Puts a new set into an empty slot.
+    pub(super) fn fill(&self, set: Set) -> Result<()> {
+        let set = Box::new(set);
+        self.hold()?;
+        // SAFETY: the slot is held.
+        unsafe { *self.set.get() = Some(set) };
+        self.release(0);
+        Ok(())
+    }
+
+    /// For a forked child, in which no other thread exists.
+    pub(super) fn end_claim_of_other_thread(&self) {
+        self.to_notify.store(0, Relaxed);
+        if self.state.load(Relaxed) != threads::token() {
+            self.state.store(0, Relaxed);
+        }
+    }
+}
+
+/// Exclusive use of an event set.
+pub(crate) struct Claim {
+    slot: &'static Slot,
+    set: NonNull<Set>,
+}
+
+impl Claim {
+    /// Claims a set, waiting while another thread uses it. Safe in a signal handler.
+    #[inline(always)]
+    pub(crate) fn of(handle: SetHandle) -> Result<Self> {
+        fork::settle()?;
+        let slot = table::slot_of(handle).ok_or_else(no_such_set)?;
+        slot.hold()?;
+        slot.held_set().ok_or_else(no_such_set)
+    }
+
+    /// Claims a set for the overflow handler of the thread `kernel_id`. If the set is in use, that
+    /// thread is signalled again when the call ends.
+    pub(crate) fn or_defer(handle: SetHandle, kernel_id: i32) -> Option<Self> {
+        let slot = table::slot_of(handle)?;
+        slot.to_notify.store(kernel_id, SeqCst);
+        slot.try_hold().then(|| slot.to_notify.store(0, Relaxed))?;
+        slot.held_set()
+    }
+
+    /// Has the set's owner signalled when the claim ends.
+    pub(super) fn notify_owner_on_release(&self) {
+        self.slot.to_notify.store(self.owner.kernel_id(), Relaxed);
+    }
+
+    #[inline(always)]
+    fn is_quick(&self) -> bool {
+        self.running & (self.path == Path::Quick)
+    }
+
+    /// Narrows the claim, if the caller owns the set and it is running on the quick path.
+    #[inline(always)]
+    pub(super) fn into_quick(self) -> Result<QuickClaim, Self> {
+        if !self.is_quick() || self.owner_token != threads::token() {
+            return Err(self);
+        }
+        Ok(QuickClaim(std::mem::ManuallyDrop::new(self).slot))
+    }
+
+    /// Destroys the set and frees its handle.
+    pub(super) fn destroy(self, gate: &Gate) {
+        let (slot, handle) = (self.slot, self.handle);
+        lock(&self.owner.sets).remove(&handle);
+        std::mem::forget(self);
+        // SAFETY: the slot is still held, and the claim's pointer to the set is gone.
+        let set = unsafe { (*slot.set.get()).take() };
+        slot.release(0);
+        drop(set);
+        table::free(gate, handle);
+    }
+}
+
+impl Drop for Claim {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let is_quick = self.is_quick();
+        self.slot.release(if is_quick {
+            self.owner_token | QUICK
+        } else {
+            0
+        });
+    }
+}
+
+impl Deref for Claim {
+    type Target = Set;
+
+    #[inline(always)]
+    fn deref(&self) -> &Set {
+        // SAFETY: the set stays in its slot, untouched by others, while the slot is held.
+        unsafe { self.set.as_ref() }
+    }
+}
+
+impl DerefMut for Claim {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Set {
+        // SAFETY: as for `deref`.
+        unsafe { self.set.as_mut() }
+    }
+}
+
+/// Exclusive use, by its owner, of a running set on the quick path. It cannot change that.
+pub(super) struct QuickClaim(&'static Slot);
+
+/// The parts of a quick set's one lane.
+pub(super) struct QuickLane<'a> {
+    pub(super) control: &'a mut dyn AnyControl,
+    pub(super) baseline: &'a mut [i64],
+}
+
+impl QuickClaim {
+    /// `None` unless the set is such a one, and is free.
+    #[inline(always)]
+    pub(super) fn of(handle: SetHandle) -> Option<Self> {
+        let (slot, token) = (table::slot_of(handle)?, threads::token());
+        (!fork::is_unsettled() && slot.exchange(token | QUICK, token)).then(|| Self(slot))
+    }
+
+    #[inline(always)]
+    pub(super) fn lane(&mut self) -> QuickLane<'_> {
+        // SAFETY: the slot is held. Either way of making this claim has checked that it has a set
+        // whose path is `Quick`, and such a set has one lane, which is open.
+        unsafe {
+            let set = (*self.0.set.get()).as_mut().unwrap_unchecked();
+            let Lane {
+                control, baseline, ..
+            } = set.lanes.get_unchecked_mut(0);
+            QuickLane {
+                control: control.as_deref_mut().unwrap_unchecked(),
+                baseline,
+            }
+        }
+    }
+
+    /// Keeps the slot, for a change to the set.
+    #[inline(always)]
+    pub(super) fn into_claim(self) -> Claim {
+        // SAFETY: as for `lane`.
+        unsafe {
+            std::mem::ManuallyDrop::new(self)
+                .0
+                .held_set()
+                .unwrap_unchecked()
+        }
+    }
+}
+
+impl Drop for QuickClaim {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.release(threads::token() | QUICK);
+    }
+}
+
+#[cold]
+fn no_such_set() -> Error {
+    Error::new(
+        ErrorKind::NoSuchSet,
+        "no event set has this handle: it was never created, or was destroyed",
+    )
+}
