@@ -87,7 +87,16 @@ fn measure() -> u32 {
     };
     // An interruption can only slow a trial, so the fastest is the truest.
     let mhz = (0..TRIALS).map(|_| trial()).fold(0, u64::max);
-    (((mhz + 5) / 10).max(1) * 10) as u32
+    believable(mhz)
+}
+
+/// A rate below any 64-bit CPU's is that of an emulator, whose additions say nothing about its cycles.
+/// There a cycle is taken to be a nanosecond, as it is on QEMU's cycle counter.
+fn believable(measured_mhz: u64) -> u32 {
+    match measured_mhz {
+        ..400 => 1000,
+        mhz => ((mhz + 5) / 10 * 10) as u32,
+    }
 }
 
 const ADDITIONS_PER_ROUND: u64 = 500;
@@ -137,7 +146,12 @@ mod tests {
     #[test]
     fn the_measured_frequency_is_one_that_a_cpu_can_have() {
         let mhz = (0..5).map(|_| measure()).max().unwrap();
-        assert!((100..10_000).contains(&mhz), "{mhz} MHz");
+        assert!((400..10_000).contains(&mhz), "{mhz} MHz");
+    }
+
+    #[test]
+    fn a_measurement_is_rounded_unless_it_is_an_emulators() {
+        assert_eq!([2596, 31, 0].map(believable), [2600, 1000, 1000]);
     }
 
     #[test]
