@@ -120,15 +120,16 @@ TEST(the_threshold_can_be_changed_and_removed)
     CHECK_EQ(seen.calls, 2);
 }
 
-TEST(each_start_begins_a_whole_period)
+/* Otherwise intervals shorter than the threshold would never be sampled. */
+TEST(a_period_goes_on_after_a_stop_and_a_start)
 {
     init_papi();
     int set = every_100_faults(record);
     for (int round = 0; round < 5; round++) {
-        CHECK_FAULTS(count_touching(set, 150), 150);
+        CHECK_FAULTS(count_touching(set, 70), 70);
         touch_pages(500);
     }
-    CHECK_EQ(seen.calls, 5);
+    CHECK_EQ(seen.calls, 3);
 }
 
 TEST(overflow_follows_its_event_when_another_is_removed)
@@ -146,8 +147,6 @@ TEST(bad_requests_are_refused)
     int set = SET_OF(PAGE_FAULTS, TASK_CLOCK), faults = code_of(PAGE_FAULTS);
     CHECK_STATUS(PAPI_overflow(set, faults, -1, 0, record), PAPI_EINVAL);
     CHECK_STATUS(PAPI_overflow(set, code_of(MINOR_FAULTS), 100, 0, record), PAPI_ENOEVNT);
-    CHECK_OK(PAPI_overflow(set, faults, 100, 0, record));
-    CHECK_STATUS(PAPI_overflow(set, code_of(TASK_CLOCK), 100, PAPI_OVERFLOW_FORCE_SW, record), PAPI_ECNFLCT);
     CHECK_OK(PAPI_start(set));
     CHECK_STATUS(PAPI_overflow(set, faults, 200, 0, record), PAPI_EISRUN);
 }
@@ -169,6 +168,19 @@ TEST(forced_software_overflow_calls_only_after_a_crossing)
     CHECK_FAULTS(stop_one(set), 5000);
     destroy_set(set);
     CHECK_EQ(posix_timers(), 0);
+}
+
+TEST(one_set_mixes_hardware_and_software_overflow)
+{
+    init_papi();
+    int set = armed(SET_OF(PAGE_FAULTS, MINOR_FAULTS), PAGE_FAULTS, 100, 0, record);
+    CHECK_OK(PAPI_start(armed(set, MINOR_FAULTS, 1000, PAPI_OVERFLOW_FORCE_SW, record)));
+    touch_pages(1000);
+    for (int waits = 0; seen.calls_by_event[1] == 0 && waits < 200; waits++)
+        spin(5 * MILLISECOND);
+    CHECK_OK(PAPI_stop(set, NULL));
+    CHECK_EQ(seen.calls_by_event[0], 10);
+    CHECK_EQ(seen.calls_by_event[1], 1);
 }
 
 static void *sample_own_faults(void *hundreds)

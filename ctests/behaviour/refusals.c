@@ -123,7 +123,7 @@ static void count_on_a_cpu_unprivileged(void)
     become_unprivileged();
     init_papi();
     int set = empty_cpu_set();
-    int status = PAPI_set_opt(PAPI_CPU_ATTACH, &(PAPI_option_t){.cpu = {.eventset = set, .cpu_num = 0}});
+    int status = PAPI_set_opt(PAPI_GRANUL, &(PAPI_option_t){.granularity = {.eventset = set, .granularity = PAPI_GRN_SYS}});
     check_refused_as_paranoid(status == PAPI_OK ? try_to_count(set, PAGE_FAULTS) : status);
 }
 

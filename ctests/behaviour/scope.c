@@ -130,25 +130,38 @@ TEST(system_granularity_counts_other_processes)
     CHECK(count_with(faults_with_granularity(PAPI_GRN_SYS), 100, &stranger, 5000) >= 5100);
 }
 
-TEST(a_set_attached_to_a_cpu_counts_every_process_there)
+static int faults_on_cpu(int cpu)
+{
+    PAPI_option_t option = {.cpu = {.cpu_num = cpu}};
+    return faults_with_option(PAPI_CPU_ATTACH, &option, &option.cpu.eventset);
+}
+
+TEST(system_granularity_on_one_cpu_counts_every_process_there)
 {
     require_cpu_wide_counting();
-    PAPI_option_t option = {.cpu = {.cpu_num = pin_to_current_cpu()}};
     init_papi();
+    int set = faults_on_cpu(pin_to_current_cpu());
     struct worker stranger = start_worker_process();
-    int set = faults_with_option(PAPI_CPU_ATTACH, &option, &option.cpu.eventset);
+    PAPI_option_t option = {.granularity = {.eventset = set, .granularity = PAPI_GRN_SYS}};
+    CHECK_OK(PAPI_set_opt(PAPI_GRANUL, &option));
     CHECK(state_of(set) & PAPI_CPU_ATTACHED);
     CHECK(count_with(set, 100, &stranger, 5000) >= 5100);
 }
 
-TEST(the_cpu_qualifier_counts_every_process_there)
+TEST(a_cpu_narrows_a_threads_count_to_its_time_there)
 {
-    require_cpu_wide_counting();
-    char event[64];
-    snprintf(event, sizeof event, PAGE_FAULTS ":cpu=%d", pin_to_current_cpu());
+    int here = pin_to_current_cpu();
     init_papi();
     struct worker stranger = start_worker_process();
-    CHECK(count_with(SET_OF(event), 100, &stranger, 5000) >= 5100);
+    for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++) {
+        char event[64];
+        snprintf(event, sizeof event, PAGE_FAULTS ":cpu=%d", cpu);
+        int sets[] = {faults_on_cpu(cpu), SET_OF(event)};
+        for (int i = 0; i < LENGTH(sets); i++) {
+            CHECK_FAULTS(count_with(sets[i], 100, &stranger, 1000), cpu == here ? 100 : 0);
+            destroy_set(sets[i]);
+        }
+    }
 }
 
 TEST(a_cpu_that_does_not_exist_is_an_error)

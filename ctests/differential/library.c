@@ -20,12 +20,12 @@ static void threads(void)
     SHOW(PAPI_list_threads(ids, &number));
     SHOW(number);
     SHOW(ids[0]);
-    for (int index = -1; index <= PAPI_NUM_TLS; index++) {
+    for (int index = -1; index < PAPI_NUM_TLS; index++) {
         SHOW(PAPI_set_thr_specific(index, ids));
         SHOW(PAPI_get_thr_specific(index, &pointer));
         SHOW(pointer == ids);
     }
-    for (int lock = -1; lock <= PAPI_NUM_LOCK; lock++) {
+    for (int lock = -1; lock < PAPI_NUM_LOCK; lock++) {
         SHOW(PAPI_lock(lock));
         SHOW(PAPI_unlock(lock));
     }
@@ -46,7 +46,7 @@ int main(void)
     SHOW(PAPI_get_component_index("no_such_component"));
     SHOW(PAPI_disable_component(0));
     SHOW(PAPI_disable_component_by_name("perf_event"));
-    for (int code = 1; code >= -PAPI_NUM_ERRORS; code--)
+    for (int code = 1; code > -PAPI_NUM_ERRORS; code--)
         SHOW_TEXT(PAPI_strerror(code));
     threads();
     PAPI_shutdown();

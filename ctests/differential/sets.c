@@ -80,7 +80,8 @@ static void while_running(int set)
 static void adding_and_removing_several(int set)
 {
     int codes[] = {code_of(PAGE_FAULTS), code_of(MINOR_FAULTS), code_of(TASK_CLOCK)};
-    int one_bad[] = {codes[2], PAPI_NULL, codes[0]};
+    /* No CPU can count writes to an instruction cache. */
+    int one_bad[] = {codes[2], PAPI_L3_ICW, codes[0]};
     SHOW(PAPI_add_events(set, codes, 0));
     SHOW(PAPI_add_events(set, one_bad + 1, 2));
     SHOW(PAPI_add_events(set, one_bad, 3));
