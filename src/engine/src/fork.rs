@@ -80,19 +80,21 @@ impl Gate {
                 INSIDE.fetch_sub(1, SeqCst);
                 return None;
             }
+        }
+        // The depth goes first, so that a signal handler that enters leaves the saved state alone.
+        if DEPTH.replace(DEPTH.get() + 1) == 0 {
             CANCEL_STATE.set(swap_cancel_state(PTHREAD_CANCEL_DISABLE));
         }
-        DEPTH.set(DEPTH.get() + 1);
         Some(Self(PhantomData))
     }
 }
 
 impl Drop for Gate {
     fn drop(&mut self) {
-        DEPTH.set(DEPTH.get() - 1);
-        if DEPTH.get() == 0 {
+        let cancel_state = CANCEL_STATE.get();
+        if DEPTH.replace(DEPTH.get() - 1) == 1 {
             INSIDE.fetch_sub(1, SeqCst);
-            swap_cancel_state(CANCEL_STATE.get());
+            swap_cancel_state(cancel_state);
         }
     }
 }

@@ -21,7 +21,7 @@ use crate::{Error, ErrorKind, EventCode, Interrupts, OnceWarning, Result, Sampli
 const MAX_WATCHED: usize = 64;
 /// Handlers that take longer than their period keep themselves going. After this many such
 /// deliveries in a row, the overflows that they cause are skipped, so that the program advances.
-const PATIENCE: u32 = 4;
+const PATIENCE: u32 = 16;
 /// The most calls per event and delivery while that is suspected.
 const CAUTIOUS_CALLS: u64 = 16;
 

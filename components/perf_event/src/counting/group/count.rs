@@ -1,0 +1,262 @@
+//! Starting, stopping and reading a group. Nothing here locks or allocates.
+
+use std::io;
+
+use rpapi_engine::{Caller, Error, ErrorKind, Result};
+
+use super::{Group, WHOLE_GROUP};
+use crate::counting::schedule::{self, Times};
+use crate::counting::user_counter::{self, UserCounter};
+use crate::sys::Descriptor;
+
+/// How often a read is tried while the kernel is copying the group to a new thread.
+const READ_ATTEMPTS: usize = 1000;
+const CANNOT_START: &str = "cannot start the counters";
+
+impl Group {
+    #[inline]
+    pub(in crate::counting) fn enable(&mut self) -> Result<()> {
+        self.schedule.restart();
+        self.members[0]
+            .descriptor
+            .enable()
+            .map_err(|cause| failed(CANNOT_START, &cause))
+    }
+
+    #[inline]
+    pub(in crate::counting) fn disable(&self) -> Result<()> {
+        self.members[0]
+            .descriptor
+            .disable()
+            .map_err(|cause| failed("cannot stop the counters", &cause))
+    }
+
+    /// Whether a start with other groups must read its baseline. A mapped group is then read just
+    /// after it is enabled and just before it is disabled, which keeps the others out of its counts.
+    #[inline]
+    pub(in crate::counting) fn needs_baseline(&self) -> bool {
+        self.moved || self.is_mapped()
+    }
+
+    /// Prepares a start without other groups; `switch_on` follows.
+    #[inline]
+    pub(in crate::counting) fn start(&mut self, values: &mut [i64]) -> Result<()> {
+        if self.moved || self.reads_inside {
+            return self.take_baseline(values);
+        }
+        self.schedule.restart();
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn take_baseline(&mut self, values: &mut [i64]) -> Result<()> {
+        self.moved = false;
+        self.enable()?;
+        if self.reads_inside {
+            return self
+                .read(values, Caller::Owner)
+                .inspect_err(|_| drop(self.disable()));
+        }
+        // Having been enabled, the group is no longer marked as one that could not be scheduled.
+        self.disable()?;
+        self.read_by_call(values)?;
+        self.schedule.restart();
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(in crate::counting) fn switch_on(&mut self) -> Result<()> {
+        let Some(leader) = self.members.first().filter(|_| !self.reads_inside) else {
+            return Ok(());
+        };
+        match leader.descriptor.enable() {
+            Ok(()) if self.counters.first().is_none_or(UserCounter::is_scheduled) => Ok(()),
+            outcome => self.explain_start(outcome.err()),
+        }
+    }
+
+    /// The group is not on the counters, or user-space reads are off; a read tells which.
+    #[cold]
+    #[inline(never)]
+    fn explain_start(&mut self, failure: Option<io::Error>) -> Result<()> {
+        failure.map_or(Ok(()), |cause| Err(failed(CANNOT_START, &cause)))?;
+        self.fetch().map(drop)
+    }
+
+    /// Stops the counters if their pages will then hold all that `stop` needs. Whether a group has
+    /// lost its counters cannot be seen there afterwards.
+    #[inline(always)]
+    pub(in crate::counting) fn switch_off(&mut self) {
+        if let (Some(counter), Some(leader), false) = (
+            self.counters.first(),
+            self.members.first(),
+            self.reads_inside,
+        ) {
+            self.switched_off = counter.is_scheduled() && leader.descriptor.disable().is_ok();
+        }
+    }
+
+    #[inline]
+    pub(in crate::counting) fn stop(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
+        let is_complete = |times| self.schedule.is_complete(times);
+        if std::mem::take(&mut self.switched_off)
+            && user_counter::read_stopped(&self.counters, values, is_complete)
+        {
+            return Ok(());
+        }
+        self.stop_by_call(values, caller)
+    }
+
+    #[inline(never)]
+    fn stop_by_call(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
+        if self.reads_inside {
+            let read = self.read(values, caller);
+            return read.and(self.disable());
+        }
+        self.disable()?;
+        self.read_by_call(values)?;
+        schedule::check_turns(std::iter::once(&self.schedule))
+    }
+
+    /// Reads the members' counts, in their order.
+    #[inline(always)]
+    pub(in crate::counting) fn read(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
+        if caller == Caller::Owner && self.is_mapped() {
+            if user_counter::read_all(&self.counters, values) {
+                return Ok(());
+            }
+            return self.read_after_change(values);
+        }
+        self.read_by_call(values)
+    }
+
+    /// Gives each count to `store`, unless a counter needs a refresh. Only the owner may ask.
+    #[inline(always)]
+    pub(in crate::counting) fn read_in_user_space<P>(
+        &self,
+        places: impl Iterator<Item = P>,
+        store: impl Fn(P, i64),
+    ) -> bool {
+        user_counter::read_each(&self.counters, places, store)
+    }
+
+    /// The kernel has moved the counters since the last read.
+    #[inline(never)]
+    fn read_after_change(&mut self, values: &mut [i64]) -> Result<()> {
+        if self.refresh_counters() && user_counter::read_all(&self.counters, values) {
+            return Ok(());
+        }
+        self.read_by_call(values)
+    }
+
+    /// Catches up with the kernel, and returns whether every member can be read in user space.
+    #[inline]
+    pub(in crate::counting) fn refresh_counters(&mut self) -> bool {
+        let schedule = &self.schedule;
+        !self.counters.is_empty()
+            && self
+                .counters
+                .iter_mut()
+                .all(|counter| counter.refresh(|times| schedule.is_complete(times)))
+    }
+
+    #[inline(never)]
+    fn read_by_call(&mut self, values: &mut [i64]) -> Result<()> {
+        let counts = self.fetch()?;
+        values
+            .iter_mut()
+            .zip(counts)
+            .for_each(|(value, count)| *value = *count);
+        Ok(())
+    }
+
+    /// Adds each member's count to its slot in `values`.
+    pub(in crate::counting) fn add_to(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
+        let count = self.members.len();
+        let mapped = caller == Caller::Owner
+            && self.refresh_counters()
+            && user_counter::read_all(&self.counters, &mut self.buffer[..count]);
+        if !mapped {
+            let first = self.fetch_into_buffer()?;
+            self.buffer.copy_within(first..first + count, 0);
+        }
+        for (member, count) in self.members.iter().zip(&self.buffer) {
+            values[member.slot] = values[member.slot].wrapping_add(*count);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn fetch(&mut self) -> Result<&[i64]> {
+        let first = self.fetch_into_buffer()?;
+        Ok(&self.buffer[first..first + self.members.len()])
+    }
+
+    /// Asks the kernel for the counts, and returns where in the buffer they start.
+    #[inline(always)]
+    fn fetch_into_buffer(&mut self) -> Result<usize> {
+        let count = self.members.len();
+        let through_leader = count == 1 || self.is_hardware();
+        let whole = !through_leader || self.leader.read_format & WHOLE_GROUP != 0;
+        // Alone: the count, then the times. Together: the length, the times, then the counts.
+        let length = usize::from(whole) + 2 * usize::from(self.timed) + count;
+        let first = if whole { length - count } else { 0 };
+        let reading = &mut self.buffer[..length];
+        let descriptor = &self.members[usize::from(!through_leader)].descriptor;
+        match descriptor.read(reading) {
+            Ok(bytes) if bytes == size_of_val(reading) => {}
+            outcome => read_again(descriptor, reading, outcome)?,
+        }
+        if self.timed {
+            let times = Times {
+                enabled: reading[1],
+                running: reading[2],
+            };
+            self.schedule
+                .account(times, &mut reading[first..first + count])?;
+        }
+        Ok(first)
+    }
+}
+
+#[cold]
+fn read_again(
+    descriptor: &Descriptor,
+    reading: &mut [i64],
+    mut outcome: io::Result<usize>,
+) -> Result<()> {
+    let is_passing = |outcome: &io::Result<usize>| {
+        outcome
+            .as_ref()
+            .is_err_and(|error| matches!(error.raw_os_error(), Some(libc::ECHILD | libc::EINTR)))
+    };
+    for _ in 0..READ_ATTEMPTS {
+        if !is_passing(&outcome) {
+            break;
+        }
+        std::thread::yield_now();
+        outcome = descriptor.read(reading);
+    }
+    match outcome {
+        Ok(bytes) if bytes == size_of_val(reading) => Ok(()),
+        // This is how the kernel says that a pinned group has lost its counters.
+        Ok(0) => Err(schedule::not_scheduled()),
+        Ok(_) => Err(Error::new(
+            ErrorKind::CountsLost,
+            "the kernel has taken the events apart, as it does when their CPU goes offline; start the set again",
+        )),
+        Err(cause) if cause.raw_os_error() == Some(libc::ECHILD) => Err(Error::new(
+            ErrorKind::CountsLost,
+            "a thread inherited only some of the events; add them all before creating threads",
+        )),
+        Err(cause) => Err(failed(
+            "cannot read the counters; has the program closed their descriptors?",
+            &cause,
+        )),
+    }
+}
+
+#[cold]
+fn failed(message: &'static str, cause: &io::Error) -> Error {
+    Error::system(message, cause)
+}
