@@ -161,6 +161,30 @@ contains
     call PAPIF_get_preload(text, check); EXPECT(text == 'LD_PRELOAD')
   end subroutine
 
+  ! The suite looks for the region in the report.
+  subroutine regions()
+    character(30) :: padded = 'the region'
+    call PAPIF_hl_region_begin(padded, check); EXPECT_OK
+    call PAPIF_hl_read('the region ', check); EXPECT_OK
+    call PAPIF_hl_region_end('the region', check); EXPECT_OK
+    call PAPIF_hl_stop(check); EXPECT_OK
+  end subroutine
+
+  subroutine removed_calls()
+    integer(int64) :: values(1)
+    integer :: codes(1), counters, same
+    call PAPIF_num_counters(counters)
+    call PAPIF_num_hwctrs(same); EXPECT(counters >= 0 .and. counters == same)
+    call PAPIF_event_name_to_code(faults, codes(1), check); EXPECT_OK
+    call PAPIF_start_counters(codes, 1, check); EXPECT_OK
+    call touch_pages(1000)
+    call PAPIF_read_counters(values, 1, check); EXPECT(is_faults(values(1), 1000))
+    call touch_pages(200)
+    call PAPIF_accum_counters(values, 1, check); EXPECT(is_faults(values(1), 1200))
+    call touch_pages(300)
+    call PAPIF_stop_counters(values, 1, check); EXPECT(is_faults(values(1), 300))
+  end subroutine
+
   integer function own_numbering()
     own_numbering = 42
   end function
@@ -194,6 +218,8 @@ program calls
   case ('inheriting'); call inheriting()
   case ('strings'); call strings()
   case ('machine'); call machine()
+  case ('regions'); call regions()
+  case ('removed_calls'); call removed_calls()
   case ('threads'); call threads()
   case default; error stop 'no such part'
   end select

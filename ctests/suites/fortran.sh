@@ -9,6 +9,12 @@ each_subroutine_has_four_spellings() {
     diff /dev/null <(comm -23 "$work/expected" "$work/exported")
 }
 
+# run_part PROGRAM PART
+run_part() {
+    PAPI_OUTPUT_DIRECTORY=$work with_our_libraries "$@"
+    [[ $2 != regions ]] || grep -r '"the region"' "$work"
+}
+
 # run_parts NAMING PART...: NAMING is the option that chooses how gfortran spells a subroutine's name.
 run_parts() {
     local folder=$scratch/$1 status=0 part
@@ -22,14 +28,14 @@ run_parts() {
         return
     fi
     for part in "${@:2}"; do
-        check "$1/$part" with_our_libraries "$folder/calls" "$part"
+        check "$1/$part" run_part "$folder/calls" "$part"
     done
 }
 
 check each_subroutine_has_four_spellings each_subroutine_has_four_spellings
 if needs calls gfortran; then
     build_programs "$scratch/harness.a"
-    run_parts underscoring counting building options inheriting strings machine threads
+    run_parts underscoring counting building options inheriting strings machine regions removed_calls threads
     run_parts no-underscoring counting strings
     run_parts second-underscore counting strings
 fi

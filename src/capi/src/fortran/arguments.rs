@@ -5,8 +5,10 @@
 //! read-only memory.
 
 use std::ffi::{CStr, CString, c_char, c_int};
+use std::ops::Range;
 
 use rpapi::Result;
+use rpapi_abi::{PAPI_MAX_PRESET_EVENTS, PAPI_PRESET_MASK};
 
 use crate::arguments::invalid;
 
@@ -30,6 +32,22 @@ impl<T: Copy> Variable<T> {
         if let Some(variable) = unsafe { self.0.as_mut() } {
             *variable = value;
         }
+    }
+}
+
+/// The event of a rate call. PAPI takes it by value, which Fortran does only when told to, so the
+/// programs that work with PAPI pass 0 or a preset's code where the others pass an address.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub(super) struct Event(Int);
+
+impl Event {
+    pub(super) fn get(self) -> Result<c_int> {
+        const PRESETS: Range<c_int> = PAPI_PRESET_MASK..PAPI_PRESET_MASK + PAPI_MAX_PRESET_EVENTS;
+        let bits = self.0.0.addr();
+        let (high, low) = ((bits >> 32) as c_int, bits as c_int);
+        let is_value = bits == 0 || (matches!(high, 0 | -1) && PRESETS.contains(&low));
+        if is_value { Ok(low) } else { self.0.get() }
     }
 }
 

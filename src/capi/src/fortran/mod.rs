@@ -47,4 +47,5 @@ macro_rules! subroutines {
 
 mod arguments;
 mod counting;
+mod high_level;
 mod information;
