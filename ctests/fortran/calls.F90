@@ -145,8 +145,8 @@ contains
     call PAPIF_get_hardware_info(per_node, nodes, cpus, vendor, vendor_name, model, model_name, revision, mhz)
     call PAPIF_get_clockrate(number); EXPECT(number > 0 .and. nint(mhz) == number)
     call PAPIF_enum_dev_type(PAPI_DEV_TYPE_ENUM__ALL, handle, check); EXPECT_OK
-    call PAPIF_get_dev_type_attr(handle, PAPI_DEV_TYPE_ATTR__CHAR_NAME, number, text, check)
-    EXPECT(text == vendor_name .and. text /= '')
+    call PAPIF_get_dev_type_attr(handle, PAPI_DEV_TYPE_ATTR__INT_VENDOR_ID, number, text, check)
+    EXPECT(number == vendor .and. vendor_name /= '' .and. vendor_name /= model_name)
     call PAPIF_get_dev_attr(handle, 0, PAPI_DEV_ATTR__CPU_CHAR_NAME, number, text, check); EXPECT(text == model_name)
     call PAPIF_get_dev_attr(handle, 0, PAPI_DEV_ATTR__CPU_UINT_THREAD_COUNT, number, text, check)
     EXPECT(number == cpus)

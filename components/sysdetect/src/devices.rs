@@ -2,7 +2,7 @@
 
 use std::io;
 
-use rpapi_system::{Hardware, try_hardware};
+use rpapi_system::{Cpu, Hardware, Vendor, try_hardware};
 
 /// A type of device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,7 +57,7 @@ impl DeviceType {
             Self::Cpu => {
                 let machine = try_hardware()?;
                 Detection {
-                    vendor_name: &machine.cpu.vendor_name,
+                    vendor_name: cpu_vendor_name(&machine.cpu),
                     vendor_code: machine.cpu.vendor.code(),
                     devices: Devices::Cpu(machine),
                 }
@@ -71,6 +71,20 @@ impl DeviceType {
                 "Not detected: this library does not look for ROCm devices",
             ),
         })
+    }
+}
+
+/// PAPI names the makers of Arm CPUs differently here than in its hardware information.
+fn cpu_vendor_name(cpu: &Cpu) -> &str {
+    match cpu.vendor {
+        Vendor::Arm(0x41) => "Arm",
+        Vendor::Arm(0x42) => "Broadcom",
+        Vendor::Arm(0x43) => "Cavium",
+        Vendor::Arm(0x46) => "Fujitsu",
+        Vendor::Arm(0x48) => "Hisilicon",
+        Vendor::Arm(0x50) => "Apm",
+        Vendor::Arm(0x51) => "Qualcomm",
+        _ => &cpu.vendor_name,
     }
 }
 
