@@ -2,9 +2,21 @@
 #include "instructions.h"
 #include "worker.h"
 
-#include <unistd.h>
+#include <limits.h>
 
 enum { MILLION = 1000000 };
+
+/* The library's own share of a count is a little larger after a context switch. */
+static long long least_count(int set, long iterations)
+{
+    long long least = LLONG_MAX;
+    for (int round = 0; round < 8; round++) {
+        long long count = count_loop(set, iterations);
+        CHECK_LOOP(count, iterations);
+        least = count < least ? count : least;
+    }
+    return least;
+}
 
 TEST(a_loop_takes_two_instructions_an_iteration)
 {
@@ -12,12 +24,10 @@ TEST(a_loop_takes_two_instructions_an_iteration)
     init_hardware();
     for (int i = 0; i < LENGTH(names); i++) {
         int set = SET_OF(names[i]);
-        CHECK_LOOP(count_loop(set, 1), 1);
-        long long shorter = count_loop(set, MILLION), longer = count_loop(set, 3 * MILLION);
-        CHECK_LOOP(shorter, MILLION);
-        CHECK_LOOP(longer, 3 * MILLION);
+        long long shorter = least_count(set, 1), longer = least_count(set, 1 + MILLION / 10);
         if (pmu_is_exact())
-            CHECK_EQ(longer - shorter, 4 * MILLION);
+            CHECK_EQ(longer - shorter, 2 * MILLION / 10);
+        CHECK_LOOP(count_loop(set, 10 * MILLION), 10 * MILLION);
     }
 }
 
