@@ -21,6 +21,7 @@ impl Set {
             owner_token: threads::token(),
             settings: Settings::default(),
             bound: None,
+            last_removed_from: None,
             entries: Vec::new(),
             lanes: Vec::new(),
             sampler: None,
@@ -35,6 +36,7 @@ impl Set {
     pub(super) fn component(&self) -> Result<ComponentId> {
         self.bound
             .or(self.entries.first().map(|entry| entry.component))
+            .or(self.last_removed_from)
             .ok_or(Error::new(
                 ErrorKind::NoComponent,
                 "the event set is empty; add an event first",
@@ -202,6 +204,7 @@ impl Set {
     pub(super) fn remove(&mut self, code: EventCode) -> Result<()> {
         let absent = Error::new(ErrorKind::InvalidArgument, "the event is not in this set");
         let removed = self.entries.remove(self.position(code).ok_or(absent)?);
+        self.last_removed_from = Some(removed.component);
         self.close_lane_of(removed.component);
         let lane = self
             .lanes
@@ -232,6 +235,7 @@ impl Set {
         self.lanes.clear();
         self.settings = Settings::default();
         self.bound = None;
+        self.last_removed_from = None;
         self.spoiled = false;
     }
 

@@ -38,6 +38,8 @@ pub(crate) struct Set {
     settings: Settings,
     /// The one component that the program has confined the set to.
     bound: Option<ComponentId>,
+    /// A set whose events have all been removed keeps their component until it is cleared.
+    last_removed_from: Option<ComponentId>,
     /// The events as the program added them.
     entries: Vec<Entry>,
     /// In the order of the components, so the CPU's is first.
