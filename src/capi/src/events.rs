@@ -61,6 +61,9 @@ pub unsafe fn info<A: Abi>(code: c_int, out: *mut c_void) -> c_int {
     initialized_entry(|| {
         // SAFETY: the entry point's contract.
         let out = unsafe { place(out.cast::<std::mem::MaybeUninit<A::EventInfo>>()) }?;
+        if code & (PAPI_PRESET_MASK | PAPI_NATIVE_MASK) == 0 {
+            return Err(Error::new(ErrorKind::NotPreset, "this is no event code"));
+        }
         let info = event(code).info()?;
         // SAFETY: all zeroes is a valid value of the structure.
         let out = unsafe {
