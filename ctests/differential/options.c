@@ -81,7 +81,8 @@ static void of_hardware_sets(void)
     SHOW(PAPI_set_opt(PAPI_INHERIT, &(PAPI_option_t){.inherit = {.eventset = inherited, .inherit = PAPI_INHERIT_ALL}}));
     show_options(inherited);
     SHOW(PAPI_cleanup_eventset(multiplexed));
-    SHOW(state_of(multiplexed));
+    SHOW(PAPI_add_named_event(multiplexed, "perf::INSTRUCTIONS"));
+    show_options(multiplexed);
 }
 
 int main(void)
