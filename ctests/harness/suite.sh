@@ -65,6 +65,15 @@ with_our_libraries() { LD_LIBRARY_PATH=$TEST_PREFIX/lib TEST_LIBDIR=$TEST_PREFIX
 # build_programs FOLDER [MAKE ARGUMENT...]: builds ctests/FOLDER/*.c into $scratch/FOLDER.
 build_programs() { make --silent --no-print-directory -C ctests -j "$(nproc)" OUT="$scratch" "$@"; }
 
+# needs_perf_events NAME: like `needs`, for a kernel that lets this user count at all.
+needs_perf_events() {
+    local why
+    build_programs probes || exit
+    why=$(with_our_libraries "$scratch/probes/perf_events") && return
+    missing "$1" "${why#needs }"
+    return 1
+}
+
 # run_programs FOLDER: builds and runs the test programs of ctests/FOLDER on our libraries.
 run_programs() {
     build_programs "$1"

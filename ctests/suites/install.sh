@@ -100,15 +100,27 @@ builds_with_cmake() {
     "$work/static"
 }
 
-for test in installs_under_destdir each_library_has_its_soname libraries_need_only_the_c_runtime \
-    every_utility_is_linked exports_nothing_private links_statically the_archive_goes_into_a_shared_library \
-    links_beside_another_rust_archive; do
-    check "$test" "$test"
-done
+# check_all [--with TOOL] FUNCTION...
+check_all() {
+    local tools=() test
+    if [[ $1 == --with ]]; then
+        tools=("$2")
+        shift 2
+    fi
+    for test in "$@"; do
+        if needs "$test" "${tools[@]}"; then check "$test" "$test"; fi
+    done
+}
 
-# check_with TOOL NAME COMMAND...
-check_with() { if needs "$2" "$1"; then check "${@:2}"; fi; }
-check_with "$debian_papi" exports_the_interface_of_7.0 exports_the_interface_of "$debian_papi"
-check_with "$papi_72/lib/libpapi.so.7.2" exports_the_interface_of_7.2 exports_the_interface_of "$papi_72/lib/libpapi.so.7.2"
-check_with pkg-config builds_with_pkg_config builds_with_pkg_config
-check_with cmake builds_with_cmake builds_with_cmake
+exports_the_interface_of_papi_7_0() { exports_the_interface_of "$debian_papi"; }
+exports_the_interface_of_papi_7_2() { exports_the_interface_of "$papi_72/lib/libpapi.so.7.2"; }
+
+check_all installs_under_destdir each_library_has_its_soname libraries_need_only_the_c_runtime
+check_all every_utility_is_linked exports_nothing_private
+check_all --with "$debian_papi" exports_the_interface_of_papi_7_0
+check_all --with "$papi_72/lib/libpapi.so.7.2" exports_the_interface_of_papi_7_2
+
+needs_perf_events linking || exit 0
+check_all links_statically the_archive_goes_into_a_shared_library links_beside_another_rust_archive
+check_all --with pkg-config builds_with_pkg_config
+check_all --with cmake builds_with_cmake

@@ -2,6 +2,7 @@
 # The crates' own tests, counted with the rest.
 source ctests/harness/suite.sh
 
+needs_perf_events all || exit 0
 [[ -d $papi_72 ]] && export PAPI_72_PREFIX=$papi_72
 
 # A Rust test cannot skip at run time: it passes, and prints a line that starts with "skipped".

@@ -42,6 +42,7 @@ run_utilities() {
     check "$1/papi_component_avail" lists_components "libpapi.so.$1" "$2"
 }
 
+needs_perf_events all || exit 0
 run_utilities 7.0 /usr/bin
 run_utilities 7.2 "$papi_72/bin"
 
