@@ -21,7 +21,7 @@ mod counters;
 use std::time::Duration;
 
 pub use counters::Counters;
-use rpapi_engine::fork;
+use rpapi_engine::{OnceWarning, fork};
 
 use crate::per_thread::PerThread;
 use crate::system::clock;
@@ -100,16 +100,23 @@ impl Interval {
 /// Gives what the calling thread has done since its last call. If that was for another rate, or
 /// there was none, it starts counting and gives zeroes.
 pub fn measure(rate: Rate) -> Result<Measurement> {
-    METER.with(|slot| match slot {
-        Some(meter) if meter.rate == rate && meter.generation == fork::generation() => {
-            // A meter that has lost its counts makes way for a new one.
-            meter.measure().inspect_err(|_| *slot = None)
+    static TAKEN: OnceWarning = OnceWarning::new(
+        "a rate lost its counters to other events, and starts again from zero; count fewer events \
+         at a time",
+    );
+    METER.with(|slot| {
+        if let Some(meter) = slot
+            && meter.rate == rate
+            && meter.generation == fork::generation()
+        {
+            match meter.measure() {
+                Err(error) if error.kind() == ErrorKind::Conflict => TAKEN.give(),
+                outcome => return outcome,
+            }
         }
-        _ => {
-            *slot = None;
-            *slot = Some(Meter::start(rate)?);
-            Ok(Measurement::default())
-        }
+        *slot = None;
+        *slot = Some(Meter::start(rate)?);
+        Ok(Measurement::default())
     })
 }
 

@@ -25,7 +25,7 @@ pub(super) struct Counters {
     /// Whether the set has every column, and all are known to be integers.
     plain: bool,
     running: bool,
-    /// Whether a read has failed in a way that a new start may mend.
+    /// Whether a read has failed since the last start.
     failed: bool,
 }
 
@@ -140,7 +140,7 @@ impl Counters {
     }
 
     pub(super) fn stop(&mut self) {
-        if std::mem::take(&mut self.running) {
+        if std::mem::take(&mut self.running) && !self.places.is_empty() {
             // The set stops even if this fails, and every value that matters has been read.
             let _ = self.set.stop();
         }
@@ -199,8 +199,12 @@ impl Counters {
         FAILED.name(format_args!(
             "some regions have times but no counts: {error}"
         ));
-        // If the program has closed the descriptors, their numbers may be its own files by now.
-        self.failed = error.kind() != ErrorKind::System;
+        self.failed = true;
+        // If the program has closed the descriptors, their numbers may soon be its own files.
+        if error.kind() == ErrorKind::System {
+            self.places.clear();
+            self.plain = false;
+        }
     }
 }
 

@@ -214,3 +214,73 @@ impl Write for Limited<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names_in(path: &Path) -> Vec<String> {
+        let entries = fs::read_dir(path).unwrap().flatten();
+        let mut names: Vec<_> = entries
+            .flat_map(|entry| entry.file_name().into_string())
+            .collect();
+        names.sort();
+        names
+    }
+
+    fn rank_folder(directory: &Path, rank: u32, run: &str) -> Folder {
+        let run = run.into();
+        Folder::new(directory, Some(Launch { rank, run }), false)
+    }
+
+    #[test]
+    fn a_report_is_invisible_until_whole_and_replaces_none() {
+        let directory = tempfile::tempdir().unwrap();
+        let folder = rank_folder(directory.path(), 2, "");
+        folder.prepare().unwrap();
+        let ways: [&dyn Fn(Content) -> io::Result<PathBuf>; 2] =
+            [&|content| folder.publish(content), &|content| {
+                folder.publish_from(directory.path(), content)
+            }];
+        for (earlier, publish) in ways.into_iter().enumerate() {
+            assert!(publish(&mut |_| Err(ErrorKind::StorageFull.into())).is_err());
+            let path = publish(&mut |out| {
+                write!(out, "{earlier}").and_then(|()| out.flush())?;
+                assert_eq!(names_in(folder.path()).len(), earlier);
+                Ok(())
+            });
+            assert_eq!(
+                fs::read_to_string(path.unwrap()).unwrap(),
+                earlier.to_string()
+            );
+            assert_eq!(names_in(directory.path()), [NAME]);
+        }
+        assert_eq!(fs::read_to_string(folder.file(2)).unwrap(), "0");
+    }
+
+    #[test]
+    fn a_rank_that_is_overtaken_leaves_the_new_folder_alone() {
+        let directory = tempfile::tempdir().unwrap();
+        let report = |rank, run: &str| {
+            let folder = rank_folder(directory.path(), rank, run);
+            folder.set_earlier_run_aside().unwrap();
+            let head = format!("{{\n  \"run\":\"{run}\",");
+            folder
+                .publish(&mut |out| out.write_all(head.as_bytes()))
+                .unwrap();
+        };
+        report(5, "old");
+        let (slow, overtaken) = (
+            rank_folder(directory.path(), 0, "new"),
+            std::sync::Once::new(),
+        );
+        slow.set_aside_if(|path| {
+            let stale = slow.is_foreign(path);
+            overtaken.call_once(|| report(1, "new"));
+            stale
+        })
+        .unwrap();
+        assert_eq!(names_in(slow.path()), ["rank_000001.json"]);
+        assert_eq!(names_in(directory.path()).len(), 2);
+    }
+}

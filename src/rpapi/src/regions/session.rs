@@ -151,7 +151,9 @@ impl Session {
             return;
         }
         let Ok(_gate) = Gate::enter() else { return };
-        super::release_descriptors();
+        if (self.folder.prepare()).is_err_and(|error| error.raw_os_error() == Some(libc::EMFILE)) {
+            super::release_descriptors();
+        }
         if self.options.verbose {
             console::inform("Print results...");
         }

@@ -1,0 +1,87 @@
+//! Users store reports, so the same regions must keep giving the samples in `tests/reports`. The
+//! `regions` suite has PAPI's scripts read those.
+
+use super::super::columns::float_bits;
+use super::super::event_list::Mode;
+use super::super::log::Writer;
+use super::*;
+use crate::Meaning;
+
+fn example(aggregate: bool) -> (String, Unfinished) {
+    let mut columns = [
+        Column::example("perf::TASK-CLOCK", Meaning::Count, None),
+        Column::example("perf::PAGE-FAULTS", Meaning::Count, Some(Mode::Instant)),
+        Column::example("sde:::solver::residual", Meaning::FloatLevel, None),
+        Column::example("sde:::solver::never_registered", Meaning::Count, None),
+    ];
+    columns[2].component = "sde";
+    columns[3].meaning.take();
+    let merge = |index: usize, earlier, latest| match index.checked_sub(CLOCKS.len()) {
+        Some(event) => columns[event].merged(earlier, latest),
+        None => earlier + latest,
+    };
+    let sample = |ms: i64, faults, residual| {
+        let ns = ms * 1_000_000;
+        [3 * ns, ns, ns / 2, faults, float_bits(residual), 0]
+    };
+    let logs = [(); 2].map(|()| &*Box::leak(Box::new(Log::new(6, aggregate))));
+    let [mut main, mut worker] = logs.map(Writer::of);
+
+    let (solve, _) = main.begin(b"solve", None).unwrap();
+    let (forgotten, _) = main.begin(b"forgotten", Some(solve)).unwrap();
+    for step in [sample(100, 7, 0.5), sample(300, 9, 0.25)] {
+        let (record, _) = main.begin(b"step \"1\"", Some(forgotten)).unwrap();
+        record.finish(&step, merge);
+    }
+    if !aggregate {
+        main.add_reading(solve, &sample(450, 9, 0.25)).unwrap();
+    }
+    solve.finish(&sample(500, 12, 1e-12), merge);
+    let (unknown, _) = worker.begin(b"solve", None).unwrap();
+    unknown.finish(&sample(200, MISSING, f64::NAN), merge);
+
+    let launch = Launch {
+        rank: 3,
+        run: "SLURM_PROCID 1234 0".into(),
+    };
+    let options = Options {
+        aggregate,
+        launch: Some(launch),
+        ..Options::default()
+    };
+    let report = Report {
+        options: &options,
+        columns: &columns,
+        logs: logs.into(),
+        process: 4321,
+        cpu: "Example CPU",
+        max_mhz: 3000,
+        min_mhz: 800,
+    };
+    let mut text = Vec::new();
+    let unfinished = report.write(&mut text).unwrap();
+    assert!(is_of_run(&text, options.launch.as_ref()) && !is_of_run(&text, None));
+    (String::from_utf8(text).unwrap(), unfinished)
+}
+
+#[test]
+fn the_format_is_that_of_the_samples() {
+    let samples = [
+        (
+            false,
+            include_str!("../../../tests/reports/calls/rank_000003.json"),
+        ),
+        (
+            true,
+            include_str!("../../../tests/reports/aggregated/rank_000003.json"),
+        ),
+    ];
+    for (aggregate, sample) in samples {
+        let (text, unfinished) = example(aggregate);
+        assert_eq!(text, sample);
+        assert_eq!(
+            (unfinished.count, unfinished.first_name),
+            (1, &b"forgotten"[..])
+        );
+    }
+}
