@@ -40,8 +40,9 @@ pub(super) fn parse(list: &str, exists: impl Fn(&str) -> bool) -> Vec<Request<'_
     for item in items(list) {
         let whole = Request::parse(item);
         // A component that waits for its events to be registered takes any text for a name.
-        let has_several_prefixes = whole.name.matches(":::").count() > 1;
-        if whole.name.contains(is_gap) && (has_several_prefixes || !exists(whole.name)) {
+        let mut later_words = whole.name.split(is_gap).skip(1);
+        let is_list = later_words.any(|word| word.contains("::") || word.starts_with("PAPI_"));
+        if whole.name.contains(is_gap) && (is_list || !exists(whole.name)) {
             let words = item.split(is_gap).map(Request::parse);
             requests.extend(words.filter(|word| !matches!(word.name, "" | "=")));
             // `NAME = instant` has come apart.
@@ -109,6 +110,14 @@ mod tests {
             assert_eq!(parsed(list), ["A", "B"], "{list:?}");
         }
         assert!(parsed(" , ").is_empty());
+    }
+
+    #[test]
+    fn a_name_that_may_be_registered_later_swallows_no_other() {
+        assert_eq!(
+            parsed("sde:::a::x PAPI_TOT_INS"),
+            ["sde:::a::x", "PAPI_TOT_INS"]
+        );
     }
 
     #[test]

@@ -142,12 +142,18 @@ impl Folder {
         }
     }
 
-    /// Any one report, since they are all of one run.
+    /// Any one report, since they are all of one run; or else a file that may be a
+    /// renamed one.
     fn some_report(&self) -> Option<PathBuf> {
-        let mut entries = fs::read_dir(&self.path).ok()?.flatten();
-        let report =
-            entries.find(|entry| entry.file_name().as_encoded_bytes().starts_with(b"rank_"));
-        report.map(|entry| entry.path())
+        let mut other = None;
+        for entry in fs::read_dir(&self.path).ok()?.flatten() {
+            match entry.file_name().as_encoded_bytes() {
+                name if name.starts_with(b"rank_") => return Some(entry.path()),
+                name if name.ends_with(b".json") => other = Some(entry.path()),
+                _ => {}
+            }
+        }
+        other
     }
 
     /// Renames the folder after the time of its last change, if `is_stale` says so of a report.
