@@ -17,15 +17,20 @@ pub(super) struct Request<'a> {
     pub(super) mode: Option<Mode>,
 }
 
+impl Mode {
+    fn named(word: &str) -> Option<Self> {
+        match trimmed(word).to_ascii_lowercase().as_str() {
+            "instant" => Some(Self::Instant),
+            "delta" => Some(Self::Delta),
+            _ => None,
+        }
+    }
+}
+
 impl<'a> Request<'a> {
     fn parse(item: &'a str) -> Self {
-        let with_mode = item.rsplit_once('=').and_then(|(name, mode)| {
-            match trimmed(mode).to_ascii_lowercase().as_str() {
-                "instant" => Some((name, Some(Mode::Instant))),
-                "delta" => Some((name, Some(Mode::Delta))),
-                _ => None,
-            }
-        });
+        let parts = item.rsplit_once('=');
+        let with_mode = parts.and_then(|(name, mode)| Some((name, Some(Mode::named(mode)?))));
         let (name, mode) = with_mode.unwrap_or((item, None));
         let name = trimmed(name);
         Self { name, mode }
@@ -36,22 +41,20 @@ impl<'a> Request<'a> {
 /// them in it; `exists` tells.
 pub(super) fn parse(list: &str, exists: impl Fn(&str) -> bool) -> Vec<Request<'_>> {
     let is_gap = |character: char| character.is_whitespace() || character == ';';
-    let mut requests = Vec::new();
+    let mut requests: Vec<Request> = Vec::new();
     for item in items(list) {
         let whole = Request::parse(item);
         // A component that waits for its events to be registered takes any text for a name.
         let mut later_words = whole.name.split(is_gap).skip(1);
         let is_list = later_words.any(|word| word.contains("::") || word.starts_with("PAPI_"));
         if whole.name.contains(is_gap) && (is_list || !exists(whole.name)) {
-            let words = item.split(is_gap).map(Request::parse);
-            requests.extend(words.filter(|word| !matches!(word.name, "" | "=")));
-            // `NAME = instant` has come apart.
-            if let Some(mode) = whole.mode {
-                requests.pop_if(|word| ["instant", "delta"].contains(&&*word.name.to_lowercase()));
-                requests
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|last| last.mode = Some(mode));
+            for word in item.split(is_gap).map(|word| word.trim_matches('=')) {
+                match (Mode::named(word), requests.last_mut()) {
+                    // `NAME = instant` has come apart.
+                    (mode @ Some(_), Some(last)) => last.mode = mode,
+                    _ => requests.push(Request::parse(word)),
+                }
+                requests.pop_if(|request| request.name.is_empty());
             }
         } else if !whole.name.is_empty() {
             requests.push(whole);
@@ -123,7 +126,7 @@ mod tests {
     #[test]
     fn a_mode_is_told_from_a_qualifier() {
         assert_eq!(
-            parsed("A=instant, B = DELTA, C:u=1, D:cpu=0=instant, E=instant F = instant"),
+            parsed("A=instant, B = DELTA, C:u=1, D:cpu=0=instant, E =instant F = instant"),
             [
                 "A Instant",
                 "B Delta",
