@@ -49,7 +49,7 @@ exports_nothing_private() {
     for version in "${versions[@]}"; do
         diff "$work/symbols" <(exported "$lib/libpapi.so.$version")
     done
-    diff "$work/symbols" <(nm --extern-only --defined-only "$lib/libpapi.a" | awk 'NF == 3 && !/ papi_sde_.*_ptr$/ { print $3 }' | sort -u)
+    diff "$work/symbols" <(nm --extern-only --defined-only "$lib/libpapi.a" | awk 'NF == 3 && !/sde_.*_ptr$/ { print $3 }' | sort -u)
 }
 
 # exports_the_interface_of REFERENCE

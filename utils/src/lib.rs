@@ -9,7 +9,7 @@
 //! assert!(output.starts_with(b"PAPI Version: 7."));
 //! ```
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod catalog;
 mod escape;

@@ -21,3 +21,7 @@ rpapi_sde_interface::linker_pointers!(
     "papi_sde_check_overflow_status",
     "papi_sde_set_timer_for_overflow"
 );
+
+// PAPI's libsde.a has its tool functions in an object of their own. A weak reference does not take
+// that into the link, but a common symbol that it defines does.
+std::arch::global_asm!(".comm sde_ti_read_counter_ptr, 8, 8");

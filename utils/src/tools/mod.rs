@@ -68,6 +68,14 @@ impl Utility {
 
 fn parse_and_run<T: Tool>(arguments: &[OsString], out: &mut dyn Write) -> Result<Status> {
     let command = T::command().name(T::NAME).no_binary_name(true);
+    // PAPI spells this one long flag with a single dash.
+    let arguments = arguments.iter().map(|argument| {
+        if argument == "-sde" {
+            "--sde".into()
+        } else {
+            argument.clone()
+        }
+    });
     let parsed = command
         .args_override_self(true)
         .try_get_matches_from(arguments)

@@ -1,6 +1,7 @@
 //! `papi_native_avail`.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Parser;
@@ -30,6 +31,9 @@ pub(super) struct NativeAvail {
     /// Leave out the events whose names contain TEXT
     #[arg(short = 'x', value_name = "TEXT", allow_hyphen_values = true)]
     exclude: Option<String>,
+    /// Also list the software-defined events of this shared library, which is loaded for that
+    #[arg(long, value_name = "FILE")]
+    sde: Vec<PathBuf>,
     /// Leave out unit masks and qualifiers
     #[arg(long)]
     noqual: bool,
@@ -49,6 +53,11 @@ impl Tool for NativeAvail {
     const STATUS_AFTER_HELP: Status = FAILURE;
 
     fn run(self, out: &mut dyn Write) -> Result<Status> {
+        for library in &self.sde {
+            #[expect(unsafe_code, reason = "the library's own code runs")]
+            // SAFETY: the user vouches for the library by naming it.
+            unsafe { rpapi::load_sde_library(library) }?;
+        }
         let machine = Machine::probe()?;
         if !self.json {
             layout::heading(out, TITLE, &machine)?;

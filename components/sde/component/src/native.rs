@@ -2,7 +2,7 @@
 //! Numbers are read without a lock or an allocation, so a signal handler may do so.
 
 use rpapi_engine::{Error, ErrorKind, Meaning, Result};
-use rpapi_sde_interface::{Cursor, Extension, OK, Reading, Traits, ValueType, Window};
+use rpapi_sde_interface::{Cursor, EINVAL, Extension, Reading, Traits, ValueType, Window};
 
 use crate::libsde::{cannot_write, check};
 
@@ -85,13 +85,20 @@ impl Reader {
         (self.awaited, self.carried) = (true, 0);
         let mut total = Reading::default();
         // SAFETY: the cursor is open.
-        let started = unsafe { (self.extension.start)(self.cursor, &mut total) } == OK;
+        let status = unsafe { (self.extension.start)(self.cursor, &mut total) };
         // With an event that is gone the set starts all the same, and reading it fails.
+        if status != EINVAL {
+            check(status)?;
+        }
         if let Ok(traits) = traits_of(self.extension, self.code) {
             self.learn(traits)?;
         }
-        let from_zero = !started || (self.traits.subtractable && !self.traits.instant);
-        let raw = if from_zero { None } else { self.number()? };
+        let from_zero = self.traits.subtractable && !self.traits.instant;
+        let raw = if from_zero {
+            None
+        } else {
+            self.number().ok().flatten()
+        };
         self.sampled = 0;
         Ok((raw.unwrap_or(0), total.bits))
     }

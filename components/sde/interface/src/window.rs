@@ -7,7 +7,7 @@ use core::sync::atomic::{AtomicBool, AtomicI64, AtomicPtr, compiler_fence};
 /// One reader's view of a registered `long long`.
 ///
 /// The reader announces itself with a plain store. The cost of ordering that store falls on
-/// libsde, which interrupts every thread of the process when it closes a window that is open.
+/// libsde, which interrupts every thread of the process when it unregisters a variable that a set holds.
 #[repr(C, align(64))]
 #[derive(Default)]
 pub struct Window {
@@ -39,9 +39,9 @@ impl Window {
         self.variable.store(variable, SeqCst);
     }
 
-    /// For libsde. Returns whether the window was open.
-    pub fn close(&self) -> bool {
-        !self.variable.swap(ptr::null_mut(), SeqCst).is_null()
+    /// For libsde.
+    pub fn close(&self) {
+        self.variable.store(ptr::null_mut(), SeqCst);
     }
 
     /// For libsde.

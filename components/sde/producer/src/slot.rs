@@ -206,8 +206,11 @@ pub(crate) struct Retired {
 impl Drop for Retired {
     fn drop(&mut self) {
         let unread = hazard::wait_for_readers(self.slot.code);
-        // Windows are opened under a mark, so no more can open on this counter.
-        self.slot.windows.close_all();
+        // SAFETY: the counter is freed only below.
+        if unsafe { self.counter.as_ref() }.plain_variable().is_some() {
+            // Windows are opened under a mark, so no more can open on this counter.
+            self.slot.windows.close_all();
+        }
         let unlocked = !self.slot.lock_in_use.load(Relaxed) || self.slot.lock.lock().is_ok();
         // Otherwise this thread is using the counter further up its stack, as when a callback
         // unregisters itself. The counter's few bytes are then lost.

@@ -3,7 +3,7 @@
 use crate::lock::wait_until;
 use rpapi_sde_interface::Window;
 use std::ptr;
-use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use std::sync::atomic::Ordering::{Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::time::Duration;
 
@@ -34,7 +34,7 @@ impl Windows {
     /// A closed window, until it is released.
     pub(crate) fn take(&self) -> &'static Pane {
         self.panes()
-            .find(|pane| !pane.taken.swap(true, Acquire))
+            .find(|pane| !pane.taken.swap(true, SeqCst))
             .unwrap_or_else(|| {
                 let pane = &*Box::leak(Box::new(Pane {
                     taken: true.into(),
@@ -51,8 +51,8 @@ impl Windows {
     /// Closes the windows, and waits for the reads that are under way. Their cursors go on reading
     /// the slower way.
     pub(crate) fn close_all(&self) {
-        // Every window must be closed, so this may not stop at the first.
-        if self.panes().filter(|pane| pane.window.close()).count() > 0 {
+        self.panes().for_each(|pane| pane.window.close());
+        if self.panes().any(|pane| pane.taken.load(SeqCst)) {
             fence_every_thread();
         }
         self.panes()
