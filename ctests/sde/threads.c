@@ -160,3 +160,23 @@ TEST(a_child_inherits_no_held_lock_and_polls_for_itself)
     AWAIT(calls == 2);
     CHECK_EQ(stop_one(set), 20);
 }
+
+static void *add_events(void *unused)
+{
+    while (!finished)
+        destroy_set(SET_OF(SDE("variable")));
+    return unused;
+}
+
+/* Here libsde installs its fork handlers after libpapi, which makes them run first. */
+TEST(a_fork_does_not_wait_for_a_thread_that_waits_for_libsde)
+{
+    destroy_set(STOPPED_SET(TASK_CLOCK));
+    create_everything();
+    register_variable("variable", PAPI_SDE_DELTA, &variable);
+    pthread_t thread = start_thread(add_events, NULL);
+    for (int i = 0; i < 100; i++)
+        run_in_child(use_and_shut_down);
+    finished = true;
+    join_thread(thread);
+}

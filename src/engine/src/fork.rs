@@ -144,8 +144,15 @@ fn install_hooks() {
     }
 }
 
+/// Makes a fork wait for the gate before it runs the fork handlers that exist now. Call this for a
+/// library whose handler takes a lock that is needed inside the gate.
+pub fn precede_installed_handlers() {
+    // SAFETY: as above. The handler installed last runs first, and the earlier one then does nothing.
+    unsafe { libc::pthread_atfork(Some(before_fork), None, None) };
+}
+
 extern "C" fn before_fork() {
-    if BROKEN.load(Relaxed) {
+    if BROKEN.load(Relaxed) || IS_FORKER.get() {
         return;
     }
     let process = std::process::id() as i32;

@@ -21,8 +21,9 @@ use std::sync::Arc;
 
 use rpapi_engine::{
     Capabilities, Component, Description, Domain, Error, ErrorKind, Identity, MAX_EVENTS, Result,
-    Settings,
+    Settings, fork,
 };
+use rpapi_sde_interface::Hooks;
 
 use libsde::Libsde;
 
@@ -47,7 +48,15 @@ impl Component for Sde {
     }
 
     fn start(&self) -> Result<()> {
-        Libsde::find().map(drop)
+        if let Some(extension) = Libsde::find()?.extension {
+            (extension.set_hooks)(Hooks {
+                check_overflow_status,
+                set_timer_for_overflow,
+            });
+            // libsde holds its locks across a fork, and looking up a name takes one of them.
+            fork::precede_installed_handlers();
+        }
+        Ok(())
     }
 
     fn capabilities(&self) -> Capabilities {

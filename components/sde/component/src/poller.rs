@@ -7,7 +7,7 @@
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 use std::thread::JoinHandle;
 use std::time::Duration;
 use std::{mem, ptr};
@@ -23,6 +23,9 @@ const STACK_BYTES: usize = 2 << 20;
 
 /// A futex that changes whenever the poller has something new to look at.
 static NEWS: AtomicU32 = AtomicU32::new(0);
+
+/// Set when the process exits, after which the libraries' variables and callbacks are destroyed.
+static EXITING: AtomicBool = AtomicBool::new(false);
 
 /// An armed counter.
 pub(crate) trait Polled: Send + Sync {
@@ -96,6 +99,13 @@ fn with_signals_blocked<T>(act: impl FnOnce() -> T) -> T {
 
 impl Poller {
     pub(crate) fn spawn() -> Result<Self> {
+        extern "C" fn at_exit() {
+            EXITING.store(true, SeqCst);
+        }
+        static HOOKED: Once = Once::new();
+        // SAFETY: the handler is a plain function, and the library is never unloaded.
+        HOOKED.call_once(|| _ = unsafe { libc::atexit(at_exit) });
+
         let work = Arc::<Work>::default();
         let (builder, own) = (std::thread::Builder::new(), Arc::clone(&work));
         let builder = builder.name("papi-sde-poll".into()).stack_size(STACK_BYTES);
@@ -136,7 +146,7 @@ impl Work {
         let (mut period, mut seen, mut shares) = (period::SHORTEST, NEWS.load(SeqCst), Vec::new());
         // Woken by news, so that no period has passed to judge by.
         let mut fresh = true;
-        while !self.ended.load(SeqCst) {
+        while !self.ended.load(SeqCst) && !EXITING.load(SeqCst) {
             shares.clear();
             // Inside the gate, no fork catches this thread with a lock, ours or a callback's.
             let idle = Gate::try_enter().is_some_and(|_gate| {

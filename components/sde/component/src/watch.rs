@@ -6,9 +6,9 @@ use std::ffi::CStr;
 use std::sync::{Arc, Mutex};
 
 use rpapi_engine::{Error, ErrorKind, Result, Sampling};
-use rpapi_sde_interface::{Hooks, ValueType};
+use rpapi_sde_interface::ValueType;
 
-use crate::alarm::{self, Alarm};
+use crate::alarm::Alarm;
 use crate::libsde::Libsde;
 use crate::poller::{self, Polled, Poller};
 use crate::shared::lock;
@@ -61,12 +61,6 @@ impl Watch {
         }
         let poller = (!reports_changes).then(source::poller).transpose()?;
 
-        if let Some(extension) = libsde.extension {
-            (extension.set_hooks)(Hooks {
-                check_overflow_status: alarm::check_overflow_status,
-                set_timer_for_overflow: poller::set_timer_for_overflow,
-            });
-        }
         if let Reader::Shared(reader) = &reader {
             reader.count_arming(1);
         }

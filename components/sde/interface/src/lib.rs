@@ -176,6 +176,7 @@ pub struct Extension {
     /// Like `register_counter_cb`. The closure is released also when this fails.
     pub register_closure: unsafe extern "C" fn(Handle, Text, c_int, c_int, Closure) -> c_int,
     /// Hands over the hooks, which a search by name misses when libpapi was loaded privately.
+    /// libsde's fork handlers are installed when this returns.
     pub set_hooks: extern "C" fn(Hooks),
     /// Describes an event; fails if it was unregistered.
     pub traits: extern "C" fn(u32, &mut Traits) -> c_int,

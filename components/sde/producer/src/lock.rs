@@ -6,7 +6,6 @@ use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::time::Duration;
 
 /// Set in the holder's identity, which is an aligned address, while a fork holds the lock.
 const FOR_FORK: usize = 1;
@@ -18,6 +17,16 @@ pub(crate) fn this_thread() -> usize {
     unsafe { libc::pthread_self() as usize }
 }
 
+/// A bare system call is no cancellation point, which could not unwind through the C boundary.
+pub(crate) fn sleep(nanoseconds: libc::c_long) {
+    let time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: nanoseconds,
+    };
+    // SAFETY: `time` outlives the call.
+    unsafe { libc::syscall(libc::SYS_nanosleep, &raw const time, 0_usize) };
+}
+
 /// Waits for another thread to do something short. Sleeping lets that thread run whatever its
 /// priority, and saves it from having to wake anyone.
 #[cold]
@@ -27,7 +36,7 @@ pub(crate) fn wait_until(mut done: impl FnMut() -> bool) {
         match round {
             0..8 => (0..1 << round).for_each(|_| std::hint::spin_loop()),
             8..16 => std::thread::yield_now(),
-            _ => std::thread::sleep(Duration::from_micros(50)),
+            _ => sleep(50_000),
         }
         round = round.saturating_add(1);
     }

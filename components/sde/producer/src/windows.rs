@@ -1,11 +1,10 @@
 //! The windows on one slot: one for each cursor, reused and never freed.
 
-use crate::lock::wait_until;
+use crate::lock::{sleep, wait_until};
 use rpapi_sde_interface::Window;
 use std::ptr;
 use std::sync::atomic::Ordering::{Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
-use std::time::Duration;
 
 #[derive(Default)]
 pub(crate) struct Windows(AtomicPtr<Pane>);
@@ -67,6 +66,6 @@ fn fence_every_thread() {
     let fence = || membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED);
     if !(fence() || (membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) && fence())) {
         // A sandbox may forbid the call. A store is visible long before a scheduler tick has passed.
-        std::thread::sleep(Duration::from_millis(10));
+        (0..10).for_each(|_| sleep(1_000_000));
     }
 }

@@ -7,7 +7,7 @@ use super::{producer, quietly, status, tool};
 use crate::counter::{Counter, OwnedClosure, Scalar};
 use crate::cursor::Cursor;
 use crate::fault::{Fault, Result};
-use crate::overflow;
+use crate::{fork, overflow};
 use rpapi_sde_interface::{
     Closure, Cursor as CCursor, Extension, Handle, Hooks, OK, Reading, Traits, Window,
 };
@@ -46,6 +46,7 @@ unsafe extern "C" fn register_closure(
 }
 
 extern "C" fn set_hooks(hooks: Hooks) {
+    fork::install_handlers();
     overflow::set_hooks(hooks);
 }
 

@@ -61,7 +61,7 @@ fn status(function: &'static str, body: impl FnOnce() -> Result<()>) -> c_int {
     guard(function, body).map_or_else(Fault::status, |()| rpapi_sde_interface::OK)
 }
 
-/// Safe in a signal handler: one system call, and no buffer.
+/// Safe in a signal handler: no buffer, and one bare system call, which is no cancellation point.
 #[cold]
 fn explain(function: &str, fault: Fault) {
     if _sde_be_verbose.load(Relaxed) != 0 {
@@ -71,7 +71,14 @@ fn explain(function: &str, fault: Fault) {
                 iov_len: part.len(),
             });
         // SAFETY: each part is a live string, which writev only reads.
-        unsafe { libc::writev(libc::STDERR_FILENO, parts.as_ptr(), parts.len() as c_int) };
+        unsafe {
+            libc::syscall(
+                libc::SYS_writev,
+                libc::STDERR_FILENO,
+                parts.as_ptr(),
+                parts.len(),
+            )
+        };
     }
 }
 
