@@ -23,5 +23,12 @@ rpapi_sde_interface::linker_pointers!(
 );
 
 // PAPI's libsde.a has its tool functions in an object of their own. A weak reference does not take
-// that into the link, but a common symbol that it defines does.
-std::arch::global_asm!(".comm sde_ti_read_counter_ptr, 8, 8");
+// that into the link, but a common symbol that it defines does. The symbol is mentioned in a section
+// that libpapi.a keeps, so that it is not discarded as unused.
+std::arch::global_asm!(
+    ".comm sde_ti_read_counter_ptr, 8, 8",
+    ".pushsection .data.papi_sde_check_overflow_status_ptr, \"aw\"",
+    ".balign 8",
+    ".quad sde_ti_read_counter_ptr",
+    ".popsection",
+);
