@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+use std::sync::OnceLock;
 use std::{fs, io};
 
 use rpapi_engine::{Capabilities, Control, Domain, Granularity, Result, Settings};
@@ -41,10 +42,38 @@ pub(crate) fn check_kernel() -> Result<()> {
     check(ANY_EVENT)
 }
 
+/// Whether the kernel has a driver for the CPU's counters.
 pub(crate) fn has_hardware() -> bool {
-    [CYCLES, INSTRUCTIONS]
-        .into_iter()
-        .any(|encoding| open(encoding, Domain::USER, None).is_ok())
+    static KNOWN: OnceLock<bool> = OnceLock::new();
+    let is_absent =
+        |encoding| match open(encoding, Domain::USER, None).map_err(|error| error.raw_os_error()) {
+            Ok(_) => Some(false),
+            Err(Some(libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP)) => Some(true),
+            // That says nothing of the hardware, so it is not remembered.
+            Err(_) => None,
+        };
+    let found = || Some(!(is_absent(CYCLES)? && is_absent(INSTRUCTIONS)?));
+    KNOWN
+        .get()
+        .copied()
+        .or_else(|| found().map(|found| *KNOWN.get_or_init(|| found)))
+        .unwrap_or(false)
+}
+
+/// Whether the machine has cores of several kinds. The counters of each kind are a device of their
+/// own, which lists its CPUs.
+pub(crate) fn has_several_core_types() -> bool {
+    static KNOWN: OnceLock<bool> = OnceLock::new();
+    *KNOWN.get_or_init(|| {
+        let devices = fs::read_dir("/sys/bus/event_source/devices")
+            .into_iter()
+            .flatten()
+            .flatten();
+        devices
+            .filter(|device| device.path().join("cpus").exists())
+            .count()
+            > 1
+    })
 }
 
 /// Whether the event opens. It is an error if that cannot be found out just now.

@@ -63,11 +63,7 @@ fn published<T>(id: ComponentId, f: impl FnOnce(&mut Published) -> T) -> Result<
 }
 
 impl Survey {
-    /// The survey of a component that works, and an empty one of any other.
-    pub(crate) fn of(id: ComponentId) -> Result<Self> {
-        if !matches!(id.status(), Status::Active) {
-            return Ok(Self::default());
-        }
+    fn of(id: ComponentId) -> Result<Self> {
         if let Some(survey) = published(id, |published| published.survey.clone())? {
             return Ok(survey);
         }
@@ -116,6 +112,15 @@ impl Survey {
             limitation: can.limitation.unwrap_or_default(),
         })
     }
+}
+
+/// A component's number of counters, alone and multiplexed. This needs no listing of its events.
+pub(crate) fn counters(id: ComponentId) -> Result<(c_int, c_int)> {
+    if !matches!(id.status(), Status::Active) {
+        return Ok((0, 0));
+    }
+    let can = id.capabilities()?;
+    Ok((int(can.counters), int(can.multiplexed_counters)))
 }
 
 impl Facts {
@@ -177,7 +182,7 @@ pub fn info<A: Abi>(index: c_int) -> *const c_void {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn PAPI_num_cmp_hwctrs(index: c_int) -> c_int {
-    initialized_entry(|| Ok(Survey::of(component(index)?)?.counters))
+    initialized_entry(|| Ok(counters(component(index)?)?.0))
 }
 
 #[unsafe(no_mangle)]

@@ -115,7 +115,7 @@ macro_rules! shared {
             out.available_domains = facts.survey.domains;
             out.default_granularity = facts.default_granularity;
             out.available_granularities = facts.survey.granularities;
-            out.hardware_intr_sig = rpapi_engine::overflow::SIGNAL;
+            out.hardware_intr_sig = rpapi_engine::overflow::signal_number();
             out.flags = facts.survey.flags;
             // The last name stays null.
             for (name, unit) in out.pmu_names[..PAPI_PMU_MAX as usize - 1]

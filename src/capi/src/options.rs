@@ -9,7 +9,7 @@ use rpapi_engine::{OnceWarning, overflow};
 
 use crate::arguments::{component, int, invalid, place, put_text};
 use crate::boundary::{entry, initialized_entry};
-use crate::components::{self, Survey};
+use crate::components;
 use crate::sets::set;
 use crate::{Abi, reporting, system};
 
@@ -248,7 +248,7 @@ unsafe fn fill(option: c_int, value: &mut PAPI_option_t) -> Result<c_int> {
             PAPI_DEF_MPX_NS => value.multiplex.ns = polling_period_ns(),
             PAPI_DEF_ITIMER_NS => value.itimer.ns = polling_period_ns(),
             PAPI_DEF_ITIMER => {
-                let (itimer_num, itimer_sig) = (libc::ITIMER_PROF, overflow::SIGNAL);
+                let (itimer_num, itimer_sig) = (libc::ITIMER_PROF, overflow::signal_number());
                 value.itimer = PAPI_itimer_option_t {
                     itimer_num,
                     itimer_sig,
@@ -279,8 +279,8 @@ pub unsafe fn get_of<A: Abi>(option: c_int, value: *mut PAPI_option_t, index: c_
         match option {
             PAPI_DEFDOM => return Ok(domain_bits(id.defaults()?.domain())),
             PAPI_DEFGRN => return Ok(granularity_bit(id.defaults()?.granularity())),
-            PAPI_MAX_HWCTRS => return Ok(Survey::of(id)?.counters),
-            PAPI_MAX_MPX_CTRS => return Ok(Survey::of(id)?.multiplexed_counters),
+            PAPI_MAX_HWCTRS => return Ok(components::counters(id)?.0),
+            PAPI_MAX_MPX_CTRS => return Ok(components::counters(id)?.1),
             PAPI_COMPONENTINFO => value()?.cmp_info = components::structure::<A>(id)?.cast_mut(),
             PAPI_SHLIBINFO => value()?.shlib_info = system::shared_libraries()?.cast_mut(),
             _ => return Err(unknown_option(option)),

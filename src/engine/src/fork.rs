@@ -18,6 +18,11 @@ use crate::{Error, ErrorKind, Result, set, threads};
 /// (the loader's, or an allocator's), and the program must not hang on our account.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// How long a call waits for a fork.
+const LATE_ENTRY: Duration = Duration::from_secs(1);
+
+/// The number of threads inside that went in while the gate was closed.
+static LATE: AtomicUsize = AtomicUsize::new(0);
 /// The number of threads inside the gate.
 static INSIDE: AtomicUsize = AtomicUsize::new(0);
 /// The id of the process that is forking, or 0. The gate is closed meanwhile.
@@ -43,13 +48,23 @@ thread_local! {
 ///
 /// It also defers thread cancellation, which would unwind through frames that cannot take it.
 #[derive(Debug)]
-pub struct Gate(PhantomData<*const ()>);
+pub struct Gate {
+    late: bool,
+    thread: PhantomData<*const ()>,
+}
 
 unsafe extern "C" {
     fn pthread_setcancelstate(state: c_int, earlier: *mut c_int) -> c_int;
 }
 
 const PTHREAD_CANCEL_DISABLE: c_int = 1;
+
+/// Runs `f` with thread cancellation deferred. Safe in a signal handler.
+pub(crate) fn without_cancellation(f: impl FnOnce()) {
+    let state = swap_cancel_state(PTHREAD_CANCEL_DISABLE);
+    f();
+    swap_cancel_state(state);
+}
 
 fn swap_cancel_state(state: c_int) -> c_int {
     let mut earlier = 0;
@@ -62,12 +77,23 @@ impl Gate {
     /// Waits for any fork in progress, then keeps others out. Not for signal handlers.
     pub fn enter() -> Result<Self> {
         settle()?;
-        loop {
-            match Self::try_enter() {
-                Some(gate) => return Ok(gate),
-                None => pause(),
+        Ok(Self::try_enter().unwrap_or_else(Self::enter_after_fork))
+    }
+
+    /// The forking thread may be waiting, in a fork handler of the program's, for a lock that the
+    /// caller holds. So in the end the caller goes in regardless.
+    #[cold]
+    fn enter_after_fork() -> Self {
+        let deadline = Instant::now() + LATE_ENTRY;
+        while Instant::now() < deadline {
+            pause();
+            if let Some(gate) = Self::try_enter() {
+                return gate;
             }
         }
+        INSIDE.fetch_add(1, SeqCst);
+        LATE.fetch_add(1, SeqCst);
+        Self::admit(true)
     }
 
     /// Gives up if a fork is in progress. This is for a component's own thread: the fork may be
@@ -81,17 +107,27 @@ impl Gate {
                 return None;
             }
         }
+        Some(Self::admit(false))
+    }
+
+    fn admit(late: bool) -> Self {
         // The depth goes first, so that a signal handler that enters leaves the saved state alone.
         if DEPTH.replace(DEPTH.get() + 1) == 0 {
             CANCEL_STATE.set(swap_cancel_state(PTHREAD_CANCEL_DISABLE));
         }
-        Some(Self(PhantomData))
+        Self {
+            late,
+            thread: PhantomData,
+        }
     }
 }
 
 impl Drop for Gate {
     fn drop(&mut self) {
         let cancel_state = CANCEL_STATE.get();
+        if self.late {
+            LATE.fetch_sub(1, SeqCst);
+        }
         if DEPTH.replace(DEPTH.get() - 1) == 1 {
             INSIDE.fetch_sub(1, SeqCst);
             swap_cancel_state(cancel_state);
@@ -136,6 +172,19 @@ fn settle_during_fork() -> Result<()> {
     }
     Ok(())
 }
+
+/// Fork handlers prepare in the reverse order of their installation. Ours belong between the
+/// program's, whose locks a thread may hold as it calls us, and the allocator's, whose locks a
+/// thread inside the gate may need. So they are installed at load, after a first allocation.
+#[used]
+#[unsafe(link_section = ".init_array.00101")]
+static AT_LOAD: extern "C" fn() = {
+    extern "C" fn at_load() {
+        drop(std::hint::black_box(Box::new(0_u8)));
+        install_hooks();
+    }
+    at_load
+};
 
 fn install_hooks() {
     if !HOOKED.load(Relaxed) && !HOOKED.swap(true, Relaxed) {
@@ -183,7 +232,7 @@ extern "C" fn in_child() {
         return;
     }
     GENERATION.fetch_add(1, Relaxed);
-    if !DRAINED.load(Relaxed) {
+    if !DRAINED.load(Relaxed) || LATE.load(SeqCst) != 0 {
         // The gate stays closed, which sends every call to `settle_during_fork`.
         BROKEN.store(true, Relaxed);
         return;

@@ -61,6 +61,11 @@ impl Settings {
         self.granularity.unwrap_or_default()
     }
 
+    /// Whether threads that are created after the events are opened are counted too.
+    pub fn follows_new_threads(&self) -> bool {
+        self.inherit || self.granularity() == Granularity::Process
+    }
+
     /// Whether the set counts the thread that starts it, and nothing else.
     pub fn counts_own_thread_only(&self) -> bool {
         self.attached.is_none() && !self.inherit && self.granularity() == Granularity::Thread

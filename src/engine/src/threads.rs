@@ -28,7 +28,7 @@ static ID_FUNCTION: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Default)]
 pub(crate) struct Thread {
-    serial: u64,
+    pub(crate) serial: u64,
     kernel_id: AtomicI32,
     registered: AtomicBool,
     /// The program's number for this thread, while it is registered.
@@ -39,6 +39,8 @@ pub(crate) struct Thread {
     pub(crate) roster: Roster,
     /// Set while the thread is in the overflow signal's handler.
     pub(crate) delivering: AtomicBool,
+    /// The handle, plus one, of the set that the running overflow handler has stopped, or 0.
+    pub(crate) stopped_by_handler: AtomicI32,
 }
 
 /// A number that no other living thread has, and that is even and never 0. It takes one instruction.

@@ -3,6 +3,7 @@
 mod group;
 mod schedule;
 mod targets;
+mod throttling;
 mod user_counter;
 
 use std::os::fd::AsFd;
@@ -27,7 +28,9 @@ pub struct Counters {
     /// Hardware first: it starts last and stops first.
     groups: Vec<Group>,
     events: usize,
-    /// Whether there is one group, whose members are the events in order.
+    /// One for each hardware event that interrupts.
+    gauges: Vec<throttling::Gauge>,
+    /// Whether there is one group, not multiplexed, whose members are the events in order.
     single: bool,
 }
 
@@ -42,6 +45,7 @@ impl Counters {
             targets: targets::of(settings)?,
             groups: Vec::new(),
             events: 0,
+            gauges: Vec::new(),
             single: false,
         };
         // Find out now whether the settings are allowed, rather than when the first event comes.
@@ -105,7 +109,7 @@ impl Counters {
                 .for_each(|group| group.withdraw(slot)),
         }
         self.groups.retain(|group| group.len() > 0);
-        self.single = matches!(&self.groups[..], [group] if group.len() == self.events);
+        self.single = matches!(&self.groups[..], [group] if group.len() == self.events && !group.is_multiplexed());
         outcome
     }
 
@@ -138,7 +142,8 @@ impl Counters {
         values.fill(0);
         self.groups
             .iter_mut()
-            .try_for_each(|group| group.add_to(values, caller))
+            .try_for_each(|group| group.add_to(values, caller))?;
+        schedule::check_not_starved(self.groups.iter().map(Group::schedule))
     }
 
     #[inline(never)]
@@ -181,7 +186,18 @@ impl Control for Counters {
             Err(error) if matches!(error.os_error(), Some(libc::EOPNOTSUPP | libc::EINVAL)) => {
                 self.add(event).map(|()| Interrupts::None)
             }
-            outcome => outcome.map(|()| Interrupts::Kernel),
+            Err(error) => Err(error),
+            Ok(()) => {
+                if event.encoding()?.kind != abi::PERF_TYPE_SOFTWARE {
+                    let gauge = throttling::Gauge::new(
+                        self.events - 1,
+                        sampling.threshold,
+                        self.targets.len(),
+                    );
+                    self.gauges.extend(gauge);
+                }
+                Ok(Interrupts::Kernel)
+            }
         }
     }
 
@@ -207,6 +223,14 @@ impl Control for Counters {
             [group] if self.single => group.stop(values, caller),
             _ => self.stop_groups(values, caller),
         }
+    }
+
+    fn look(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
+        self.read(values, caller)?;
+        self.gauges
+            .iter_mut()
+            .for_each(|gauge| gauge.observe(values));
+        Ok(())
     }
 
     fn is_quick(&self) -> bool {

@@ -6,6 +6,8 @@ use rpapi_engine::{Error, ErrorKind, OnceWarning, Result};
 
 /// The kernel keeps its two clocks apart, so a difference this small says nothing.
 const TOLERANCE_NS: i64 = 100_000;
+/// If no event of a multiplexed set has had a turn for this long, something else holds the counters.
+const STARVED_NS: i64 = 500_000_000;
 /// The running time over which a multiplexed event's rate is taken, when reads come faster.
 const WINDOW_NS: f64 = 1e6;
 
@@ -19,7 +21,8 @@ pub(super) fn not_scheduled() -> Error {
     Error::new(
         ErrorKind::Conflict,
         "the kernel could not keep the events on the counters, so their counts are incomplete; \
-         use fewer events, stop other sets and tools, turn off the NMI watchdog, or multiplex",
+         use fewer events, stop other sets and tools, turn off the NMI watchdog, or multiplex; \
+         on a CPU with several kinds of cores, keep the thread on one kind with taskset",
     )
 }
 
@@ -59,6 +62,8 @@ struct Estimate {
     filled_in: f64,
     /// The time that waits for a first rate.
     unfilled_ns: f64,
+    /// The enabled time since the last reading that showed a turn.
+    idle_ns: i64,
     /// The count and the running time from which the rate is taken.
     window: (f64, f64),
 }
@@ -75,7 +80,7 @@ impl Schedule {
     pub(super) fn restart(&mut self) {
         self.at_start = self.latest;
         if let Some(estimate) = &mut self.estimate {
-            (estimate.unfilled_ns, estimate.window) = (0.0, (0.0, 0.0));
+            (estimate.unfilled_ns, estimate.idle_ns, estimate.window) = (0.0, 0, (0.0, 0.0));
         }
     }
 
@@ -104,6 +109,11 @@ impl Schedule {
 impl Estimate {
     fn advance(&mut self, counted: i64, interval: Times) -> i64 {
         let growth = (counted - std::mem::replace(&mut self.counted, counted)) as f64;
+        self.idle_ns = if interval.running > 0 {
+            0
+        } else {
+            self.idle_ns + interval.enabled
+        };
         let running = interval.running as f64;
         let (count, time) = self.window;
         let kept = if time > 0.0 {
@@ -120,8 +130,22 @@ impl Estimate {
     }
 }
 
+/// After a read: an error if the multiplexed events have long been kept off the counters, so that
+/// their estimates rest on nothing.
+pub(super) fn check_not_starved<'a>(schedules: impl Iterator<Item = &'a Schedule>) -> Result<()> {
+    let idle = schedules
+        .filter_map(|schedule| schedule.estimate.as_ref())
+        .map(|estimate| estimate.idle_ns);
+    if idle.min().is_some_and(|shortest| shortest > STARVED_NS) {
+        Err(not_scheduled())
+    } else {
+        Ok(())
+    }
+}
+
 /// At a stop: an error if no multiplexed event had a turn, and a warning if only some had.
 pub(super) fn check_turns<'a>(schedules: impl Iterator<Item = &'a Schedule> + Clone) -> Result<()> {
+    check_not_starved(schedules.clone())?;
     let mut multiplexed = schedules.filter(|schedule| schedule.estimate.is_some());
     if multiplexed.clone().any(Schedule::had_no_turn) {
         if multiplexed.all(Schedule::had_no_turn) {
@@ -171,6 +195,16 @@ mod tests {
         assert_eq!(read(&mut schedule, 0, 4 * MS, 0).unwrap(), 0);
         assert_eq!(read(&mut schedule, 400, 8 * MS, 4 * MS).unwrap(), 800);
         assert_eq!(read(&mut schedule, 400, 10 * MS, 4 * MS).unwrap(), 1000);
+    }
+
+    #[test]
+    fn an_old_rate_is_not_used_for_ever() {
+        let mut schedules = [Schedule::new(true)];
+        read(&mut schedules[0], 100, 4 * MS, 4 * MS).unwrap();
+        read(&mut schedules[0], 100, 400 * MS, 4 * MS).unwrap();
+        assert!(check_not_starved(schedules.iter()).is_ok());
+        read(&mut schedules[0], 100, 800 * MS, 4 * MS).unwrap();
+        assert!(check_not_starved(schedules.iter()).is_err());
     }
 
     #[test]

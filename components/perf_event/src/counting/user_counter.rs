@@ -9,6 +9,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::{Ordering, compiler_fence};
 
 use super::schedule::Times;
+use crate::probe;
 use crate::sys::{Descriptor, abi};
 
 /// `cap_user_rdpmc` in the page's capabilities.
@@ -37,9 +38,11 @@ pub(super) struct UserCounter {
 // SAFETY: the mapping belongs to the process. Only the thread that is counted reads the counter.
 unsafe impl Send for UserCounter {}
 
-/// Whether to try. `PAPI_USER_READS=0` says not to.
+/// Whether to try. `PAPI_USER_READS=0` says not to. On Arm a read faults if the thread has just
+/// moved to another kind of core.
 pub(super) fn is_wanted() -> bool {
     std::env::var_os("PAPI_USER_READS").is_none_or(|value| value != "0")
+        && !(cfg!(target_arch = "aarch64") && probe::has_several_core_types())
 }
 
 /// Asks for user-space access, on architectures where an event has to.
@@ -200,9 +203,10 @@ impl Drop for UserCounter {
 
 #[cfg(target_arch = "x86_64")]
 mod hardware {
-    /// Whether the page's `index` names a counter.
+    /// Whether the page's `index` names a counter. Intel's top-down register holds fractions.
     pub(super) fn is_counter(index: u32) -> bool {
-        index != 0
+        const TOP_DOWN_METRICS: u32 = 1 << 29;
+        index != 0 && (index - 1) & TOP_DOWN_METRICS == 0
     }
 
     /// # Safety

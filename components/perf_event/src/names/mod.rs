@@ -8,7 +8,8 @@ mod pfm;
 mod qualifiers;
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use qualifiers::Qualifiers;
 use rpapi_engine::{Description, Domain, Error, ErrorKind, Result, Variant};
@@ -18,7 +19,7 @@ use crate::sys::abi;
 use crate::tables::Table;
 
 /// What the kernel is asked to count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Encoding {
     pub(crate) kind: u32,
     pub(crate) config: [u64; 3],
@@ -187,27 +188,43 @@ pub(crate) fn list() -> Result<Vec<String>> {
                 .map(|event| event.name.to_owned()),
         );
     }
+    // Many names share an encoding, and opening a software event can take a millisecond.
+    let mut tried = BTreeMap::new();
+    let mut exists =
+        |event: &Event| match event.found.encoding.map(|encoding| tried.entry(encoding)) {
+            None => Ok(false),
+            Some(Entry::Occupied(known)) => Ok(*known.get()),
+            Some(Entry::Vacant(new)) => probe::exists(event).map(|exists| *new.insert(exists)),
+        };
     let mut countable = Vec::new();
     for name in names {
-        if can_count(&name)? {
+        let mut candidates = with_masks_if_needed(&name).into_iter();
+        if candidates.try_fold(false, |found, event| {
+            Ok::<_, Error>(found || exists(&event)?)
+        })? {
             countable.push(name);
         }
     }
     Ok(countable)
 }
 
-fn can_count(name: &str) -> Result<bool> {
-    let Ok(event) = resolve(name) else {
-        return Ok(false);
-    };
-    if let (None, Masks::Pfm(index)) = (event.found.encoding, &event.found.masks) {
-        let masks = pfm::masks(*index);
-        let mut masked = masks
-            .iter()
-            .filter_map(|mask| resolve(&format!("{name}:{}", mask.suffix)).ok());
-        return masked.try_fold(false, |found, event| Ok(found || probe::exists(&event)?));
+/// The event called `name` or, if that needs a unit mask, the event with each of them.
+fn with_masks_if_needed(name: &str) -> Vec<Event> {
+    match resolve(name) {
+        Ok(Event {
+            found:
+                Found {
+                    encoding: None,
+                    masks: Masks::Pfm(index),
+                    ..
+                },
+            ..
+        }) => {
+            let masked = |mask: &Variant| resolve(&format!("{name}:{}", mask.suffix)).ok();
+            pfm::masks(index).iter().filter_map(masked).collect()
+        }
+        resolved => resolved.into_iter().collect(),
     }
-    probe::exists(&event)
 }
 
 /// The names that can stand before `::`.

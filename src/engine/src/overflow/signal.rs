@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
 
 use crate::fork::Gate;
 use crate::threads::Thread;
@@ -13,10 +13,28 @@ use crate::{Error, Result, lock, set};
 
 /// The signal that announces overflows.
 ///
-/// It is ignored by default, so a stray one, after an `exec` or after the handler is gone, does no
-/// harm. And it is not queued, so a thread that blocks it cannot fill the kernel's queue, which
-/// with a real-time signal ends the process.
-pub const SIGNAL: c_int = libc::SIGURG;
+/// It is `SIGURG`. That is ignored by default, so a stray one, after an `exec` or after the handler
+/// is gone, does no harm. And it is not queued, so a thread that blocks it cannot fill the kernel's
+/// queue, which with a real-time signal ends the process.
+///
+/// Under libmonitor, on which HPCToolkit runs, it is PAPI's `SIGRTMIN + 2`: libmonitor keeps the
+/// program from blocking that one. The choice is made before the handler is first installed, and
+/// from then on this is safe in a signal handler.
+pub fn signal_number() -> c_int {
+    static CHOSEN: AtomicI32 = AtomicI32::new(0);
+    if CHOSEN.load(SeqCst) == 0 {
+        // SAFETY: the name is a C string, and the symbol is not used.
+        let monitored =
+            !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"monitor_sigaction".as_ptr()) }.is_null();
+        let choice = if monitored {
+            libc::SIGRTMIN() + 2
+        } else {
+            libc::SIGURG
+        };
+        let _ = CHOSEN.compare_exchange(0, choice, SeqCst, SeqCst);
+    }
+    CHOSEN.load(SeqCst)
+}
 
 // From <fcntl.h> and <signal.h>; the libc crate lacks them.
 const F_SETSIG: c_int = 10;
@@ -79,7 +97,7 @@ impl Notifier {
     pub fn notify(self) {
         let process = std::process::id() as c_int;
         let info = QueuedInfo {
-            signal: SIGNAL,
+            signal: signal_number(),
             errno: 0,
             code: libc::SI_QUEUE,
             padding: 0,
@@ -93,7 +111,7 @@ impl Notifier {
                 libc::SYS_rt_tgsigqueueinfo,
                 process,
                 self.kernel_id,
-                SIGNAL,
+                signal_number(),
                 &raw const info,
             )
         };
@@ -105,7 +123,7 @@ impl Notifier {
         // SAFETY: the descriptor is open, and `owner` has the layout of `struct f_owner_ex`.
         let failed = unsafe {
             libc::fcntl(descriptor, F_SETOWN_EX, &raw const owner) != 0
-                || libc::fcntl(descriptor, F_SETSIG, SIGNAL) != 0
+                || libc::fcntl(descriptor, F_SETSIG, signal_number()) != 0
                 || libc::fcntl(descriptor, libc::F_SETFL, libc::O_ASYNC) != 0
         };
         if failed {
@@ -123,7 +141,7 @@ pub fn in_handler() -> bool {
         unsafe {
             let mut blocked = std::mem::zeroed();
             libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut blocked);
-            libc::sigismember(&blocked, SIGNAL) == 1
+            libc::sigismember(&blocked, signal_number()) == 1
         }
     };
     // A handler that left by `siglongjmp` has not cleared the flag, but has unblocked the signal.
@@ -178,8 +196,10 @@ impl Drop for Installed {
     fn drop(&mut self) {
         let mut installation = lock(&INSTALLATION);
         installation.0 -= 1;
-        // A handler that the program has installed since is left in place.
+        // A handler that the program has installed since is left in place. So is ours for a
+        // real-time signal, of which a stray one would end the process.
         if installation.0 == 0
+            && signal_number() == libc::SIGURG
             && exchange_action(None).is_ok_and(|now| now.sa_sigaction == own_handler())
         {
             // Ours does no harm if it has to stay.
@@ -197,7 +217,7 @@ fn exchange_action(new: Option<&libc::sigaction>) -> io::Result<libc::sigaction>
     unsafe {
         let mut old = std::mem::zeroed();
         match libc::sigaction(
-            SIGNAL,
+            signal_number(),
             new.map_or(std::ptr::null(), std::ptr::from_ref),
             &mut old,
         ) {
@@ -207,7 +227,7 @@ fn exchange_action(new: Option<&libc::sigaction>) -> io::Result<libc::sigaction>
     }
 }
 
-/// The handler. It lets unwinding pass, because a program's handler may call `pthread_exit`.
+/// The handler. It lets the unwinding of a program's handler pass.
 unsafe extern "C-unwind" fn on_signal(
     signal: c_int,
     info: *mut libc::siginfo_t,
@@ -227,7 +247,7 @@ unsafe extern "C-unwind" fn on_signal(
         thread
             .roster
             .sets()
-            .for_each(|set| set::deliver(set, thread.kernel_id(), &interruption));
+            .for_each(|set| set::deliver(set, thread, &interruption));
         thread.delivering.store(false, SeqCst);
     });
     // SAFETY: as above.

@@ -33,17 +33,12 @@ pub(crate) struct Timer {
 
 impl Timer {
     /// A stopped timer for the calling thread, whose id is `kernel_id`.
-    pub(crate) fn new(kernel_id: i32, on_cpu_time: bool) -> Result<Self> {
-        let clock = if on_cpu_time {
-            libc::CLOCK_THREAD_CPUTIME_ID
-        } else {
-            libc::CLOCK_MONOTONIC
-        };
+    pub(crate) fn new(kernel_id: i32, clock: libc::clockid_t) -> Result<Self> {
         // SAFETY: all zeroes is a valid `sigevent`.
         let mut event: libc::sigevent = unsafe { std::mem::zeroed() };
         event.sigev_notify = libc::SIGEV_THREAD_ID;
         event.sigev_notify_thread_id = kernel_id;
-        event.sigev_signo = signal::SIGNAL;
+        event.sigev_signo = signal::signal_number();
         event.sigev_value.sival_ptr = signal::mark();
         let mut id: c_int = 0;
         // SAFETY: both pointers are valid for the call.

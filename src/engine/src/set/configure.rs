@@ -17,6 +17,7 @@ impl Set {
         Self {
             handle,
             owned,
+            creator: owner.serial,
             owner,
             owner_token: threads::token(),
             settings: Settings::default(),
@@ -48,7 +49,11 @@ impl Set {
     }
 
     /// Runs a change on a stopped set, and works out again what follows from its contents.
-    pub(super) fn change<T>(&mut self, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(super) fn change<T>(
+        &mut self,
+        gate: &Gate,
+        change: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         self.check_stopped()?;
         self.ready = false;
         self.path = Path::General;
@@ -56,6 +61,11 @@ impl Set {
         self.lanes.retain(|lane| !lane.natives.is_empty());
         if self.entries.iter().all(|entry| entry.watch.is_none()) {
             self.sampler = None;
+        }
+        if self.settings.follows_new_threads() && self.caller() == Caller::Owner {
+            // A thread that is created while a lane is closed would not inherit its events. If
+            // opening fails now, the start tries again and reports it.
+            let _ = self.open(gate);
         }
         self.ready = !self.lanes.is_empty()
             && self.lanes.iter().all(|lane| lane.control.is_some())
@@ -115,6 +125,10 @@ impl Set {
             ..
         } = definition;
         self.check_room(code, component)?;
+        if self.settings.follows_new_threads() && component.identity().attaches {
+            // Threads created since the last event was added would have only the earlier ones.
+            self.close_lane_of(component);
+        }
         self.open(gate)?;
         let (index, settings) = self.open_lane_of(gate, component)?;
         let lane = &mut self.lanes[index];

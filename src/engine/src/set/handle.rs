@@ -113,7 +113,7 @@ impl SetHandle {
 
     fn change<T>(self, change: impl FnOnce(&mut Set, &Gate) -> Result<T>) -> Result<T> {
         let gate = Gate::enter()?;
-        Claim::of(self)?.change(|set| change(set, &gate))
+        Claim::of(self)?.change(&gate, |set| change(set, &gate))
     }
 
     /// Adds an event, and opens it to be sure that it can be counted with the others.
@@ -175,7 +175,7 @@ impl SetHandle {
     fn open(self) -> Result<Claim> {
         let gate = Gate::enter()?;
         let mut set = Claim::of(self)?;
-        set.change(|set| {
+        set.change(&gate, |set| {
             set.component()?;
             if set.entries.is_empty() {
                 let message = "the event set is empty; add an event first";

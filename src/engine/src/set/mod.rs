@@ -2,20 +2,21 @@
 
 mod configure;
 mod count;
+mod deliver;
 mod handle;
 mod lane;
 mod quick;
-mod sample;
 mod slot;
 mod table;
+mod watch;
 
 use std::sync::Arc;
 
+pub(crate) use deliver::deliver;
 pub use handle::{EventSet, SetHandle, SetState, Values};
 use lane::Lane;
-pub(crate) use sample::deliver;
-use sample::{Sampler, Watch};
 use slot::Claim;
+use watch::{Sampler, Watch};
 
 use crate::fork::Gate;
 use crate::formula::Number;
@@ -31,6 +32,8 @@ pub(crate) struct Set {
     handle: SetHandle,
     /// Whether an [`EventSet`] owns it, so that nothing else may destroy it.
     owned: bool,
+    /// The serial number of the thread that created it.
+    creator: u64,
     /// The thread that opened the lanes, which is the one that they count.
     owner: Arc<Thread>,
     /// That thread's token, or 0 once it has ended.
@@ -121,10 +124,10 @@ fn claim_own(handles: Vec<SetHandle>) -> impl Iterator<Item = Claim> {
     claims.filter(|set| set.caller() == Caller::Owner)
 }
 
-/// Destroys the calling thread's sets that no [`EventSet`] owns.
+/// Destroys the sets that the calling thread created and still has, unless an [`EventSet`] owns them.
 pub(crate) fn destroy_own(gate: &Gate, handles: Vec<SetHandle>) {
     claim_own(handles)
-        .filter(|set| !set.owned)
+        .filter(|set| !set.owned && set.creator == set.owner.serial)
         .for_each(|set| set.destroy(gate));
 }
 

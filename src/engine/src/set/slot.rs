@@ -16,16 +16,18 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicI32, AtomicUsize, compiler_fence};
+use std::time::{Duration, Instant};
 
 use super::lane::Lane;
 use super::{Path, Set, SetHandle, table};
 use crate::erased::AnyControl;
 use crate::fork::{self, Gate};
 use crate::overflow::Notifier;
-use crate::waiting::wait_for;
+use crate::waiting::{pause, wait_for};
 use crate::{Error, ErrorKind, Result, lock, threads};
 
 const QUICK: usize = 1;
+const ABANDONED_AFTER: Duration = Duration::from_secs(5);
 
 #[repr(align(64))]
 pub(super) struct Slot {
@@ -177,6 +179,21 @@ impl Claim {
         let slot = table::slot_of(handle).ok_or_else(no_such_set)?;
         slot.hold()?;
         slot.held_set().ok_or_else(no_such_set)
+    }
+
+    /// Claims a set unless its claim has been abandoned, as by a jump out of a signal handler.
+    pub(super) fn unless_abandoned(slot: &'static Slot) -> Option<Self> {
+        let (is_own, mut deadline) = (|| slot.state.load(Relaxed) == threads::token(), None);
+        while !slot.try_hold() {
+            if is_own()
+                || Instant::now()
+                    > *deadline.get_or_insert_with(|| Instant::now() + ABANDONED_AFTER)
+            {
+                return None;
+            }
+            pause();
+        }
+        slot.held_set()
     }
 
     /// Claims a set for the overflow handler of the thread `kernel_id`. If the set is in use, that

@@ -79,7 +79,7 @@ fn allocate() -> Result<SetHandle> {
 /// Claims each set in turn.
 pub(super) fn claim_each(_gate: &Gate) -> impl Iterator<Item = Claim> {
     let count = lock(&HANDLES).ever_used;
-    (0..count).filter_map(|index| Claim::of(SetHandle(index)).ok())
+    (0..count).filter_map(|index| Claim::unless_abandoned(slot_of(SetHandle(index))?))
 }
 
 /// In a forked child, ends the claims of the threads that did not come along. They were outside

@@ -114,8 +114,7 @@ impl Group {
             return read.and(self.disable());
         }
         self.disable()?;
-        self.read_by_call(values)?;
-        schedule::check_turns(std::iter::once(&self.schedule))
+        self.read_by_call(values)
     }
 
     /// Reads the members' counts, in their order.

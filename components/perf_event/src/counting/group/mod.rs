@@ -111,6 +111,10 @@ impl Group {
         self.key == key && key.class != Class::Multiplexed
     }
 
+    pub(super) fn is_multiplexed(&self) -> bool {
+        self.key.class == Class::Multiplexed
+    }
+
     pub(super) fn is_hardware(&self) -> bool {
         self.key.class != Class::Software
     }
@@ -147,7 +151,8 @@ impl Group {
         attributes.read_format = if self.timed { WITH_TIMES } else { 0 };
         let descriptor = if self.members.is_empty() {
             attributes.set_disabled(1);
-            attributes.set_pinned(pinned.into());
+            // An inherited copy that loses its pinned counters says nothing, and stops both clocks.
+            attributes.set_pinned((pinned && attributes.inherit() == 0).into());
             if pinned && attributes.sample_period != 0 {
                 // Opening it again would lose its place in the period.
                 attributes.read_format |= WHOLE_GROUP;

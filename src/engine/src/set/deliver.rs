@@ -1,0 +1,246 @@
+//! Works out which overflows are due, and delivers them.
+//!
+//! A signal only says that it is time to look. What is due follows from the counts: one call for
+//! each multiple of the threshold that an event has passed. So merged, late and lost signals lose
+//! no calls, and no event is ever paused. Nothing here locks or allocates.
+
+#![forbid(unsafe_code)]
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::watch::{MAX_WATCHED, Watch};
+use super::{Claim, Entry, Lane, Set, SetHandle};
+use crate::overflow::{self, Action, Enrolment, Handler, Interruption, MAX_BACKLOG, Timer};
+use crate::threads::Thread;
+use crate::{Caller, Interrupts, OnceWarning, Result, fork};
+
+/// Handlers that take longer than their period keep themselves going. After this many such
+/// deliveries in a row, the overflows that they cause are skipped, so that the program advances.
+const PATIENCE: u32 = 4;
+/// The most calls per event and delivery while that is suspected.
+const CAUTIOUS_CALLS: u64 = 16;
+
+static BACKLOG: OnceWarning = OnceWarning::new(
+    "an event passed its overflow threshold more than 65,536 times between two deliveries, and \
+     calls were dropped; raise the threshold",
+);
+static STARVED: OnceWarning = OnceWarning::new(
+    "an overflow handler takes longer than its period, so the overflows that it causes itself are \
+     dropped; raise the threshold",
+);
+
+/// In each method `growth` is how far the event has come since its first period began.
+impl Watch {
+    /// Whether the handler's own work can advance the event.
+    fn can_feed_itself(&self) -> bool {
+        self.source != Interrupts::Notifier
+    }
+
+    fn threshold(&self) -> u64 {
+        self.request.threshold as u64
+    }
+
+    fn due(&self, growth: u64) -> u64 {
+        (growth / self.threshold()).saturating_sub(self.handled)
+    }
+
+    fn skip_due(&mut self, growth: u64) {
+        self.handled += self.due(growth);
+    }
+
+    /// Records what is due, or returns the handler to call `self.calls` times.
+    fn take_due(&mut self, growth: u64, address: usize, cautious: bool) -> Option<Handler> {
+        let due = self.due(growth);
+        let limit = if cautious && self.can_feed_itself() {
+            CAUTIOUS_CALLS
+        } else {
+            MAX_BACKLOG
+        };
+        (self.seen, self.calls) = (growth, 0);
+        match &mut self.request.action {
+            _ if due == 0 => None,
+            Action::Record(record) => {
+                record(address, due);
+                self.handled += due;
+                None
+            }
+            Action::Call(handler) => {
+                if due > MAX_BACKLOG {
+                    BACKLOG.give();
+                    self.handled += due - MAX_BACKLOG;
+                }
+                self.calls = due.min(limit);
+                self.handled += self.calls;
+                Some(*handler)
+            }
+        }
+    }
+
+    /// Whether the last calls advanced the event by a threshold each.
+    fn has_fed_itself(&self, growth: u64) -> bool {
+        self.can_feed_itself()
+            && self.calls > 0
+            && growth.saturating_sub(self.seen) / self.threshold() >= self.calls
+    }
+}
+
+impl Entry {
+    /// The entry's watch, with its growth.
+    fn watched(&mut self, lanes: &[Lane]) -> Option<(&mut Watch, u64)> {
+        let from_open = self.watch.as_ref()?.source == Interrupts::Kernel;
+        let lane = self.lane(lanes);
+        let growth =
+            self.evaluate(|slot| lane.growth(slot, if from_open { 0 } else { lane.origin[slot] }));
+        Some((self.watch.as_mut()?, growth.truncated().max(0) as u64))
+    }
+}
+
+fn watched<'a>(
+    entries: &'a mut [Entry],
+    lanes: &'a [Lane],
+) -> impl Iterator<Item = (&'a mut Watch, u64)> {
+    entries.iter_mut().filter_map(|entry| entry.watched(lanes))
+}
+
+/// The calls of one delivery, by the position of their event.
+struct Calls([Option<(Handler, u32)>; MAX_WATCHED]);
+
+impl Set {
+    pub(super) fn begin_sampling(&mut self) -> Result<()> {
+        let Some(sampler) = &mut self.sampler else {
+            return Ok(());
+        };
+        if sampler.enrolment.is_none() {
+            sampler.enrolment = Some(Enrolment::new(&self.owner, self.handle)?);
+        }
+        sampler.slow_deliveries = 0;
+        let watches = self
+            .entries
+            .iter_mut()
+            .filter_map(|entry| entry.watch.as_mut());
+        watches
+            .filter(|watch| watch.source != Interrupts::Kernel)
+            .for_each(|watch| watch.handled = 0);
+        sampler.timer.iter().for_each(Timer::start);
+        Ok(())
+    }
+
+    /// Follows a stop, and returns whether calls are still due.
+    pub(super) fn end_sampling(&mut self) -> bool {
+        // A handler that stops its set wants no more calls, and may be about to free their data.
+        let by_handler = self.caller() == Caller::Owner && overflow::in_handler();
+        if by_handler {
+            self.owner
+                .stopped_by_handler
+                .store(self.handle.raw() + 1, SeqCst);
+        }
+        let mut due = false;
+        for (watch, growth) in watched(&mut self.entries, &self.lanes).filter(|_| !self.spoiled) {
+            if watch.records() {
+                // The program may free the buffers once the stop returns. No address is known.
+                watch.take_due(growth, 0, false);
+            } else if by_handler {
+                watch.skip_due(growth);
+            }
+            due |= watch.due(growth) > 0;
+        }
+        let Some(sampler) = &mut self.sampler else {
+            return false;
+        };
+        sampler.timer.iter().for_each(Timer::stop);
+        sampler.enrolment.take_if(|_| !due);
+        sampler.enrolment.is_some()
+    }
+
+    fn take_due(&mut self, address: usize) -> Option<Calls> {
+        self.sampler.as_ref()?.enrolment.as_ref()?;
+        let looked = self.look();
+        let sampler = self.sampler.as_mut()?;
+        sampler.enrolment.take_if(|_| !self.running);
+        looked.ok()?;
+        let cautious = self.running && sampler.slow_deliveries > 0;
+        let mut calls = Calls([None; MAX_WATCHED]);
+        for (call, entry) in calls.0.iter_mut().zip(&mut self.entries) {
+            if let Some((watch, growth)) = entry.watched(&self.lanes) {
+                let handler = watch.take_due(growth, address, cautious);
+                *call = handler.map(|handler| (handler, watch.calls as u32));
+            }
+        }
+        calls.0.iter().any(Option::is_some).then_some(calls)
+    }
+
+    /// Looks at what the handlers have caused themselves, and skips it if it would never end.
+    fn check_progress(&mut self) -> Option<()> {
+        let mut watches = self.entries.iter().filter_map(|entry| entry.watch.as_ref());
+        (self.running && watches.any(Watch::can_feed_itself)).then_some(())?;
+        self.look().ok()?;
+        let sampler = self.sampler.as_mut()?;
+        let earlier = std::mem::take(&mut sampler.slow_deliveries);
+        for (watch, growth) in watched(&mut self.entries, &self.lanes) {
+            if watch.has_fed_itself(growth) {
+                sampler.slow_deliveries = earlier.saturating_add(1);
+                if earlier >= PATIENCE {
+                    STARVED.give();
+                    watch.skip_due(growth);
+                }
+            }
+        }
+        Some(())
+    }
+}
+
+impl Calls {
+    /// Takes the next calls that are alike: their handler, vector and number. Events that are due
+    /// together and share a handler share a call.
+    fn take_alike(&mut self) -> Option<(Handler, i64, u32)> {
+        let (handler, _) = self.0.iter().flatten().next().copied()?;
+        let alike = self
+            .0
+            .iter()
+            .flatten()
+            .filter(|(other, _)| *other == handler);
+        let (times, mut vector) = (alike.map(|(_, due)| *due).min()?, 0);
+        for (index, call) in self.0.iter_mut().enumerate() {
+            if let Some((other, due)) = *call
+                && other == handler
+            {
+                vector |= 1 << index;
+                *call = (due > times).then_some((handler, due - times));
+            }
+        }
+        Some((handler, vector, times))
+    }
+
+    fn make(mut self, set: SetHandle, thread: &Thread, interruption: &Interruption) {
+        thread.stopped_by_handler.store(0, SeqCst);
+        let goes_on = |_: &u32| thread.stopped_by_handler.load(SeqCst) != set.raw() + 1;
+        while let Some((handler, vector, times)) = self.take_alike() {
+            (0..times)
+                .take_while(goes_on)
+                .for_each(|_| handler.call(set, vector, interruption));
+        }
+    }
+}
+
+/// Delivers what is due on one set, in the signal handler of its thread. The set is not claimed
+/// while the program's handlers run, so that they can use it.
+pub(crate) fn deliver(handle: SetHandle, thread: &Thread, interruption: &Interruption) {
+    fn with_set<T>(
+        handle: SetHandle,
+        thread: &Thread,
+        f: impl FnOnce(&mut Set) -> Option<T>,
+    ) -> Option<T> {
+        let claimed = || {
+            let mut set = Claim::or_defer(handle, thread.kernel_id())?;
+            (set.owner.serial == thread.serial).then(|| f(&mut set))?
+        };
+        catch_unwind(AssertUnwindSafe(claimed)).ok().flatten()
+    }
+    let address = interruption.address();
+    if let Some(calls) = with_set(handle, thread, |set| set.take_due(address)) {
+        // The signal may have interrupted a call into the library, which cannot be unwound.
+        fork::without_cancellation(|| calls.make(handle, thread, interruption));
+        with_set(handle, thread, Set::check_progress);
+    }
+}

@@ -1,0 +1,176 @@
+//! Which events of a set are watched for overflow, and by what means. All this happens inside the
+//! fork gate.
+
+#![forbid(unsafe_code)]
+
+use super::{Entry, Set};
+use crate::erased::AnyControl;
+use crate::events::Native;
+use crate::fork::Gate;
+use crate::overflow::{Action, Enrolment, Installed, Notifier, Request, Timer};
+use crate::{Error, ErrorKind, EventCode, Granularity, Interrupts, Result, Sampling};
+
+/// The number of bits in an overflow vector.
+pub(super) const MAX_WATCHED: usize = 64;
+
+/// What a set needs while some of its events are watched.
+pub(super) struct Sampler {
+    /// Polls the events that do not interrupt.
+    pub(super) timer: Option<Timer>,
+    /// Present from a start until everything due after the stop has been delivered.
+    pub(super) enrolment: Option<Enrolment>,
+    /// The deliveries in a row during which as many overflows came as were delivered.
+    pub(super) slow_deliveries: u32,
+    _handler: Installed,
+}
+
+impl Sampler {
+    /// Lets go of what ties the sampler to its thread.
+    pub(super) fn release_thread(&mut self) {
+        self.timer = None;
+        self.enrolment = None;
+    }
+}
+
+/// One event's overflows.
+pub(super) struct Watch {
+    pub(super) request: Request,
+    pub(super) source: Interrupts,
+    /// The crossings of the threshold that have been dealt with.
+    pub(super) handled: u64,
+    /// How far the event had grown at the last look.
+    pub(super) seen: u64,
+    /// The calls of the last delivery.
+    pub(super) calls: u64,
+}
+
+impl Watch {
+    pub(super) fn records(&self) -> bool {
+        matches!(self.request.action, Action::Record(_))
+    }
+}
+
+impl Set {
+    pub(super) fn watch(
+        &mut self,
+        gate: &Gate,
+        code: EventCode,
+        request: Option<Request>,
+    ) -> Result<()> {
+        let absent = Error::new(
+            ErrorKind::NoSuchEvent,
+            "the event is not in this set; add it first",
+        );
+        let index = self.position(code).ok_or(absent)?;
+        let component = self.entries[index].component;
+        let Some(request) = request else {
+            let unwatched = Error::new(
+                ErrorKind::InvalidArgument,
+                "the event has no overflow to turn off",
+            );
+            self.entries[index].watch.take().ok_or(unwatched)?;
+            self.close_lane_of(component);
+            return Ok(());
+        };
+        if index >= MAX_WATCHED {
+            let message = "only the first 64 events of a set can overflow; add this one earlier";
+            return Err(Error::new(ErrorKind::TooMany, message));
+        }
+        if self.sampler.is_none() {
+            let _handler = Installed::new(gate)?;
+            self.sampler = Some(Sampler {
+                timer: None,
+                enrolment: None,
+                slow_deliveries: 0,
+                _handler,
+            });
+        }
+        let watch = Watch {
+            request,
+            source: Interrupts::None,
+            handled: 0,
+            seen: 0,
+            calls: 0,
+        };
+        let earlier = self.entries[index].watch.replace(watch);
+        self.close_lane_of(component);
+        self.open(gate).inspect_err(|_| {
+            self.entries[index].watch = earlier;
+            self.close_lane_of(component);
+        })
+    }
+
+    /// Adds a native event to a new control, sampled if a watched entry is that very event. Of two
+    /// such entries the second is polled.
+    pub(super) fn add_to_control(
+        &mut self,
+        control: &mut dyn AnyControl,
+        native: &Native,
+        slot: usize,
+    ) -> Result<()> {
+        let notifier = Notifier::new(self.owner.kernel_id());
+        let is_native = |entry: &&mut Entry| {
+            entry.component == native.component && entry.formula.is_none() && entry.slots == [slot]
+        };
+        let entries = self.entries.iter_mut().take(MAX_WATCHED).filter(is_native);
+        let mut watches = entries
+            .filter_map(|entry| entry.watch.as_mut())
+            .filter(|watch| {
+                !watch.request.polled || native.component.identity().samples_in_software
+            });
+        let Some(watch) = watches.next() else {
+            return control.add(&*native.event, None).map(drop);
+        };
+        watches.for_each(|other| other.source = Interrupts::None);
+        let sampling = Sampling {
+            threshold: watch.request.threshold,
+            notifier,
+        };
+        watch.source = control.add(&*native.event, Some(sampling))?;
+        watch.handled = 0;
+        Ok(())
+    }
+
+    fn needs_timer(&self) -> bool {
+        let mut watches = self.entries.iter().filter_map(|entry| entry.watch.as_ref());
+        watches.any(|watch| watch.source == Interrupts::None)
+    }
+
+    pub(super) fn timer_is_ready(&self) -> bool {
+        self.sampler
+            .as_ref()
+            .is_none_or(|sampler| sampler.timer.is_some() == self.needs_timer())
+    }
+
+    /// The clock that stands still when the events do, so that the thread is not woken for nothing.
+    fn polling_clock(&self) -> libc::clockid_t {
+        let settings = &self.settings;
+        let follow_threads = self
+            .lanes
+            .iter()
+            .all(|lane| lane.component.identity().attaches);
+        let in_process = settings.attached.is_none()
+            && matches!(
+                settings.granularity(),
+                Granularity::Thread | Granularity::Process
+            );
+        match (follow_threads && in_process, settings.follows_new_threads()) {
+            (true, false) => libc::CLOCK_THREAD_CPUTIME_ID,
+            (true, true) => libc::CLOCK_PROCESS_CPUTIME_ID,
+            (false, _) => libc::CLOCK_MONOTONIC,
+        }
+    }
+
+    pub(super) fn prepare_timer(&mut self) -> Result<()> {
+        if self.timer_is_ready() {
+            return Ok(());
+        }
+        let timer = self
+            .needs_timer()
+            .then(|| Timer::new(self.owner.kernel_id(), self.polling_clock()));
+        if let Some(sampler) = &mut self.sampler {
+            sampler.timer = timer.transpose()?;
+        }
+        Ok(())
+    }
+}
