@@ -357,6 +357,6 @@ impl Set {
             self.owner_token = 0;
         }
         self.spoiled |= self.running;
-        (self.running, self.ready, self.path) = (false, false, Path::General);
+        (self.ready, self.path) = (false, Path::General);
     }
 }

@@ -233,7 +233,7 @@ impl Set {
             return Err(Error::new(
                 ErrorKind::CountsLost,
                 "the event set has no values: it failed, or was running when this process was \
-                 forked; start it again",
+                 forked; stop it and start it again",
             ));
         }
         let caller = self.caller();

@@ -104,7 +104,11 @@ fn watched<'a>(
 }
 
 /// The calls of one delivery, by the position of their event.
-struct Calls([Option<(Handler, u32)>; MAX_WATCHED]);
+struct Calls {
+    due: [Option<(Handler, u32)>; MAX_WATCHED],
+    /// The set's events; nothing is due beyond them.
+    events: usize,
+}
 
 impl Set {
     pub(super) fn begin_sampling(&mut self) -> Result<()> {
@@ -160,14 +164,20 @@ impl Set {
         sampler.enrolment.take_if(|_| !self.running);
         looked.ok()?;
         let cautious = self.running && sampler.slow_deliveries > 0;
-        let mut calls = Calls([None; MAX_WATCHED]);
-        for (call, entry) in calls.0.iter_mut().zip(&mut self.entries) {
+        let mut calls = Calls {
+            due: [None; MAX_WATCHED],
+            events: self.entries.len().min(MAX_WATCHED),
+        };
+        for (call, entry) in calls.due.iter_mut().zip(&mut self.entries) {
             if let Some((watch, growth)) = entry.watched(&self.lanes) {
                 let handler = watch.take_due(growth, address, cautious);
                 *call = handler.map(|handler| (handler, watch.calls as u32));
             }
         }
-        calls.0.iter().any(Option::is_some).then_some(calls)
+        calls.due[..calls.events]
+            .iter()
+            .any(Option::is_some)
+            .then_some(calls)
     }
 
     /// Looks at what the handlers have caused themselves, and skips it if it would never end.
@@ -194,14 +204,14 @@ impl Calls {
     /// Takes the next calls that are alike: their handler, vector and number. Events that are due
     /// together and share a handler share a call.
     fn take_alike(&mut self) -> Option<(Handler, i64, u32)> {
-        let (handler, _) = self.0.iter().flatten().next().copied()?;
-        let alike = self
-            .0
+        let calls = &mut self.due[..self.events];
+        let (handler, _) = calls.iter().flatten().next().copied()?;
+        let alike = calls
             .iter()
             .flatten()
             .filter(|(other, _)| *other == handler);
         let (times, mut vector) = (alike.map(|(_, due)| *due).min()?, 0);
-        for (index, call) in self.0.iter_mut().enumerate() {
+        for (index, call) in calls.iter_mut().enumerate() {
             if let Some((other, due)) = *call
                 && other == handler
             {

@@ -137,7 +137,8 @@ pub(crate) fn orphan(gate: &Gate, handles: Vec<SetHandle>) {
     claim_own(handles).for_each(|mut set| set.lose_owner(gate));
 }
 
-/// In a forked child, lets go of the parent's counters. Each set is left stopped, with its events.
+/// In a forked child, lets go of the parent's counters. Each set keeps its events and its
+/// state, but one that is running has no values until it is stopped and started again.
 pub(crate) fn after_fork(gate: &Gate) {
     table::end_vanished_claims(gate);
     table::claim_each(gate).for_each(|mut set| set.leave_parent(gate));
