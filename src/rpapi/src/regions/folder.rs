@@ -244,11 +244,11 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let folder = rank_folder(directory.path(), 2, "");
         folder.prepare().unwrap();
-        let ways: [&dyn Fn(Content) -> io::Result<PathBuf>; 2] =
-            [&|content| folder.publish(content), &|content| {
-                folder.publish_from(directory.path(), content)
-            }];
-        for (earlier, publish) in ways.into_iter().enumerate() {
+        for earlier in 0..2 {
+            let publish = |content: Content| match earlier {
+                0 => folder.publish(content),
+                _ => folder.publish_from(directory.path(), content),
+            };
             assert!(publish(&mut |_| Err(ErrorKind::StorageFull.into())).is_err());
             let path = publish(&mut |out| {
                 write!(out, "{earlier}").and_then(|()| out.flush())?;
