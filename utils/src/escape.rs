@@ -19,7 +19,7 @@ pub(crate) fn csv(text: &str) -> String {
     }
 }
 
-/// The value of an XML attribute, to stand between double quotes.
+/// The value of an XML attribute.
 pub(crate) fn xml(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
@@ -28,6 +28,7 @@ pub(crate) fn xml(text: &str) -> String {
             '<' => escaped.push_str("&lt;"),
             '>' => escaped.push_str("&gt;"),
             '"' => escaped.push_str("&quot;"),
+            '\'' => escaped.push_str("&apos;"),
             // A parser would turn these into spaces.
             '\t' | '\n' | '\r' => escaped.push_str(&format!("&#{};", u32::from(character))),
             // XML 1.0 has no way to write these.

@@ -20,26 +20,30 @@ impl Companions {
     }
 
     pub(crate) fn presets(&self) -> Result<Vec<Preset>> {
-        let mut presets = Preset::available()?;
-        presets.retain(|preset| self.admit(preset.code));
-        Ok(presets)
+        try_filter(Preset::available()?, |preset| self.admit(preset.code))
     }
 
     /// The events of `component` that fit, alone or qualified, each with the qualifiers that fit.
     pub(crate) fn natives(&self, component: ComponentId) -> Result<Vec<Native>> {
         let mut events = Native::of(component, |_| true)?;
         events.retain(|event| !self.chosen.contains(&event.code));
-        events.retain_mut(|event| {
-            let mut qualifiers = std::mem::take(&mut event.qualifiers);
-            qualifiers.retain(|one| event.qualified(one).is_ok_and(|code| self.admit(code)));
-            event.qualifiers = qualifiers;
-            !event.qualifiers.is_empty() || self.admit(event.code)
-        });
-        Ok(events)
+        for event in &mut events {
+            event.qualifiers = try_filter(std::mem::take(&mut event.qualifiers), |qualifier| {
+                let qualified = event.qualified(qualifier);
+                qualified.map_or(Ok(false), |code| self.admit(code))
+            })?;
+        }
+        try_filter(events, |event| {
+            Ok(!event.qualifiers.is_empty() || self.admit(event.code)?)
+        })
     }
 
-    fn admit(&self, code: EventCode) -> bool {
-        !self.chosen.contains(&code) && self.set().and_then(|set| set.add_event(code)).is_ok()
+    /// Whether the event fits. It is an error if that cannot be found out just now.
+    fn admit(&self, code: EventCode) -> Result<bool> {
+        match self.set()?.add_event(code) {
+            Err(error) if error.is_shortage() => Err(error),
+            outcome => Ok(outcome.is_ok()),
+        }
     }
 
     fn set(&self) -> Result<EventSet> {
@@ -49,4 +53,9 @@ impl Companions {
         }
         Ok(set)
     }
+}
+
+fn try_filter<T>(items: Vec<T>, keep: impl Fn(&T) -> Result<bool>) -> Result<Vec<T>> {
+    let verdict = |item| keep(&item).map(|kept| kept.then_some(item)).transpose();
+    items.into_iter().filter_map(verdict).collect()
 }

@@ -63,12 +63,13 @@ impl Component {
 impl Offer {
     fn probe(id: ComponentId) -> Result<Self> {
         let capabilities = id.capabilities()?;
-        let presets = EventCode::presets()
-            .filter(|code| code.component().is_ok_and(|owner| owner == id))
-            .filter(|code| code.check_available().is_ok());
+        let mut presets = 0;
+        for code in EventCode::presets() {
+            presets += usize::from(code.component()? == id && code.is_available()?);
+        }
         Ok(Self {
             native_events: id.event_names()?.len(),
-            presets: presets.count(),
+            presets,
             counters: capabilities.counters,
             user_space_reads: capabilities.user_reads,
             pmus: capabilities.units,

@@ -4,8 +4,6 @@ use anyhow::{Context, Result};
 use rpapi::{Capabilities, ComponentId, system};
 use serde::Serialize;
 
-use super::Native;
-
 #[derive(Serialize)]
 pub(crate) struct Machine {
     pub(crate) papi_version: String,
@@ -71,22 +69,6 @@ impl Machine {
             user_space_reads: counting.user_reads,
             limitation: counting.limitation,
         })
-    }
-
-    /// The outcome of listing a component. A failure is told on standard error, unless it is the
-    /// machine's limitation, so that the other components are still listed.
-    pub(crate) fn events_or_remark(
-        &self,
-        component: ComponentId,
-        listed: rpapi::Result<Vec<Native>>,
-    ) -> Option<Vec<Native>> {
-        if let Err(error) = &listed
-            && self.limitation != Some(error.to_string())
-        {
-            let name = component.identity().name;
-            crate::remark(format_args!("Note: {name} is not listed: {error}"));
-        }
-        listed.ok()
     }
 
     /// Says on standard error why a listing is short, for the layouts that have no place for it.

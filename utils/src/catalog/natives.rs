@@ -1,6 +1,6 @@
 //! Native events.
 
-use rpapi::{ComponentId, ErrorKind, EventCode, Result};
+use rpapi::{ComponentId, ErrorKind, EventCode, Result, Status};
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -82,4 +82,19 @@ impl Native {
     pub(crate) fn qualified(&self, qualifier: &Qualifier) -> Result<EventCode> {
         EventCode::named(&self.qualified_name(qualifier))
     }
+}
+
+/// Lists one component among others, whose listing goes on if this fails. The failure is told on
+/// standard error, unless the component was known to be disabled and the user has not `named` it.
+pub(crate) fn try_listing(
+    component: ComponentId,
+    named: bool,
+    list: impl FnOnce() -> Result<Vec<Native>>,
+) -> Option<Vec<Native>> {
+    if !named && matches!(component.status(), Status::Disabled(_)) {
+        return None;
+    }
+    let name = component.identity().name;
+    let tell = |error: &_| crate::remark(format_args!("Note: {name} is not listed: {error}"));
+    list().inspect_err(tell).ok()
 }

@@ -60,6 +60,7 @@ impl Preset {
         let info = code.info()?;
         let (derivation, reason) = match info.derivation.transpose() {
             Ok(derivation) => (derivation, None),
+            Err(error) if error.is_shortage() => return Err(error),
             Err(error) => (None, Some(error.to_string())),
         };
         let derivation = derivation.as_ref();

@@ -72,8 +72,12 @@ impl ComponentAvail {
         }
         if self.detail {
             version(out, component)?;
-            if let State::Active(offer) = &component.state {
-                let (natives, presets) = (offer.native_events, offer.presets);
+            let counts = match &component.state {
+                State::Active(offer) => Some((offer.native_events, offer.presets)),
+                State::Disabled { .. } => Some((0, 0)),
+                State::Delayed => None,
+            };
+            if let Some((natives, presets)) = counts {
                 writeln!(out, "{INDENT}Number of native events:\t{natives}")?;
                 writeln!(out, "{INDENT}Number of preset events:\t{presets}")?;
             }

@@ -8,7 +8,7 @@ use clap::Parser;
 use rpapi::{ComponentId, EventCode};
 
 use super::{FAILURE, SUCCESS, Status, Tool};
-use crate::catalog::{Machine, Native};
+use crate::catalog::{Machine, Native, try_listing};
 use crate::escape::line;
 use crate::json::{self, Listing};
 use crate::layout::{self, WIDTH};
@@ -90,16 +90,26 @@ impl NativeAvail {
 
     fn list(&self, out: &mut dyn Write, machine: &Machine) -> Result<()> {
         let mut events = Vec::new();
+        let mut table_is_open = false;
         for component in rpapi::components()? {
-            if let Some(found) = machine.events_or_remark(component, self.events_of(component)) {
+            let name = component.identity().name;
+            let named = self
+                .include
+                .as_ref()
+                .is_some_and(|text| text.contains(name));
+            if let Some(found) = try_listing(component, named, || self.events_of(component)) {
                 if !self.json {
-                    table(out, component.identity().name, &found)?;
+                    table(out, name, &found)?;
                 }
+                table_is_open = !found.is_empty();
                 events.extend(found);
             }
         }
         if self.json {
             return Ok(json::write(out, machine, Listing::Events(&events))?);
+        }
+        if table_is_open {
+            layout::rule(out, "-", WIDTH)?;
         }
         writeln!(out)?;
         layout::total(out, events.len())?;
@@ -144,8 +154,10 @@ impl NativeAvail {
     /// False if the prefix of the component's events rules them all out, so it need not start.
     fn may_want(&self, component: ComponentId) -> bool {
         let name = component.identity().name;
-        let asked = self.include.as_ref().and_then(|text| text.split_once("::"));
-        let other_prefix = asked.is_some_and(|(prefix, _)| !name.ends_with(prefix));
+        let other_prefix = self.include.as_ref().is_some_and(|text| {
+            let prefix = text.split_once(":::").map(|(prefix, _)| prefix);
+            prefix.map_or(text.starts_with("perf::"), |prefix| !name.ends_with(prefix))
+        });
         !other_prefix && !self.excludes(&format!("{name}:::"))
     }
 }
@@ -187,10 +199,16 @@ fn wrapped(out: &mut dyn Write, text: &str) -> io::Result<()> {
 fn page(out: &mut dyn Write, event: &Native) -> io::Result<()> {
     writeln!(out, "Event name:     {}", line(event.name))?;
     writeln!(out, "Description:    {}", line(&event.description))?;
-    if !event.qualifiers.is_empty() {
+    // A name that has its qualifiers already gets no list of them.
+    let is_bare = !event
+        .name
+        .replace(":::", "")
+        .replace("::", "")
+        .contains(':');
+    if is_bare && !event.qualifiers.is_empty() {
         writeln!(out, "\nQualifiers:         Name -- Description")?;
     }
-    for qualifier in &event.qualifiers {
+    for qualifier in event.qualifiers.iter().filter(|_| is_bare) {
         let name = format!(":{}", line(&qualifier.suffix));
         let description = line(&qualifier.description);
         writeln!(out, "      Info:   {name:>10} -- {description}")?;

@@ -7,7 +7,7 @@ use clap::Parser;
 use rpapi::ComponentId;
 
 use super::{SUCCESS, Status, Tool};
-use crate::catalog::{Companions, Machine, Native, Preset};
+use crate::catalog::{Companions, Machine, Native, Preset, try_listing};
 use crate::escape::xml;
 use crate::layout;
 
@@ -55,7 +55,8 @@ impl Tool for XmlEventInfo {
                 xml(name)
             )?;
             if both || self.natives {
-                let events = machine.events_or_remark(component, companions.natives(component));
+                let named = self.component.is_some();
+                let events = try_listing(component, named, || companions.natives(component));
                 native_set(out, &events.unwrap_or_default())?;
             }
             if let Some(presets) = &presets {
