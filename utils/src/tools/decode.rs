@@ -34,7 +34,8 @@ impl Tool for Decode {
         for preset in &presets {
             let description = csv_quoted(&preset.description);
             let mut fields = vec![csv(preset.name), csv(preset.derived), csv(&preset.postfix)];
-            fields.extend([description.clone(), description, csv(preset.note)]);
+            let note = (!preset.note.is_empty()).then(|| csv_quoted(preset.note));
+            fields.extend([description.clone(), description, note.unwrap_or_default()]);
             fields.extend(preset.native_events.iter().map(|event| csv(event.name)));
             writeln!(out, "{}", fields.join(","))?;
         }
