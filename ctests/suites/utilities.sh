@@ -1,0 +1,20 @@
+# shellcheck shell=bash
+# Our utilities have the layout and the exit codes of PAPI's, here and on the guest, which has a PMU.
+source ctests/harness/suite.sh
+source ctests/guest/cross.sh
+
+if ! refusal=$("$TEST_PREFIX/bin/papi_native_avail" -e perf::TASK-CLOCK); then
+    skip 7.2 "$(grep '^because: ' <<<"$refusal")"
+elif needs 7.2 "$papi_72/bin/papi_avail"; then
+    ctests/utilities/compare-layouts utilities/7.2 "$(realpath "$papi_72")/bin" "$TEST_PREFIX" libpapi.so.7.2
+fi
+
+if ! guest_is_set_up; then
+    missing guest "the arm64 guest (ctests/guest/setup)"
+    exit
+fi
+install_for_guest "$scratch/job"
+rm "$scratch"/job/lib/*.a
+cp ctests/utilities/* "$scratch/job"
+ctests/guest/boot "$scratch/job" \
+    './compare-layouts utilities/guest/7.0 /usr/bin /job libpapi.so.7.0; ./on-guest /job/bin'
