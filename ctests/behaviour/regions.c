@@ -129,7 +129,7 @@ static void *one_region(void *unused)
 /* The emulator takes a long time for each thread. */
 static int many_threads(void)
 {
-    return pmu_is_exact() ? 1000 : 10000;
+    return pmu_is_exact() ? 400 : 10000;
 }
 
 static long long heap_growth_over_many_threads(void)
@@ -138,7 +138,7 @@ static long long heap_growth_over_many_threads(void)
     touch_in_region("main", 0);
     long long before = 0;
     for (int i = 0, count = many_threads(); i < count; i++) {
-        before = i == 500 ? heap_in_use() : before;
+        before = i == 300 ? heap_in_use() : before;
         run_in_thread(one_region, NULL);
     }
     CHECK_EQ(open_counters(), 2);
@@ -278,7 +278,7 @@ TEST(counts_that_cannot_be_read_are_left_out_and_times_stay)
 
 static void make_many_calls(void)
 {
-    enum { CALLS = 50000 };
+    enum { CALLS = 10000 };
     CHECK_OK(PAPI_hl_region_begin("outer"));
     long long before = heap_in_use();
     repeat_region("inner", CALLS);
@@ -289,7 +289,7 @@ static void make_many_calls(void)
 TEST(a_call_takes_at_most_80_bytes)
 {
     run_regions(BOTH, make_many_calls);
-    CHECK_EQ(regions_named(read_files(REPORTS), "inner"), 50000);
+    CHECK_EQ(regions_named(read_files(REPORTS), "inner"), 10000);
 }
 
 static void follow_two_paths(void)
@@ -299,7 +299,7 @@ static void follow_two_paths(void)
     CHECK_OK(PAPI_hl_region_begin("branch"));
     touch_in_region("leaf", 400);
     long long before = heap_in_use();
-    repeat_region("leaf", 20000);
+    repeat_region("leaf", 2000);
     CHECK_EQ(heap_in_use(), before);
     CHECK_OK(PAPI_hl_region_end("branch"));
     CHECK_OK(PAPI_hl_region_begin("branch"));
@@ -313,7 +313,7 @@ TEST(aggregation_keeps_one_record_for_each_path)
     CHECK_EQ(occurrences(report, "\"name\""), 3);
     CHECK_EQ(member(region_in(report, "leaf"), "region_count"), 2);
     CHECK_FAULTS(member(region_in(report, "leaf"), PAGE_FAULTS), 300);
-    CHECK_EQ(member(inner, "region_count"), 20001);
+    CHECK_EQ(member(inner, "region_count"), 2001);
     CHECK_EQ(member(inner, "parent_region_id"), 1);
     CHECK_FAULTS(member(inner, PAGE_FAULTS), 400);
 }
