@@ -4,7 +4,9 @@ source ctests/harness/suite.sh
 
 # preloaded SONAME PROGRAM ARGUMENT...: preloads, because conda-forge's programs carry an RPATH.
 preloaded() {
-    local library=$TEST_PREFIX/lib/$1
+    local library=$work/$1
+    # Through a link, because the loader splits LD_PRELOAD at any space in our path.
+    ln -sf "$TEST_PREFIX/lib/$1" "$library"
     shift
     LD_PRELOAD=$library LD_DEBUG=bindings LD_DEBUG_OUTPUT=$work/bindings "$@" | tee "$work/output"
     grep -hF "symbol \`PAPI_library_init'" "$work"/bindings.* | grep -qF "to $library " || fail "another libpapi ran"
