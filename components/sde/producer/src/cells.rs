@@ -2,6 +2,7 @@
 //!
 //! Sixteen counters share a block with one cache line for each CPU. Blocks are never freed.
 
+use crate::thread::CpuFinder;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -19,6 +20,7 @@ pub(crate) struct Cells {
     /// A power of two of them.
     lines: &'static [Line],
     column: usize,
+    finder: CpuFinder,
 }
 
 impl Cells {
@@ -34,14 +36,17 @@ impl Cells {
                 )
             }
         };
-        Box::leak(Box::new(Self { lines, column }))
+        Box::leak(Box::new(Self {
+            lines,
+            column,
+            finder: CpuFinder::new(),
+        }))
     }
 
     /// Sequentially consistent, so that of two threads that add and then sum, one sees both.
     #[inline]
     pub(crate) fn add(&self, amount: i64) {
-        // SAFETY: sched_getcpu has no preconditions. Any result will do, since the add is atomic.
-        let cpu = unsafe { libc::sched_getcpu() } as usize;
+        let cpu = self.finder.cpu();
         self.cell(&self.lines[cpu & (self.lines.len() - 1)])
             .fetch_add(amount, SeqCst);
     }

@@ -10,7 +10,7 @@ use crate::handle::Handle;
 use crate::slot::Slot;
 use std::cell::RefCell;
 use std::ffi::c_void;
-use std::hash::{BuildHasher, Hasher};
+use std::hash::BuildHasher;
 use std::ptr;
 
 /// `cset_list_object_t`.
@@ -24,19 +24,26 @@ struct ListNode {
 }
 
 /// What makes an element distinct: its type and its leading bytes.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(crate) struct Key<'a> {
     pub(crate) type_id: u32,
     pub(crate) bytes: &'a [u8],
 }
 
 impl Key<'_> {
-    #[inline]
+    #[inline(always)]
     fn hash(&self) -> usize {
-        let mut hasher = foldhash::fast::FixedState::with_seed(0).build_hasher();
-        hasher.write(self.bytes);
-        hasher.write_u32(self.type_id);
-        hasher.finish() as usize
+        let hashing = foldhash::fast::FixedState::with_seed(0);
+        match self.word() {
+            Some(word) => hashing.hash_one((word, self.type_id)) as usize,
+            None => hashing.hash_one((self.bytes, self.type_id)) as usize,
+        }
+    }
+
+    /// Most keys are a pointer or a `long long`, which can be hashed and compared in a register.
+    #[inline(always)]
+    fn word(&self) -> Option<u64> {
+        self.bytes.try_into().ok().map(u64::from_ne_bytes)
     }
 }
 
@@ -48,19 +55,20 @@ struct Element {
     count: u64,
     type_id: u32,
     key_len: usize,
+    /// The key's [`word`](Key::word), if it has one.
+    word: u64,
     /// As first inserted.
     bytes: Box<[u8]>,
 }
 
 impl Element {
-    #[inline]
+    #[inline(always)]
     fn has(&self, key: Key, hash: usize) -> bool {
-        self.hash == hash
-            && key
-                == Key {
-                    type_id: self.type_id,
-                    bytes: &self.bytes[..self.key_len],
-                }
+        let same_bytes = || match key.word() {
+            Some(word) => self.word == word,
+            None => self.hash == hash && self.bytes[..self.key_len] == *key.bytes,
+        };
+        self.type_id == key.type_id && self.key_len == key.bytes.len() && same_bytes()
     }
 }
 
@@ -84,7 +92,8 @@ fn with_table(handle: Handle, act: impl FnOnce(&mut Table) -> Result<()>) -> Res
 /// `key` is the start of `element`.
 #[inline]
 pub(crate) fn insert(handle: Handle, key: Key, element: &[u8]) -> Result<()> {
-    with_table(handle, |table| table.insert(key, element))
+    let hash = key.hash();
+    with_table(handle, |table| table.insert(key, hash, element))
 }
 
 /// Removing what is not there is no error: a tracker of allocations starts after some were made.
@@ -97,7 +106,7 @@ pub(crate) fn remove(handle: Handle, key: Key) -> Result<()> {
 
 impl Table {
     /// The link that holds the key, or the empty one that ends its chain.
-    #[inline]
+    #[inline(always)]
     fn find(&mut self, key: Key, hash: usize) -> &mut Link {
         let bucket = hash & (self.buckets.len() - 1);
         let mut link = &mut self.buckets[bucket];
@@ -110,27 +119,42 @@ impl Table {
     }
 
     #[inline]
-    fn insert(&mut self, key: Key, element: &[u8]) -> Result<()> {
-        let hash = key.hash();
-        let link = self.find(key, hash);
-        if let Some(known) = link {
-            known.count += 1;
-            return Ok(());
+    fn insert(&mut self, key: Key, hash: usize, element: &[u8]) -> Result<()> {
+        match self.find(key, hash) {
+            Some(known) => known.count += 1,
+            None => self.insert_new(key.type_id, key.bytes.len(), hash, element)?,
         }
+        Ok(())
+    }
+
+    #[cold]
+    fn insert_new(
+        &mut self,
+        type_id: u32,
+        key_len: usize,
+        hash: usize,
+        element: &[u8],
+    ) -> Result<()> {
+        let key = Key {
+            type_id,
+            bytes: &element[..key_len],
+        };
+        let link = self.find(key, hash);
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(element.len())?;
         bytes.extend_from_slice(element);
-        let (type_id, key_len, bytes) = (key.type_id, key.bytes.len(), bytes.into());
+        let bytes = bytes.into();
         *link = Some(Box::new(Element {
             next: None,
             hash,
             count: 1,
             type_id,
             key_len,
+            word: key.word().unwrap_or(0),
             bytes,
         }));
         self.len += 1;
-        if self.len * 2 > self.buckets.len() {
+        if self.len * 4 > self.buckets.len() {
             self.grow();
         }
         Ok(())
@@ -223,11 +247,11 @@ mod tests {
             let bytes = (random % 3001).to_le_bytes();
             let key = Key {
                 type_id: (random % 2) as u32,
-                bytes: &bytes[..2 + random as usize % 5 % 2],
+                bytes: &bytes[..[2, 3, 8][random as usize % 5 % 3]],
             };
             let count = model.entry((key.type_id, key.bytes.to_vec())).or_default();
             if random % 7 < 4 {
-                table.insert(key, &bytes).unwrap();
+                table.insert(key, key.hash(), &bytes).unwrap();
                 *count += 1;
             } else {
                 table.remove(key);

@@ -30,9 +30,11 @@ mod lock;
 mod name_index;
 mod number;
 mod overflow;
+mod pages;
 mod recorder;
 mod registry;
 mod slot;
+mod thread;
 mod windows;
 
 pub use api::{Combine, Counter, CountingSet, Error, Library, Mode, Recorder, Value, Variable};

@@ -87,17 +87,15 @@ pub(crate) struct Library<'a> {
 
 impl Library<'_> {
     fn full_name(&self, name: &CStr, suffix: &str) -> Result<CString> {
-        let parts = [
-            &self.record.prefix,
-            name.to_bytes(),
-            suffix.as_bytes(),
-            b"\0",
-        ];
-        let bytes = parts.concat();
-        if name.is_empty() || bytes.len() > MAX_NAME_BYTES + 1 {
+        let parts = [&self.record.prefix, name.to_bytes(), suffix.as_bytes()];
+        let length = parts.iter().map(|part| part.len()).sum::<usize>();
+        if name.is_empty() || length > MAX_NAME_BYTES {
             return Err(Fault::BadName);
         }
-        CString::from_vec_with_nul(bytes).map_err(|_| Fault::BadName)
+        let mut bytes = Vec::with_capacity(length + 1);
+        parts.iter().for_each(|part| bytes.extend_from_slice(part));
+        // SAFETY: the parts come from C strings and our own suffixes, so they hold no NUL.
+        Ok(unsafe { CString::from_vec_unchecked(bytes) })
     }
 
     pub(crate) fn find(&self, name: &CStr) -> Result<&'static Slot> {
@@ -114,7 +112,7 @@ impl Library<'_> {
         fits: impl FnOnce(&Source) -> bool,
         make: impl FnOnce(&mut Registry, &Slot) -> (Mode, Source),
     ) -> Result<Handle> {
-        let slot = self.registry.reserve(name)?;
+        let slot = self.registry.reserve(name.into())?;
         if let Some(known) = slot.enter()? {
             return fits(&known.source)
                 .then_some(known.handle)
@@ -134,7 +132,7 @@ impl Library<'_> {
         r#type: Type,
         scalar: &mut Option<Scalar>,
     ) -> Result<()> {
-        let slot = self.registry.reserve(&self.full_name(name, "")?)?;
+        let slot = self.registry.reserve(self.full_name(name, "")?)?;
         if let Some(known) = slot.enter()? {
             let fits = matches!(known.source, Source::Scalar(..)) && known.handle.is(Kind::Passive);
             return fits.then_some(()).ok_or(Fault::NameTaken);

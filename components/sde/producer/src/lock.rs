@@ -2,6 +2,7 @@
 //! a mutex would hang, and the fork handlers can hold it without a guard.
 
 use crate::fault::{Fault, Result};
+use crate::thread::this_thread;
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicUsize;
@@ -9,13 +10,6 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// Set in the holder's identity, which is an aligned address, while a fork holds the lock.
 const FOR_FORK: usize = 1;
-
-/// Identifies the calling thread without thread-local storage, which may allocate. A forked child
-/// has the identity of the thread that forked.
-pub(crate) fn this_thread() -> usize {
-    // SAFETY: pthread_self has no preconditions.
-    unsafe { libc::pthread_self() as usize }
-}
 
 /// A bare system call is no cancellation point, which could not unwind through the C boundary.
 pub(crate) fn sleep(nanoseconds: libc::c_long) {
@@ -42,6 +36,7 @@ pub(crate) fn wait_until(mut done: impl FnMut() -> bool) {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct Lock<T> {
     holder: AtomicUsize,
     data: UnsafeCell<T>,

@@ -3,6 +3,8 @@
 #![forbid(unsafe_code)]
 
 const END: u32 = u32::MAX;
+/// The link of an entry that is in no chain.
+const ABSENT: u32 = END - 1;
 
 pub(crate) struct NameIndex {
     /// The first entry of each chain. A power of two of them, once there is an entry.
@@ -37,16 +39,16 @@ impl NameIndex {
     /// `entry` was removed, or is the next new one.
     pub(crate) fn insert(&mut self, hash: u32, entry: u32) {
         if entry as usize == self.links.len() {
-            self.links.push((hash, END));
+            self.links.push((hash, ABSENT));
         }
-        if self.links.len() > self.heads.len() {
-            let entries: Vec<u32> = (0..self.heads.len())
-                .flat_map(|bucket| self.chain(bucket))
-                .collect();
+        if self.links.len() * 2 > self.heads.len() {
+            // In the order of the entries, which is far quicker than following the chains.
             self.heads = vec![END; (self.heads.len() * 4).max(16)];
-            entries
-                .into_iter()
-                .for_each(|entry| self.link(self.links[entry as usize].0, entry));
+            for other in 0..self.links.len() {
+                if self.links[other].1 != ABSENT {
+                    self.link(self.links[other].0, other as u32);
+                }
+            }
         }
         self.link(hash, entry);
     }
@@ -68,6 +70,7 @@ impl NameIndex {
             Some(before) => self.links[before as usize].1 = next,
             None => self.heads[bucket] = next,
         }
+        self.links[entry as usize].1 = ABSENT;
     }
 }
 

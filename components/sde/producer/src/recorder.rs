@@ -7,6 +7,7 @@ use crate::c_heap::Block;
 use crate::counter::Source;
 use crate::fault::{Fault, Result};
 use crate::handle::Handle;
+use crate::pages;
 use crate::slot::Slot;
 use rpapi_sde_interface::Compare;
 use std::cell::RefCell;
@@ -17,7 +18,6 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 const SEGMENTS: usize = 36;
 const FIRST_SEGMENT_BYTES: usize = 4096;
-/// One system call for this much is far cheaper than a fault for each page.
 const PREFAULT_BYTES: usize = 128 << 10;
 /// From here on, a huge page that is not filled wastes less than what is recorded already.
 const HUGE_SEGMENT_BYTES: usize = 4 << 20;
@@ -252,15 +252,11 @@ impl Recorder {
         Ok(())
     }
 
-    /// Kernels before 5.14 refuse this, and the pages then fault one by one.
     #[cold]
     fn prefault(&self, start: *mut u8, segment: usize, offset: usize) {
         let offset = offset - offset % PREFAULT_BYTES;
         let bytes = PREFAULT_BYTES.min(self.capacity(segment) * self.record_size - offset);
-        if bytes > FIRST_SEGMENT_BYTES {
-            // SAFETY: the range lies in the segment, and its contents stay as they are.
-            unsafe { libc::madvise(start.add(offset).cast(), bytes, libc::MADV_POPULATE_WRITE) };
-        }
+        pages::prefault(start.wrapping_add(offset), bytes);
     }
 
     #[cold]

@@ -10,7 +10,7 @@ use crate::handle::Handle;
 use crate::lock::{Guard, Lock};
 use crate::name_index::NameIndex;
 use crate::slot::{Home, Retired, Slot};
-use crate::{fork, overflow};
+use crate::{fork, overflow, pages};
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::{CStr, CString};
 use std::hash::BuildHasher;
@@ -143,16 +143,17 @@ impl Registry {
 
     /// `slot` belongs to this registry.
     pub(crate) fn entry(&mut self, slot: &Slot) -> &mut Entry {
-        &mut self.entries[slot.home.entry as usize]
+        &mut self.entries[slot.home().entry as usize]
     }
 
     /// The slot of a registered counter.
     pub(crate) fn find(&self, name: &CStr) -> Option<&'static Slot> {
-        self.slot_named(name).filter(|slot| slot.is_live())
+        self.slot_named(name, hash(name.to_bytes()))
+            .filter(|slot| slot.is_live())
     }
 
-    fn slot_named(&self, name: &CStr) -> Option<&'static Slot> {
-        let candidates = self.by_name.candidates(hash(name.to_bytes()));
+    fn slot_named(&self, name: &CStr, hash: u32) -> Option<&'static Slot> {
+        let candidates = self.by_name.candidates(hash);
         let mut entries = candidates.map(|index| &self.entries[index as usize]);
         entries
             .find(|entry| entry.name.as_deref() == Some(name))
@@ -168,8 +169,9 @@ impl Registry {
     }
 
     /// The slot of a name, which is empty if the name is not registered.
-    pub(crate) fn reserve(&mut self, name: &CStr) -> Result<&'static Slot> {
-        if let Some(slot) = self.slot_named(name) {
+    pub(crate) fn reserve(&mut self, name: CString) -> Result<&'static Slot> {
+        let hash = hash(name.to_bytes());
+        if let Some(slot) = self.slot_named(&name, hash) {
             return Ok(slot);
         }
         let rested = if self.free.len() > RESTING_SLOTS {
@@ -179,7 +181,11 @@ impl Registry {
         };
         let index = rested.unwrap_or(self.entries.len() as u32);
         if rested.is_none() {
-            self.entries.try_reserve(1)?;
+            if self.entries.len() == self.entries.capacity() {
+                self.entries.try_reserve_exact(self.entries.len() / 2 + 8)?;
+                let spare = self.entries.spare_capacity_mut();
+                pages::prefault(spare.as_mut_ptr().cast(), size_of_val(spare));
+            }
             self.entries.push(Entry {
                 slot: Slot::allocate(Home {
                     registry: self.number,
@@ -191,8 +197,8 @@ impl Registry {
             });
         }
         let entry = &mut self.entries[index as usize];
-        entry.name = Some(name.into());
-        self.by_name.insert(hash(name.to_bytes()), index);
+        entry.name = Some(name);
+        self.by_name.insert(hash, index);
         Ok(entry.slot)
     }
 
@@ -235,8 +241,8 @@ impl Registry {
             entry.details().descriptions = details.descriptions;
         } else if entry.name.take().is_some() {
             // No tool knows the code, so it can be given to another name.
-            self.by_name.remove(slot.home.entry);
-            self.free.push_back(slot.home.entry);
+            self.by_name.remove(slot.home().entry);
+            self.free.push_back(slot.home().entry);
         }
     }
 
@@ -260,7 +266,7 @@ impl Registry {
 /// The code of an event for a tool, which may ask before the event is registered.
 pub(crate) fn code_of(name: &CStr) -> Result<u32> {
     let mut registry = lock(number_for(name.to_bytes()).ok_or(Fault::NotAnEventName)?)?;
-    let slot = registry.reserve(name)?;
+    let slot = registry.reserve(name.into())?;
     registry.entry(slot).publish();
     slot.awaited.store(!slot.is_live(), SeqCst);
     Ok(slot.code)
@@ -273,7 +279,7 @@ pub(crate) fn name_of(slot: &'static Slot) -> Result<&'static CStr> {
     }
     match slot.published.get() {
         Some(name) => Ok(name),
-        None => lock(slot.home.registry)?
+        None => lock(slot.home().registry)?
             .entry(slot)
             .publish()
             .ok_or(Fault::Gone),
@@ -283,7 +289,7 @@ pub(crate) fn name_of(slot: &'static Slot) -> Result<&'static CStr> {
 /// The description of an event, or else its name. It stays valid for ever.
 pub(crate) fn description_of(slot: &'static Slot) -> Result<*const std::ffi::c_char> {
     let name = name_of(slot)?;
-    let mut registry = lock(slot.home.registry)?;
+    let mut registry = lock(slot.home().registry)?;
     let details = registry.entry(slot).details.as_ref();
     let description = details.and_then(|it| it.descriptions.get(it.description?));
     Ok(description.map_or(name, CString::as_c_str).as_ptr())

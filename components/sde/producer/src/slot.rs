@@ -11,15 +11,21 @@ use crate::handle::{Handle, Kind, MAX_INDEX};
 use crate::hazard::{self, Mark};
 use crate::lock::{Guard, Lock};
 use crate::overflow::Arming;
+use crate::pages;
 use crate::windows::Windows;
 use std::ffi::CString;
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64};
 
-static SLOTS: boxcar::Vec<Slot> = boxcar::Vec::new();
+const CHUNK: usize = 256;
+
+/// Two levels and no more, because finding the slot is most of an increment. Chunks come whole.
+static CHUNKS: [AtomicPtr<[Slot; CHUNK]>; (MAX_INDEX as usize + 1) / CHUNK] =
+    [const { AtomicPtr::new(ptr::null_mut()) }; _];
+static COUNT: AtomicU32 = AtomicU32::new(0);
 
 /// Where in the registries a slot's name is kept.
 #[derive(Clone, Copy)]
@@ -29,9 +35,11 @@ pub(crate) struct Home {
 }
 
 /// Everything but `lock`, `arming`, `windows` and the counts is changed only under the home registry's lock.
+#[derive(Default)]
 pub(crate) struct Slot {
     pub(crate) code: u32,
-    pub(crate) home: Home,
+    registry: AtomicU8,
+    entry: AtomicU32,
     /// Set once a tool knows the event. The slot then keeps this name for ever, so that a code
     /// never comes to mean another event.
     pub(crate) published: OnceLock<&'static CString>,
@@ -51,45 +59,68 @@ pub(crate) struct Slot {
 }
 
 pub(crate) fn count() -> usize {
-    SLOTS.count()
+    COUNT.load(SeqCst) as usize
 }
 
 pub(crate) fn locks_in_use() -> impl Iterator<Item = &'static Lock<()>> {
-    SLOTS
-        .iter()
-        .filter(|(_, slot)| slot.lock_in_use.load(Relaxed))
-        .map(|(_, slot)| &slot.lock)
+    let slots = (0..count() as u32).flat_map(Slot::at);
+    slots
+        .filter(|slot| slot.lock_in_use.load(Relaxed))
+        .map(|slot| &slot.lock)
+}
+
+#[cold]
+fn add_chunk(number: usize) -> Result<()> {
+    let mut slots = Vec::new();
+    slots.try_reserve_exact(CHUNK)?;
+    pages::prefault(
+        slots.spare_capacity_mut().as_mut_ptr().cast(),
+        size_of::<[Slot; CHUNK]>(),
+    );
+    slots.extend((number * CHUNK..).take(CHUNK).map(|code| Slot {
+        code: code as u32,
+        ..Slot::default()
+    }));
+    // Another registry may have been quicker.
+    if CHUNKS[number]
+        .compare_exchange(ptr::null_mut(), slots.as_mut_ptr().cast(), SeqCst, SeqCst)
+        .is_ok()
+    {
+        std::mem::forget(slots);
+    }
+    Ok(())
 }
 
 impl Slot {
     pub(crate) fn allocate(home: Home) -> Result<&'static Self> {
-        if count() >= MAX_INDEX as usize {
-            return Err(Fault::Full);
+        let next = |count| (count < MAX_INDEX).then_some(count + 1);
+        let code = COUNT
+            .fetch_update(SeqCst, SeqCst, next)
+            .map_err(|_| Fault::Full)?;
+        if Self::at(code).is_err() {
+            add_chunk(code as usize / CHUNK)?;
         }
-        let code = SLOTS.push_with(|code| Self {
-            code: code as u32,
-            home,
-            published: OnceLock::new(),
-            awaited: AtomicBool::new(false),
-            arming: Arming::default(),
-            windows: Windows::default(),
-            cells: OnceLock::new(),
-            live: AtomicU64::new(Handle::NONE.0),
-            generation: AtomicU32::new(0),
-            counter: AtomicPtr::default(),
-            lock: Lock::new(()),
-            lock_in_use: AtomicBool::new(false),
-        });
-        // Several threads can pass the test above at once.
-        SLOTS
-            .get(code)
-            .filter(|_| code < MAX_INDEX as usize)
-            .ok_or(Fault::Full)
+        let slot = Self::at(code)?;
+        slot.registry.store(home.registry as u8, Relaxed);
+        slot.entry.store(home.entry, Relaxed);
+        Ok(slot)
     }
 
+    /// Of a slot that is or was in use.
+    pub(crate) fn home(&self) -> Home {
+        Home {
+            registry: self.registry.load(Relaxed).into(),
+            entry: self.entry.load(Relaxed),
+        }
+    }
+
+    /// A slot that has not been allocated yet may be found too. It is empty.
     #[inline]
     pub(crate) fn at(code: u32) -> Result<&'static Self> {
-        SLOTS.get(code as usize).ok_or(Fault::Gone)
+        let chunk = CHUNKS.get(code as usize / CHUNK).ok_or(Fault::Gone)?;
+        // SAFETY: a chunk is published whole, and never freed.
+        let chunk = unsafe { chunk.load(SeqCst).as_ref() }.ok_or(Fault::Gone)?;
+        Ok(&chunk[code as usize % CHUNK])
     }
 
     /// The slot that holds the counter with this handle.
@@ -154,7 +185,7 @@ impl Slot {
     }
 
     /// The counter with this handle, under its slot's lock.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn lock(handle: Handle) -> Result<InUse<Guard<'static, ()>>> {
         let slot = Self::of(handle)?;
         let counter = slot.in_use(slot.lock.lock()?);
