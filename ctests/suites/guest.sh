@@ -32,7 +32,7 @@ check has_a_pmu grep -q '^PASS guest/hardware/user_reads/the_owning_thread' "$sc
 
 # This CPU has no preset table, here or in PAPI 7.0, so it shows what the kernel's generic events give.
 GUEST_CPU=neoverse-n1 boot guest/neoverse-n1 \
-    "$ours hardware/counters a_loop_takes_two_instructions_an_iteration overflow_on_cycles_comes_at_every_threshold || true"
+    "$ours hardware/counters a_loop_takes_two_instructions_an_iteration overflow_on_cycles_comes_at_every_threshold || [ \$? = 1 ]"
 
 if needs upstream "$debian_examples/ctests" aarch64-linux-gnu-gfortran; then
     mapfile -t tests < <(grep -v '^#' ctests/upstream/guest.txt)
