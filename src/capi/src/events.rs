@@ -95,6 +95,19 @@ fn advance(code: &mut c_int, modifier: Modifier, component: Option<ComponentId>)
     let current = event(*code);
     let next = if current.is_preset() {
         next_preset(current, modifier)?
+    } else if current.is_native()
+        && matches!(
+            modifier,
+            Modifier::Other | Modifier::About(_) | Modifier::FirstOfComponent
+        )
+    {
+        // PAPI's utilities probe for each event whether such a modifier works.
+        let message =
+            "native events are listed with PAPI_ENUM_EVENTS and PAPI_NTV_ENUM_UMASKS only";
+        return Ok(reporting::record(&Error::new(
+            ErrorKind::Unsupported,
+            message,
+        )));
     } else if current.is_native() {
         next_native(current, modifier, component)?
     } else if *code & PAPI_UE_MASK == PAPI_UE_MASK {
@@ -143,12 +156,9 @@ fn next_native(
     if component.is_some() && current.component().ok() != component {
         return Ok(None);
     }
-    match modifier {
-        Modifier::Next | Modifier::Available => current.next_event(),
-        Modifier::Variants => current.next_variant(),
-        _ => Err(Error::new(
-            ErrorKind::Unsupported,
-            "native events are listed with PAPI_ENUM_EVENTS and PAPI_NTV_ENUM_UMASKS only",
-        )),
+    if modifier == Modifier::Variants {
+        current.next_variant()
+    } else {
+        current.next_event()
     }
 }
