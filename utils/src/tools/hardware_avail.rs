@@ -32,7 +32,7 @@ impl Tool for HardwareAvail {
         writeln!(out, "\n{:-<WIDTH$}", "Device Information ")?;
         for found in &detections {
             if let Devices::Cpu(hardware) = found.devices {
-                cpus(out, hardware)?;
+                cpus(out, found.vendor_name, hardware)?;
                 writeln!(out)?;
             }
         }
@@ -41,12 +41,12 @@ impl Tool for HardwareAvail {
     }
 }
 
-fn cpus(out: &mut dyn Write, hardware: &Hardware) -> io::Result<()> {
+fn cpus(out: &mut dyn Write, vendor: &str, hardware: &Hardware) -> io::Result<()> {
     let (cpu, topology) = (&hardware.cpu, &hardware.topology);
     let mut row =
         |label: &str, value: &dyn ToString| writeln!(out, "{label:<38}: {}", value.to_string());
     let code = cpu.vendor.code();
-    row("Vendor", &format!("{} ({code},{code:#x})", cpu.vendor_name))?;
+    row("Vendor", &format!("{vendor} ({code},{code:#x})"))?;
     row("Id", &0)?;
     row("Name", &cpu.model_name)?;
     let cpuid = layout::cpuid(cpu.family, cpu.model, cpu.stepping);
