@@ -3,8 +3,9 @@
 //! Sixteen counters share a block with one cache line for each CPU. Blocks are never freed.
 
 use crate::thread::CpuFinder;
-use std::sync::atomic::AtomicI64;
-use std::sync::atomic::Ordering::SeqCst;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicI64, AtomicUsize};
 
 const CELLS_PER_LINE: usize = 16;
 /// Bounds the cost of a read. On a larger machine, CPUs 64 apart share a line.
@@ -13,59 +14,80 @@ const MAX_LINES: usize = 64;
 /// 128 bytes, because CPUs fetch lines of 64 in pairs.
 #[derive(Default)]
 #[repr(align(128))]
-struct Line([AtomicI64; CELLS_PER_LINE]);
-
-/// One counter: a column of a block.
-pub(crate) struct Cells {
-    /// A power of two of them.
-    lines: &'static [Line],
-    column: usize,
-    finder: CpuFinder,
+struct Line {
+    _cells: [AtomicI64; CELLS_PER_LINE],
 }
+
+/// The lines of a block, a power of two, less one; set before the first block is made. Like the
+/// CPU's number, it is found without waiting for the loads that find the counter.
+static LAST_LINE: AtomicUsize = AtomicUsize::new(usize::MAX);
+static FINDER: CpuFinder = CpuFinder::new();
+
+/// One counter: a column of a block, known by its cell in the first line.
+#[derive(Clone, Copy)]
+pub(crate) struct Cells(NonNull<AtomicI64>);
+
+// SAFETY: it stands for shared references to atomics that are never freed.
+unsafe impl Send for Cells {}
+// SAFETY: as above.
+unsafe impl Sync for Cells {}
 
 impl Cells {
     /// The first column of a new block, or the one after `last`.
-    pub(crate) fn after(last: Option<&Self>) -> &'static Self {
-        let (lines, column) = match last {
-            Some(last) if last.column + 1 < CELLS_PER_LINE => (last.lines, last.column + 1),
-            _ => {
-                let count = last.map_or_else(line_count, |last| last.lines.len());
-                (
-                    &*Box::leak((0..count).map(|_| Line::default()).collect::<Box<[_]>>()),
-                    0,
-                )
-            }
+    pub(crate) fn after(last: Option<Self>) -> Self {
+        let has_next = |last: &Self| {
+            !(last.0.addr().get() + size_of::<AtomicI64>()).is_multiple_of(size_of::<Line>())
         };
-        Box::leak(Box::new(Self {
-            lines,
-            column,
-            finder: CpuFinder::new(),
-        }))
+        if let Some(last) = last.filter(has_next) {
+            // SAFETY: the next cell is in the same line.
+            return Self(unsafe { last.0.add(1) });
+        }
+        if LAST_LINE.load(SeqCst) == usize::MAX {
+            FINDER.prepare();
+            // If two threads get here, the first one's answer stands.
+            let _ = LAST_LINE.compare_exchange(usize::MAX, line_count() - 1, SeqCst, SeqCst);
+        }
+        let block: Box<[Line]> = (0..=LAST_LINE.load(SeqCst))
+            .map(|_| Line::default())
+            .collect();
+        Self(NonNull::from(Box::leak(block)).cast())
     }
 
     /// Sequentially consistent, so that of two threads that add and then sum, one sees both.
     #[inline]
     pub(crate) fn add(&self, amount: i64) {
-        let cpu = self.finder.cpu();
-        self.cell(&self.lines[cpu & (self.lines.len() - 1)])
-            .fetch_add(amount, SeqCst);
+        match FINDER.cpu() {
+            Some(cpu) => _ = self.cell(cpu).fetch_add(amount, SeqCst),
+            None => self.add_slowly(amount),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_slowly(self, amount: i64) {
+        self.cell(CpuFinder::ask()).fetch_add(amount, SeqCst);
     }
 
     pub(crate) fn sum(&self) -> i64 {
-        self.lines.iter().fold(0, |sum, line| {
-            sum.wrapping_add(self.cell(line).load(SeqCst))
-        })
+        self.all()
+            .fold(0, |sum, cell| sum.wrapping_add(cell.load(SeqCst)))
     }
 
     pub(crate) fn set(&self, value: i64) {
-        self.lines
-            .iter()
-            .for_each(|line| self.cell(line).store(0, SeqCst));
+        self.all().for_each(|cell| cell.store(0, SeqCst));
         self.add(value);
     }
 
-    fn cell<'a>(&self, line: &'a Line) -> &'a AtomicI64 {
-        &line.0[self.column % CELLS_PER_LINE]
+    fn all(self) -> impl Iterator<Item = &'static AtomicI64> {
+        (0..=LAST_LINE.load(Relaxed)).map(move |line| self.cell(line))
+    }
+
+    #[inline(always)]
+    fn cell(self, cpu: usize) -> &'static AtomicI64 {
+        let line = cpu & LAST_LINE.load(Relaxed);
+        // SAFETY: the block has that line and is never freed. `LAST_LINE` was set, for good, before
+        // the block was made.
+        unsafe { self.0.add(line * CELLS_PER_LINE).as_ref() }
     }
 }
 

@@ -64,7 +64,7 @@ pub(crate) enum Scalar {
     Variable(NonNull<c_void>),
     Callback(Callback, *mut c_void),
     Closure(Box<OwnedClosure>),
-    Created(&'static Cells),
+    Created(Cells),
     RecordCount(Arc<Recorder>),
 }
 

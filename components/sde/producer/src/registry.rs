@@ -124,7 +124,7 @@ pub(crate) struct Registry {
     entries: Vec<Entry>,
     by_name: NameIndex,
     free: VecDeque<u32>,
-    last_cells: Option<&'static Cells>,
+    last_cells: Option<Cells>,
     /// The index of each library's record, by name.
     pub(crate) libraries: BTreeMap<CString, u32>,
 }
@@ -203,7 +203,7 @@ impl Registry {
     }
 
     /// The slot's cells, set to 0.
-    pub(crate) fn fresh_cells(&mut self, slot: &Slot) -> &'static Cells {
+    pub(crate) fn fresh_cells(&mut self, slot: &Slot) -> Cells {
         let cells = *slot
             .cells
             .get_or_init(|| *self.last_cells.insert(Cells::after(self.last_cells)));

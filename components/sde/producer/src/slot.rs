@@ -48,7 +48,7 @@ pub(crate) struct Slot {
     pub(crate) arming: Arming,
     pub(crate) windows: Windows,
     /// Outside the counter, so that an increment needs neither mark nor lock.
-    pub(crate) cells: OnceLock<&'static Cells>,
+    pub(crate) cells: OnceLock<Cells>,
     /// The handle of the counter, or [`Handle::NONE`].
     live: AtomicU64,
     /// How many counters have been put here.
