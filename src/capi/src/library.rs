@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rpapi::{Error, ErrorKind, Result};
 use rpapi_abi::*;
 use rpapi_engine::fork::Gate;
-use rpapi_engine::{library, threads};
+use rpapi_engine::{library, threads, write_to_stderr};
 
 use crate::boundary::entry;
 use crate::{Abi, reporting};
@@ -29,7 +29,7 @@ pub(crate) fn start() -> Result<()> {
     if !SILENCED.swap(true, Ordering::Relaxed) {
         std::panic::set_hook(Box::new(|panic| {
             if reporting::debug_option().level != PAPI_QUIET {
-                reporting::print([b"PAPI Error: rpapi ", panic.to_string().as_bytes(), b"\n"]);
+                write_to_stderr([b"PAPI Error: rpapi ", panic.to_string().as_bytes(), b"\n"]);
             }
         }));
     }
@@ -51,7 +51,7 @@ fn check_version<A: Abi>(version: c_int) -> Result<()> {
     );
     // Programs give up here with a message of their own that cannot say why.
     if reporting::debug_option().level == PAPI_QUIET {
-        reporting::print([b"PAPI Error: ", message.as_bytes(), b"\n"]);
+        write_to_stderr([b"PAPI Error: ", message.as_bytes(), b"\n"]);
     }
     Err(Error::new(ErrorKind::InvalidArgument, message))
 }

@@ -3,13 +3,14 @@
 //! Any entry point may fail in a signal handler, so recording an error never waits or allocates.
 
 use std::ffi::{CStr, c_char, c_int};
-use std::io::{IoSlice, Write};
+use std::io::Write;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicUsize};
 
 use rpapi::{Error, ErrorKind, Result};
 use rpapi_abi::*;
+use rpapi_engine::write_to_stderr;
 
 use crate::Abi;
 use crate::arguments::invalid;
@@ -91,20 +92,13 @@ pub(crate) fn report(error: Error) -> c_int {
     code
 }
 
-/// Writes to standard error in one piece, without a lock or a cancellation point.
-pub(crate) fn print<const N: usize>(parts: [&[u8]; N]) {
-    let parts = parts.map(IoSlice::new);
-    // SAFETY: `IoSlice` has the layout of `iovec`, and the parts outlive the call.
-    unsafe { libc::syscall(libc::SYS_writev, libc::STDERR_FILENO, parts.as_ptr(), N) };
-}
-
 /// Prints `prefix: text` as PAPI does, then the cause and remedy on a line of their own.
 fn print_error(prefix: &[u8], code: c_int) {
     let separator: &[u8] = if prefix.is_empty() { b"" } else { b": " };
     let text = errors::text(code).unwrap_or_default().to_bytes();
     match LAST_DETAIL.try_lock() {
         Ok(detail) if detail.code == code && detail.length > 0 => {
-            print([
+            write_to_stderr([
                 prefix,
                 separator,
                 text,
@@ -113,7 +107,7 @@ fn print_error(prefix: &[u8], code: c_int) {
                 b"\n",
             ]);
         }
-        _ => print([prefix, separator, text, b"\n"]),
+        _ => write_to_stderr([prefix, separator, text, b"\n"]),
     }
 }
 

@@ -35,7 +35,7 @@ pub use events::{Derivation, EventCode, EventInfo, MAX_NAME_LENGTH};
 pub use formula::{Formula, Shape};
 pub use set::{EventSet, MAX_EVENTS, MAX_SETS, SetHandle, SetState, Values};
 pub use settings::{Domain, Granularity, Settings};
-pub use warning::{OnceWarning, warn};
+pub use warning::{OnceWarning, warn, write_to_stderr};
 
 /// Locks a mutex whose data every critical section leaves whole, even one that panics.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -3,19 +3,16 @@
 use std::io::IoSlice;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-/// Writes `message` as one line on standard error. It neither locks nor allocates.
-pub fn warn(message: &str) {
-    let parts = ["PAPI warning: ", message, "\n"].map(|part| IoSlice::new(part.as_bytes()));
+/// Writes to standard error in one piece, without a lock, an allocation or a cancellation point.
+pub fn write_to_stderr<const N: usize>(parts: [&[u8]; N]) {
+    let parts = parts.map(IoSlice::new);
     // SAFETY: `IoSlice` has the layout of `iovec`, and the parts outlive the call.
-    // The bare system call is no cancellation point.
-    unsafe {
-        libc::syscall(
-            libc::SYS_writev,
-            libc::STDERR_FILENO,
-            parts.as_ptr(),
-            parts.len(),
-        )
-    };
+    unsafe { libc::syscall(libc::SYS_writev, libc::STDERR_FILENO, parts.as_ptr(), N) };
+}
+
+/// Writes `message` as one line on standard error. Safe in a signal handler.
+pub fn warn(message: &str) {
+    write_to_stderr([b"PAPI warning: ", message.as_bytes(), b"\n"]);
 }
 
 /// A warning that a process gives once, however often its cause recurs.
