@@ -26,11 +26,10 @@ static void *address_in(const ucontext_t *context)
 
 static void record(int set, void *address, long long vector, void *context)
 {
-    int indices[LENGTH(seen.calls_by_event)], number = LENGTH(indices);
-    CHECK_OK(PAPI_get_overflow_event_index(set, vector, indices, &number));
-    CHECK(number > 0 && address == address_in(context));
-    for (int i = 0; i < number; i++)
-        seen.calls_by_event[indices[i]]++;
+    int index, number = 1;
+    CHECK_OK(PAPI_get_overflow_event_index(set, vector, &index, &number));
+    CHECK(number == 1 && vector == 1LL << index && address == address_in(context));
+    seen.calls_by_event[index]++;
     seen.calls++;
     seen.calls_in_touch_code += (uintptr_t)address - (uintptr_t)touch_code < TOUCH_CODE_BYTES;
     seen.set = set;
@@ -111,6 +110,20 @@ TEST(several_events_overflow_at_their_own_thresholds)
     CHECK_EQ(seen.calls_by_event[0], 50);
     CHECK_EQ(seen.calls_by_event[1], 0);
     CHECK_EQ(seen.calls_by_event[2], 20);
+}
+
+TEST(events_that_are_due_together_get_a_call_each)
+{
+    init_papi();
+    for (int flags = 0; flags <= PAPI_OVERFLOW_FORCE_SW; flags += PAPI_OVERFLOW_FORCE_SW) {
+        int set = armed(SET_OF(PAGE_FAULTS, MINOR_FAULTS), PAGE_FAULTS, 100, flags, record);
+        seen.calls_by_event[0] = seen.calls_by_event[1] = 0;
+        CHECK_OK(PAPI_start(armed(set, MINOR_FAULTS, 100, flags, record)));
+        touch_pages(5000);
+        CHECK_OK(PAPI_stop(set, NULL));
+        CHECK_EQ(seen.calls_by_event[0], 50);
+        CHECK_EQ(seen.calls_by_event[1], 50);
+    }
 }
 
 TEST(two_running_sets_overflow_together)

@@ -30,7 +30,7 @@ TEST(the_vector_has_the_bit_of_each_event_that_crossed)
     variable = 10;
     AWAIT(vectors[2] == 1);
     variable = 20;
-    AWAIT(vectors[2] + vectors[6] == 2 && vectors[4] + vectors[6] == 1);
+    AWAIT(vectors[2] == 2 && vectors[4] == 1);
 }
 
 TEST(doubles_levels_and_record_counts_overflow)

@@ -21,8 +21,8 @@ use crate::{Error, ErrorKind, Result, SetHandle};
 /// The most calls that one event makes up for in one delivery. More are dropped, with a warning.
 pub const MAX_BACKLOG: u64 = 1 << 16;
 
-/// A C overflow handler. It is given the set, the interrupted address, a bit for the position of
-/// each event that has overflowed, and the interrupted `ucontext_t`.
+/// A C overflow handler. It is given the set, the interrupted address, the bit for the position of
+/// the event that has overflowed, and the interrupted `ucontext_t`.
 pub type HandlerFunction = unsafe extern "C-unwind" fn(c_int, *mut c_void, c_longlong, *mut c_void);
 
 /// What to do when an event overflows, and how often that is.
@@ -119,11 +119,5 @@ impl Handler {
         let address = interruption.address() as *mut c_void;
         // SAFETY: the caller of `Request::call` vouched for the function in a signal handler.
         unsafe { self.0(set.raw(), address, vector, interruption.context()) }
-    }
-}
-
-impl PartialEq for Handler {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::fn_addr_eq(self.0, other.0)
     }
 }

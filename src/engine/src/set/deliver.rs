@@ -231,34 +231,17 @@ impl Set {
 }
 
 impl Calls {
-    /// Takes the next calls that are alike: their handler, vector and number. Events that are due
-    /// together and share a handler share a call.
-    fn take_alike(&mut self) -> Option<(Handler, i64, u32)> {
-        let calls = &mut self.due[..self.events];
-        let (handler, _) = calls.iter().flatten().next().copied()?;
-        let alike = calls
-            .iter()
-            .flatten()
-            .filter(|(other, _)| *other == handler);
-        let (times, mut vector) = (alike.map(|(_, due)| *due).min()?, 0);
-        for (index, call) in calls.iter_mut().enumerate() {
-            if let Some((other, due)) = *call
-                && other == handler
-            {
-                vector |= 1 << index;
-                *call = (due > times).then_some((handler, due - times));
-            }
-        }
-        Some((handler, vector, times))
-    }
-
-    fn make(mut self, set: SetHandle, thread: &Thread, interruption: &Interruption) {
+    /// Each call is for one event. Handlers written for PAPI's interrupts expect a vector of one bit.
+    fn make(&self, set: SetHandle, thread: &Thread, interruption: &Interruption) {
         thread.stopped_by_handler.store(0, SeqCst);
         let goes_on = |_: &u32| thread.stopped_by_handler.load(SeqCst) != set.raw() + 1;
-        while let Some((handler, vector, times)) = self.take_alike() {
+        for (index, due) in self.due[..self.events].iter().enumerate() {
+            let Some((handler, times)) = *due else {
+                continue;
+            };
             (0..times)
                 .take_while(goes_on)
-                .for_each(|_| handler.call(set, vector, interruption));
+                .for_each(|_| handler.call(set, 1 << index, interruption));
         }
     }
 }
