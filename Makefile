@@ -1,7 +1,7 @@
 # make              build the libraries and utilities
 # make install      install them under PREFIX; honours DESTDIR, CARGO_BUILD_TARGET and CARGO_TARGET_DIR
 # make uninstall    remove what `make install` put under PREFIX
-# make dist         pack a relocatable tarball and a .deb into DIST; honours CARGO_BUILD_TARGET
+# make dist         pack a relocatable tarball and a .deb into DIST, for glibc GLIBC and later; honours CARGO_BUILD_TARGET
 # make example      build and run a small C program on the library
 # make test         run the tests; SUITES="behaviour install" picks from ctests/suites
 # make soak         run 200 threads on the library for 10 minutes, or for SOAK_SECONDS
@@ -14,6 +14,8 @@
 
 PREFIX ?= /usr/local
 DIST = build/dist
+# The oldest glibc that the packages run on; this is RHEL 8's.
+GLIBC = 2.28
 CARGO ?= cargo
 
 # Recipes take paths from the environment, quoted, because make splits its own words at spaces.
@@ -116,15 +118,15 @@ install-module: all
 	install -D -m 644 packaging/modulefile $(datadir)/modulefiles/rpapi/$(version)
 
 install-docs: all
-	for file in README.md LICENSE docs/*.md $$(find examples -name '*.c' -o -name CMakeLists.txt); do \
+	for file in README.md CHANGELOG.md LICENSE docs/*.md $$(find examples -name '*.c' -o -name CMakeLists.txt); do \
 		install -D -m 644 $$file $(datadir)/doc/rpapi/$$file || exit; \
 	done
 
 uninstall:
 	packaging/uninstall "$$DESTDIR$$PREFIX"
 
-dist: all
-	packaging/dist $(version) "$$DIST"
+dist:
+	packaging/with-glibc $(GLIBC) packaging/dist $(version) $(GLIBC) "$$DIST"
 
 stage:
 	rm -rf $(STAGE)
