@@ -1,6 +1,7 @@
 # shellcheck shell=bash
-# What `make dist` and `cargo install` give to a user who has no checkout, and no privileges.
+# What `make dist` and `cargo install` give to a user who has no checkout, no privileges, or an old system.
 source ctests/harness/suite.sh
+source ctests/harness/old-system.sh
 
 needs_perf_events all || exit 0
 needs all "$debian_papi" /usr/include/papi.h || exit 0
@@ -19,10 +20,8 @@ done
 # Runs a command with an empty folder in the place of the checkout.
 checkout=$PWD
 without_the_checkout() {
-    local as_root=()
-    ((EUID == 0)) || as_root=(--map-root-user)
     # shellcheck disable=SC2016
-    unshare "${as_root[@]}" --mount sh -c 'mount -t tmpfs none "$0" && exec "$@"' "$checkout" "$@"
+    in_mount_namespace sh -c 'mount -t tmpfs none "$0" && exec "$@"' "$checkout" "$@"
 }
 
 # tour WRAPPER PAPI LIBDIR
@@ -33,12 +32,19 @@ tour() {
     "$1" ./tour "${@:2}"
 }
 
+# The packages are a build of their own, which does not need the minutes that full optimisation takes.
+make_dist() {
+    CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target}/dist CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_OPT_LEVEL=1 \
+        CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 make --silent dist "${for_this_glibc[@]}" "$@"
+}
+
 makes_a_tarball() {
-    make --silent dist DIST="$packages"
+    make_dist DIST="$packages"
     mkdir -m 755 "$prefix"
     tar --extract --preserve-permissions --file="$(echo "$packages"/*.tar.gz)" --directory="$prefix" --strip-components=1
     diff /dev/null <(find "$prefix" -xtype l -o -lname '/*' -o ! -perm -o=r -o ! -type l -perm /go=w)
     cmp LICENSE "$prefix/share/doc/rpapi/LICENSE"
+    cmp CHANGELOG.md "$prefix/share/doc/rpapi/CHANGELOG.md"
     grep -A3 '^libc [0-9]' "$prefix/share/doc/rpapi/THIRD-PARTY-NOTICES" | grep -x 'Licence: MIT OR Apache-2.0'
     grep -q 'Permission is hereby granted' "$prefix/share/doc/rpapi/THIRD-PARTY-NOTICES"
     find "$prefix" -type f -perm -u=x -exec readelf --dynamic {} + >"$work/dynamic"
@@ -46,8 +52,14 @@ makes_a_tarball() {
 }
 
 packing_again_gives_the_same_bytes() {
-    (umask 077 && TZ=Asia/Tokyo TMPDIR=$work make --silent dist DIST="$work/again")
+    (umask 077 && TZ=Asia/Tokyo TMPDIR=$work make_dist DIST="$work/again")
     diff --recursive "$packages" "$work/again"
+}
+
+# newest_version GLIBC|GCC: of the symbols that the tarball takes from that library.
+newest_version() {
+    find "$prefix" -type f \( -path '*/bin/*' -o -name '*.so*' \) -exec objdump --dynamic-syms {} + |
+        grep -oE "\b$1_[0-9.]+" | cut -d_ -f2 | sort --version-sort | tail -n 1
 }
 
 # dpkg judges by a copy of the system's list of packages, and unpacks into a folder of ours.
@@ -65,15 +77,168 @@ the_deb_installs_beside_debians_papi() {
     diff /dev/null <(find "$root" -xtype l)
 }
 
-# Debian's own tool is the reference.
+# Debian's own tool names the packages. It asks for glibc 2.34 wherever sysconf is called, whatever the program
+# was built with, so the version is that of the newest symbol.
 the_deb_depends_on_what_it_needs() {
     cd "$work"
     mkdir debian && touch debian/control
     find "$prefix" -type f -perm -u=x -exec dpkg-shlibdeps -O {} + | cut -d= -f2- | tr , '\n' >needed
     dpkg-deb --field "$packages"/*.deb Depends | tr , '\n' >declared
     diff <(awk '{ print $1 }' needed) <(awk '{ print $1 }' declared)
-    version() { sed -n 's/^libc6 (>= \(.*\))/\1/p' "$1"; }
-    dpkg --compare-versions "$(version declared)" ge "$(version needed)"
+    grep -Fx "libc6 (>= $(newest_version GLIBC))" declared
+    grep -Fx ' libgcc-s1 | libgcc1' declared
+}
+
+is_at_most() { [[ -n $1 ]] && printf '%s\n' "$@" | sort --version-sort --check; }
+
+# GCC 8 added no version to libgcc_s.
+needs_no_symbol_newer_than_rhel_8s() {
+    is_at_most "$(newest_version GLIBC)" 2.28
+    is_at_most "$(newest_version GCC)" 7.0.0
+}
+
+# is_refused MESSAGE COMMAND...
+is_refused() {
+    if "${@:2}" 2>"$work/errors"; then fail "it succeeded"; fi
+    grep -E "$1" "$work/errors"
+}
+
+# gettid came with glibc 2.30.
+newer_needs_are_refused() {
+    local library=(-shared -fPIC -xc - -o "$work/lib/library.so") source='int gettid(void); int id(void) { return gettid(); }'
+    mkdir "$work/lib"
+    cc "${library[@]}" <<<"$source"
+    is_refused 'library.so needs GLIBC_2.30, which glibc 2.28 lacks' packaging/glibc-needed "$work/lib" 2.28
+    packaging/with-glibc 2.28 packaging/target-cc "${library[@]}" <<<"$source"
+    is_refused 'library.so needs gettid,' packaging/glibc-needed "$work/lib" 2.28
+    cc "${library[@]}" -xnone -Wl,--no-as-needed "$debian_papi" <<<''
+    is_refused 'library.so needs \[libpapi.so.7.0\]' packaging/glibc-needed "$work/lib" 2.28
+}
+
+# The sysroot is not in the cache, and the first micromamba on the PATH fails.
+nothing_is_packed_without_the_sysroot() {
+    mkdir "$work/bin"
+    ln -s "$(type -P false)" "$work/bin/micromamba"
+    PATH=$work/bin:$PATH RPAPI_CACHE=$work/cache is_refused 'could not fetch sysroot_linux-.*=2.28' make_dist DIST="$work/packages"
+    grep -F 'GLIBC=2.' "$work/errors"
+    [[ ! -e $work/packages ]]
+    rmdir "$work/cache"
+}
+
+# A second build of the packages would take minutes. The cross compiler's own glibc gives any program 2.34.
+builds_for_arm64_too() {
+    mkdir "$work/bin"
+    export CARGO_BUILD_TARGET=aarch64-unknown-linux-gnu
+    packaging/with-glibc 2.28 packaging/target-cc ctests/consumers/late.c -ldl -o "$work/bin/late"
+    readelf --file-header "$work/bin/late" | grep -w AArch64
+    diff <(packaging/glibc-needed "$work/bin") - <<<2.17
+    CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=no-such-cc is_refused 'no-such-cc is missing' make_dist DIST="$work/packages"
+}
+
+# The tests from here to `test_on` build with $compiler, and run their programs through $system.
+
+# build OUTPUT SOURCE 'PKG-CONFIG ARGUMENTS' [FLAG...]: in the test's folder. xargs splits pkg-config's words as a shell would.
+build() {
+    cd "$work"
+    # shellcheck disable=SC2086
+    PKG_CONFIG_LIBDIR=$prefix/lib/pkgconfig pkg-config --cflags --libs $3 |
+        xargs "$compiler" -g -Wall -Wextra -Werror "$checkout/ctests/$2" -o "$1" "${@:4}"
+}
+
+run() { "$system" env LD_LIBRARY_PATH="$prefix/lib" PAPI_COMPONENT_PATH="$prefix/lib/papi/examples" "$@"; }
+papi() { run "$prefix/bin/papi" "$@"; }
+lacks() { if readelf --dynamic "$2" | grep -F "[$1"; then fail "$2 is linked with $1"; fi; }
+
+# total PATTERN <FOLDED STACKS
+total() { grep -E "$1" | awk '{ sum += $NF } END { print sum + 0 }'; }
+is_about() { (($1 > $2 - 50 && $1 < $2 + 50)) || fail "$1 is not about $2"; }
+
+# does_the_jobs THREADS COMMAND...: alone, under papi stat and under papi record. The main thread, the child and each
+# other thread touch 1,000 pages twice.
+does_the_jobs() {
+    run "${@:2}"
+    papi stat -e page-faults,sde:::jobs::counter -- "${@:2}" 2>&1 | tee table
+    grep -E 'sde:::jobs::counter +42\b' table
+    papi record -e minor-faults@1 -- "${@:2}"
+    papi report --folded papi-profile.json | grep ';count_faults;touch ' | tee stacks
+    is_about "$(total '^main;' <stacks)" 4000
+    is_about "$(total '^worker;' <stacks)" $(($1 * 2000))
+}
+
+a_program_with_threads() {
+    build jobs consumers/jobs.c 'papi sde' -pthread
+    does_the_jobs 4 ./jobs
+}
+
+a_program_without_libpthread() {
+    build jobs consumers/jobs.c 'papi sde' -DWITHOUT_THREADS
+    lacks libpthread jobs
+    does_the_jobs 0 ./jobs
+}
+
+a_program_that_loads_libpthread_late() {
+    build jobs.so consumers/jobs.c 'papi sde' -pthread -shared -fPIC
+    "$compiler" -Wall -Wextra -Werror "$checkout/ctests/consumers/late.c" -o late -ldl
+    lacks libpthread late
+    does_the_jobs 4 ./late ./jobs.so
+}
+
+# Its first marker loads libpapi, and with that libpthread.
+a_program_with_likwids_markers() {
+    build marked consumers/imbalance.c papi -Wl,--as-needed -DPAPI_hl_region_{begin=likwid_markerStart,end=likwid_markerStop}Region \
+        -L"$prefix/lib/papi/likwid" -l:liblikwid.so.5
+    lacks libpapi marked
+    lacks libpthread marked
+    papi stat -e page-faults -- ./marked 2>&1 | tee table
+    grep -E '^ *solve .* 2,0[0-3][0-9]\b' table
+}
+
+a_static_program() {
+    build jobs consumers/jobs.c '--static papi sde' -static
+    "$system" ./jobs
+}
+
+the_archives_through_cmake() {
+    cmake -S ctests/consumers -B "$work" -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_C_COMPILER="$compiler" -DLANGUAGE=C -DSOURCE=jobs.c
+    MAKEFLAGS='' cmake --build "$work" --target static
+    cd "$work"
+    lacks libpapi static
+    lacks libsde static
+    does_the_jobs 4 ./static
+}
+
+# global_arrays PACKAGE: each of two threads makes 200 operations.
+global_arrays() {
+    cd "$work"
+    "$compiler" -O2 -DINTEGER=long -fPIC "$checkout/ctests/arrays/stand_in.c" "${@:2}"
+    build client arrays/client.c "$1" -DINTEGER=long -pthread "$work"/ga.*
+    papi record --ga-period 1 -- ./client 2 100
+    (($(papi report --folded --metric ga:one-sided papi-profile.json | total 'exchange;') == 400))
+}
+a_static_global_arrays() { global_arrays papi-ga -c -o ga.o; }
+a_shared_global_arrays() { global_arrays papi -shared -o ga.so; }
+
+# test_on NAME COMPILER WRAPPER
+test_on() {
+    local compiler=$2 system=$3 test
+    for test in a_program_{with_threads,without_libpthread,that_loads_libpthread_late,with_likwids_markers} \
+        a_static_program a_{static,shared}_global_arrays; do
+        check_with pkg-config "$1/$test" "$test"
+    done
+    check_with cmake "$1/the_archives_through_cmake" the_archives_through_cmake
+}
+
+# Debian's PAPI does not load there, so a library whose calls fail stands for the system's.
+the_tour_on_glibc_2_28() {
+    local program programs=$work/programs
+    mkdir "$programs"
+    cp ctests/consumers/tour "$programs"
+    printf 'int PAPI_hl_region_%s(void) { return -1; }\n' begin end |
+        "$old_cc" -shared -fPIC -xc - -Wl,-soname,libpapi.so.7.0 -o "$old_root/lib64/libpapi.so.7.0"
+    for program in count imbalance; do
+        "$old_cc" -g -idirafter /usr/include "ctests/consumers/$program.c" -o "$programs/$program" "$prefix/lib/libpapi.so.7.0"
+    done
+    tour on_old_system "$prefix/bin/papi" "$prefix/lib"
 }
 
 as_nobody() { setpriv --reuid=65534 --regid=65534 --clear-groups env HOME=/nonexistent "$@"; }
@@ -113,9 +278,35 @@ else
     skip without_the_checkout "only root or a user namespace can hide it, so the tours run beside it"
 fi
 
+# Without conda-forge's packages, the other tests still run on packages for this machine.
+own_glibc=$(getconf GNU_LIBC_VERSION)
+for_this_glibc=()
+if ! packaging/with-glibc 2.28 true; then
+    missing glibc_2.28 "conda-forge's sysroot"
+    for_this_glibc=("GLIBC=${own_glibc#glibc }")
+fi
+
 check makes_a_tarball makes_a_tarball
 check packing_again_gives_the_same_bytes packing_again_gives_the_same_bytes
 check the_tarball_does_each_job tour "$elsewhere" "$prefix/bin/papi" "$prefix/lib"
+test_on this_glibc cc env
+if ((${#for_this_glibc[@]} == 0)); then
+    check needs_no_symbol_newer_than_rhel_8s needs_no_symbol_newer_than_rhel_8s
+    check_with aarch64-linux-gnu-gcc builds_for_arm64_too
+    if is_at_most 2.30 "${own_glibc#glibc }"; then
+        check newer_needs_are_refused newer_needs_are_refused
+        check nothing_is_packed_without_the_sysroot nothing_is_packed_without_the_sysroot
+    else
+        skip refusals "this machine's glibc is too old to cause one"
+    fi
+    if [[ $(uname -m) != x86_64 || $elsewhere == env ]]; then
+        skip glibc_2.28 "the old system is x86-64, and takes root or a user namespace"
+    elif needs glibc_2.28 micromamba; then
+        check glibc_2.28/is_set_up set_up_old_system
+        check glibc_2.28/the_tarball_does_each_job the_tour_on_glibc_2_28
+        test_on glibc_2.28 "$old_cc" on_old_system
+    fi
+fi
 if needs the_deb dpkg-deb dpkg-shlibdeps /usr/bin/papi_avail; then
     check the_deb_installs_beside_debians_papi the_deb_installs_beside_debians_papi
     check the_deb_depends_on_what_it_needs the_deb_depends_on_what_it_needs
