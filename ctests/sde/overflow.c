@@ -162,3 +162,24 @@ TEST(polling_does_not_keep_a_process_alive)
     register_variable("variable", PAPI_SDE_DELTA, &variable);
     run_in_child(end_every_thread);
 }
+
+static void *cross_often(void *unused)
+{
+    for (int i = 0; i < 1000; i++)
+        CHECK_OK(papi_sde_inc_counter(created, 1));
+    return unused;
+}
+
+TEST(crossings_on_other_threads_queue_one_signal)
+{
+    sigset_t papis;
+    sigemptyset(&papis);
+    sigaddset(&papis, SIGRTMIN + 2);
+    created = create_counter("created", PAPI_SDE_DELTA);
+    WATCH(SDE("created"), 1, count_call);
+    pthread_sigmask(SIG_BLOCK, &papis, NULL);
+    run_in_thread(cross_often, NULL);
+    CHECK_EQ(calls, 0);
+    CHECK_EQ(sigtimedwait(&papis, NULL, &(struct timespec){0}), SIGRTMIN + 2);
+    CHECK_EQ(sigtimedwait(&papis, NULL, &(struct timespec){0}), -1);
+}

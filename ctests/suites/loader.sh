@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Calls from a library's constructor, which holds the loader's lock, do not deadlock with other threads.
+# Calls from a library's constructor, which holds the loader's lock, do not deadlock with other threads;
+# and HPCToolkit is found by its symbol.
 source ctests/harness/suite.sh
 
 export TEST_LIBRARY=$scratch/libconstructor.so

@@ -45,7 +45,7 @@ impl EventSet {
     ///
     /// # Safety
     ///
-    /// `handler` runs in a signal handler (of `SIGURG`), between any two instructions of the thread:
+    /// `handler` runs in a signal handler, between any two instructions of the thread:
     /// perhaps inside the allocator, or while a lock is held. So it must not
     /// - allocate or free, which rules out growing a `Vec`, formatting a `String`, and panicking;
     /// - take a lock, as `Mutex`, channels and `println!` do;

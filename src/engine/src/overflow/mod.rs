@@ -4,15 +4,22 @@
 //! the context at which that thread was interrupted. If the signal interrupts a call on the same
 //! set, the action runs as that call returns.
 
+mod action;
+mod interrupts;
+mod notifier;
 mod roster;
 mod signal;
 mod timer;
 
 use std::ffi::{c_int, c_longlong, c_void};
 
+pub(crate) use action::Installed;
+pub use action::handler_is_installed;
+pub(crate) use interrupts::InterruptGuard;
+pub use notifier::Notifier;
 pub(crate) use roster::{Enrolment, Roster};
-pub(crate) use signal::{Installed, Interruption};
-pub use signal::{Notifier, handler_is_installed, in_handler, signal_number};
+pub(crate) use signal::Interruption;
+pub use signal::{in_handler, signal_number, use_only_sigurg};
 pub(crate) use timer::Timer;
 pub use timer::{polling_period, set_polling_period};
 

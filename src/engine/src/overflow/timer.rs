@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::signal;
+use super::signal::{self, Mark};
 use crate::{Error, Result, fork};
 
 const SHORTEST_PERIOD: Duration = Duration::from_micros(100);
@@ -34,12 +34,16 @@ pub(crate) struct Timer {
 impl Timer {
     /// A stopped timer for the calling thread, whose id is `kernel_id`.
     pub(crate) fn new(kernel_id: i32, clock: libc::clockid_t) -> Result<Self> {
+        Self::marked(kernel_id, clock, Mark::Look)
+    }
+
+    pub(super) fn marked(kernel_id: i32, clock: libc::clockid_t, mark: Mark) -> Result<Self> {
         // SAFETY: all zeroes is a valid `sigevent`.
         let mut event: libc::sigevent = unsafe { std::mem::zeroed() };
         event.sigev_notify = libc::SIGEV_THREAD_ID;
         event.sigev_notify_thread_id = kernel_id;
         event.sigev_signo = signal::signal_number();
-        event.sigev_value.sival_ptr = signal::mark();
+        event.sigev_value.sival_ptr = std::ptr::without_provenance_mut(mark as usize);
         let mut id: c_int = 0;
         // SAFETY: both pointers are valid for the call.
         if unsafe { libc::syscall(libc::SYS_timer_create, clock, &raw mut event, &raw mut id) } != 0
@@ -61,7 +65,7 @@ impl Timer {
         self.set(Duration::ZERO);
     }
 
-    fn set(&self, period: Duration) {
+    pub(super) fn set(&self, period: Duration) {
         let time = libc::timespec {
             tv_sec: period.as_secs() as _,
             tv_nsec: period.subsec_nanos().into(),

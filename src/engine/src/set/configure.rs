@@ -77,7 +77,7 @@ impl Set {
         }
         self.ready = !self.lanes.is_empty()
             && self.lanes.iter().all(|lane| lane.control.is_some())
-            && self.timer_is_ready();
+            && self.sampler_is_ready();
         if self.ready {
             self.path = Path::Undecided;
         }
@@ -307,7 +307,7 @@ impl Set {
                 self.open_lane(gate, index)?;
             }
         }
-        self.prepare_timer()
+        self.prepare_sampler(gate)
     }
 
     fn open_lane(&mut self, gate: &Gate, index: usize) -> Result<()> {

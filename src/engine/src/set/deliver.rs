@@ -12,7 +12,9 @@ use std::time::Instant;
 
 use super::watch::{MAX_WATCHED, Watch};
 use super::{Claim, Entry, Lane, Set, SetHandle};
-use crate::overflow::{self, Action, Enrolment, Handler, Interruption, MAX_BACKLOG, Sample, Timer};
+use crate::overflow::{
+    self, Action, Enrolment, Handler, Interruption, MAX_BACKLOG, Notifier, Sample,
+};
 use crate::threads::Thread;
 use crate::{Caller, Interrupts, OnceWarning, Result, fork};
 
@@ -127,7 +129,6 @@ impl Set {
         if sampler.enrolment.is_none() {
             sampler.enrolment = Some(Enrolment::new(&self.owner, self.handle)?);
         }
-        sampler.slow_deliveries = 0;
         let watches = self
             .entries
             .iter_mut()
@@ -135,7 +136,7 @@ impl Set {
         watches
             .filter(|watch| watch.source != Interrupts::Kernel)
             .for_each(|watch| watch.handled = 0);
-        sampler.timer.iter().for_each(Timer::start);
+        sampler.start(Notifier::new(self.owner.kernel_id()));
         Ok(())
     }
 
@@ -161,7 +162,7 @@ impl Set {
         let Some(sampler) = &mut self.sampler else {
             return false;
         };
-        sampler.timer.iter().for_each(Timer::stop);
+        sampler.stop();
         sampler.enrolment.take_if(|_| !due);
         sampler.enrolment.is_some()
     }

@@ -9,7 +9,7 @@ use super::{Entry, Set};
 use crate::erased::AnyControl;
 use crate::events::Native;
 use crate::fork::Gate;
-use crate::overflow::{Action, Enrolment, Installed, Notifier, Request, Timer};
+use crate::overflow::{Action, Enrolment, Installed, InterruptGuard, Notifier, Request, Timer};
 use crate::{ComponentId, Error, ErrorKind, EventCode, Granularity, Interrupts, Result, Sampling};
 
 /// The number of bits in an overflow vector.
@@ -19,17 +19,34 @@ pub(super) const MAX_WATCHED: usize = 64;
 pub(super) struct Sampler {
     /// Polls the events that do not interrupt.
     pub(super) timer: Option<Timer>,
+    /// Present if some events do.
+    interrupts: Option<InterruptGuard>,
     /// Present from a start until everything due after the stop has been delivered.
     pub(super) enrolment: Option<Enrolment>,
     /// The deliveries in a row during which as many overflows came as were delivered.
     pub(super) slow_deliveries: u32,
-    _handler: Installed,
+    handler: Installed,
 }
 
 impl Sampler {
+    /// Call this on the set's own thread, which `notifier` signals.
+    pub(super) fn start(&mut self, notifier: Notifier) {
+        self.slow_deliveries = 0;
+        self.handler.renew();
+        notifier.forget_lost_signal();
+        self.interrupts.iter().for_each(InterruptGuard::start);
+        self.timer.iter().for_each(Timer::start);
+    }
+
+    pub(super) fn stop(&self) {
+        self.timer.iter().for_each(Timer::stop);
+        self.interrupts.iter().for_each(InterruptGuard::stop);
+    }
+
     /// Lets go of what ties the sampler to its thread.
     pub(super) fn release_thread(&mut self) {
         self.timer = None;
+        self.interrupts = None;
         self.enrolment = None;
     }
 }
@@ -92,12 +109,13 @@ impl Set {
         let mut components = self.lanes.iter().map(|lane| lane.component);
         components.try_for_each(check_signal_safe)?;
         if self.sampler.is_none() {
-            let _handler = Installed::new(gate)?;
+            let handler = Installed::new(gate)?;
             self.sampler = Some(Sampler {
                 timer: None,
+                interrupts: None,
                 enrolment: None,
                 slow_deliveries: 0,
-                _handler,
+                handler,
             });
         }
         let watch = Watch {
@@ -147,15 +165,16 @@ impl Set {
         Ok(())
     }
 
-    fn needs_timer(&self) -> bool {
+    fn is_watched_by(&self, source: Interrupts) -> bool {
         let mut watches = self.entries.iter().filter_map(|entry| entry.watch.as_ref());
-        watches.any(|watch| watch.source == Interrupts::None)
+        watches.any(|watch| watch.source == source)
     }
 
-    pub(super) fn timer_is_ready(&self) -> bool {
-        self.sampler
-            .as_ref()
-            .is_none_or(|sampler| sampler.timer.is_some() == self.needs_timer())
+    pub(super) fn sampler_is_ready(&self) -> bool {
+        self.sampler.as_ref().is_none_or(|sampler| {
+            sampler.timer.is_some() == self.is_watched_by(Interrupts::None)
+                && sampler.interrupts.is_some() == self.is_watched_by(Interrupts::Kernel)
+        })
     }
 
     /// The clock that stands still when the events do, so that the thread is not woken for nothing.
@@ -177,15 +196,19 @@ impl Set {
         }
     }
 
-    pub(super) fn prepare_timer(&mut self) -> Result<()> {
-        if self.timer_is_ready() {
+    pub(super) fn prepare_sampler(&mut self, gate: &Gate) -> Result<()> {
+        if self.sampler_is_ready() {
             return Ok(());
         }
+        let thread = self.owner.kernel_id();
         let timer = self
-            .needs_timer()
-            .then(|| Timer::new(self.owner.kernel_id(), self.polling_clock()));
+            .is_watched_by(Interrupts::None)
+            .then(|| Timer::new(thread, self.polling_clock()));
+        let interrupts = self
+            .is_watched_by(Interrupts::Kernel)
+            .then(|| InterruptGuard::new(gate, thread));
         if let Some(sampler) = &mut self.sampler {
-            sampler.timer = timer.transpose()?;
+            (sampler.timer, sampler.interrupts) = (timer.transpose()?, interrupts.transpose()?);
         }
         Ok(())
     }

@@ -60,6 +60,7 @@ impl Recording {
     }
 
     fn open() -> Option<Self> {
+        rpapi_engine::overflow::use_only_sigurg();
         // A leaked box would be reported by the program's leak sanitizer.
         static MEMORY: OnceLock<SharedMemory> = OnceLock::new();
         let memory = SharedMemory::open(&std::env::var_os(VARIABLE)?);

@@ -40,7 +40,6 @@ pub(crate) fn prepare(plan: &Plan) -> Result<()> {
     }
     let period = real_time.map_or(POLLING_PERIOD_NS, |metric| metric.period);
     overflow::set_polling_period(Duration::from_nanos(period));
-    // From now on this is known without asking the loader.
     shield_handler(overflow::signal_number());
     Ok(())
 }

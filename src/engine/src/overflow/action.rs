@@ -1,0 +1,207 @@
+//! Puts our handler in front of the program's for a signal, and passes on what is not ours.
+
+use std::ffi::{c_int, c_void};
+use std::io;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
+
+use super::signal::{on_signal, signal_number};
+use crate::fork::Gate;
+use crate::{Error, Result, lock};
+
+/// A process may hold several copies of the engine, as under `papi record`. They know each other's
+/// handlers by these flags, which mean nothing for our signals, and pass every signal on to them.
+const ENGINE_FLAGS: c_int = libc::SA_NOCLDSTOP | libc::SA_NOCLDWAIT;
+
+const TAKES_INFO: usize = 1 << 63;
+const IS_ENGINE: usize = 1 << 62;
+
+/// Held while a number of users changes.
+static CHANGING: Mutex<()> = Mutex::new(());
+static OF_REAL_TIME: Takeover = Takeover::new();
+static OF_SIGURG: Takeover = Takeover::new();
+
+/// Our hold on one signal, and the action that ours replaced. A signal handler may change it.
+struct Takeover {
+    users: AtomicUsize,
+    /// The handler's kind is in bits that no address has, so that a signal during a change finds
+    /// both of one handler.
+    handler: AtomicUsize,
+    flags: AtomicI32,
+    /// Whether the mask had our other signal already. The rest of the mask is kept in our action.
+    masks_other: AtomicBool,
+    /// The address of the `siginfo_t` that is being passed on. The earlier handler may pass it back.
+    passing_on: AtomicUsize,
+}
+
+impl Takeover {
+    const fn new() -> Self {
+        Self {
+            users: AtomicUsize::new(0),
+            handler: AtomicUsize::new(libc::SIG_DFL),
+            flags: AtomicI32::new(0),
+            masks_other: AtomicBool::new(false),
+            passing_on: AtomicUsize::new(0),
+        }
+    }
+
+    fn of(signal: c_int) -> &'static Self {
+        match signal {
+            libc::SIGURG => &OF_SIGURG,
+            _ => &OF_REAL_TIME,
+        }
+    }
+}
+
+/// The signal that must wait while the handler serves `signal`.
+fn other(signal: c_int) -> c_int {
+    match signal {
+        libc::SIGURG => signal_number(),
+        _ => libc::SIGURG,
+    }
+}
+
+/// Installs our handler, and returns true, unless the signal reaches it already.
+fn install(signal: c_int) -> io::Result<bool> {
+    let (takeover, mut action) = (Takeover::of(signal), exchange(signal, None)?);
+    let is_own = action.sa_sigaction == own_handler();
+    if is_engine(&action) && (is_own || takeover.users.load(SeqCst) > 0) {
+        return Ok(false);
+    }
+    // A program that put ours back with `signal` has only dropped its flags and its mask.
+    if !is_own {
+        let bit = |applies, bit| if applies { bit } else { 0 };
+        let kind = bit(action.sa_flags & libc::SA_SIGINFO != 0, TAKES_INFO)
+            | bit(is_engine(&action), IS_ENGINE);
+        takeover.handler.store(action.sa_sigaction | kind, SeqCst);
+        takeover.flags.store(action.sa_flags, SeqCst);
+        // SAFETY: the mask is a valid set.
+        let masks_other = unsafe { libc::sigismember(&action.sa_mask, other(signal)) } == 1;
+        takeover.masks_other.store(masks_other, SeqCst);
+    }
+    // Go's threads need every handler on the signal stack, but as a library it takes only `SIGURG`.
+    let stack = (action.sa_flags | exchange(other(signal), None)?.sa_flags) & libc::SA_ONSTACK;
+    action.sa_sigaction = own_handler();
+    action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | ENGINE_FLAGS | stack;
+    // SAFETY: the mask is a valid set.
+    unsafe { libc::sigaddset(&mut action.sa_mask, other(signal)) };
+    exchange(signal, Some(&action)).map(|_| true)
+}
+
+/// Puts the earlier action back, unless the program has installed another since.
+fn uninstall(signal: c_int) -> io::Result<()> {
+    let (takeover, mut action) = (Takeover::of(signal), exchange(signal, None)?);
+    let earlier = takeover.handler.load(SeqCst) & !(TAKES_INFO | IS_ENGINE);
+    // By default a real-time signal ends the process, and one may still be pending.
+    let would_kill = signal != libc::SIGURG && earlier == libc::SIG_DFL;
+    if would_kill || action.sa_sigaction != own_handler() {
+        return Ok(());
+    }
+    (action.sa_sigaction, action.sa_flags) = (earlier, takeover.flags.load(SeqCst));
+    if !takeover.masks_other.load(SeqCst) {
+        // SAFETY: the mask is a valid set.
+        unsafe { libc::sigdelset(&mut action.sa_mask, other(signal)) };
+    }
+    exchange(signal, Some(&action)).map(drop)
+}
+
+/// Installs our handler again, and returns true, if it is needed and the program has replaced it.
+/// The program's handler then gets the signals that are not ours. Safe in a signal handler.
+pub(super) fn take_back(signal: c_int) -> bool {
+    Takeover::of(signal).users.load(SeqCst) > 0 && install(signal).unwrap_or(false)
+}
+
+/// Keeps the handler installed for a signal.
+pub(crate) struct Installed(c_int);
+
+impl Installed {
+    /// For the signal that programs know.
+    pub(crate) fn new(gate: &Gate) -> Result<Self> {
+        Self::of(gate, signal_number())
+    }
+
+    pub(super) fn of(_gate: &Gate, signal: c_int) -> Result<Self> {
+        let _changing = lock(&CHANGING);
+        let message = "cannot install the overflow signal's handler";
+        install(signal).map_err(|cause| Error::system(message, &cause))?;
+        Takeover::of(signal).users.fetch_add(1, SeqCst);
+        Ok(Self(signal))
+    }
+
+    /// See [`take_back`].
+    pub(crate) fn renew(&self) {
+        take_back(self.0);
+    }
+}
+
+impl Drop for Installed {
+    fn drop(&mut self) {
+        let _changing = lock(&CHANGING);
+        if Takeover::of(self.0).users.fetch_sub(1, SeqCst) == 1 {
+            // Ours does no harm if it has to stay.
+            let _ = uninstall(self.0);
+        }
+    }
+}
+
+/// Whether the signal still comes to this library: the program may have installed another handler.
+pub fn handler_is_installed() -> bool {
+    exchange(signal_number(), None).is_ok_and(|now| is_engine(&now))
+}
+
+fn is_function(handler: libc::sighandler_t) -> bool {
+    ![libc::SIG_DFL, libc::SIG_IGN].contains(&handler)
+}
+
+fn is_engine(action: &libc::sigaction) -> bool {
+    is_function(action.sa_sigaction) && action.sa_flags & ENGINE_FLAGS == ENGINE_FLAGS
+}
+
+fn own_handler() -> libc::sighandler_t {
+    on_signal as *const () as libc::sighandler_t
+}
+
+fn exchange(signal: c_int, new: Option<&libc::sigaction>) -> io::Result<libc::sigaction> {
+    let new = new.map_or(std::ptr::null(), std::ptr::from_ref);
+    // SAFETY: all zeroes is a valid `sigaction`, and each pointer is valid or null.
+    unsafe {
+        let mut old = std::mem::zeroed();
+        match libc::sigaction(signal, new, &mut old) {
+            0 => Ok(old),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+/// Calls the handler that ours replaced, if the signal may be for it.
+///
+/// # Safety
+/// The last three arguments must be those of a signal handler.
+pub(super) unsafe fn pass_on(
+    is_ours: bool,
+    signal: c_int,
+    info: *mut libc::siginfo_t,
+    context: *mut c_void,
+) {
+    type Plain = unsafe extern "C-unwind" fn(c_int);
+    type WithInfo = unsafe extern "C-unwind" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+    let takeover = Takeover::of(signal);
+    let earlier = takeover.handler.load(SeqCst);
+    let handler = earlier & !(TAKES_INFO | IS_ENGINE);
+    if !is_function(handler) || (is_ours && earlier & IS_ENGINE == 0) {
+        return;
+    }
+    let identity = info as usize | 1;
+    if takeover.passing_on.swap(identity, SeqCst) != identity {
+        // SAFETY: the program installed this function for this signal, with these flags.
+        unsafe {
+            if earlier & TAKES_INFO != 0 {
+                std::mem::transmute::<usize, WithInfo>(handler)(signal, info, context);
+            } else {
+                std::mem::transmute::<usize, Plain>(handler)(signal);
+            }
+        }
+    }
+    takeover.passing_on.store(0, SeqCst);
+}
