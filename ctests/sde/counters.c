@@ -195,13 +195,13 @@ TEST(a_set_may_hold_cpu_events_too)
     CHECK_FAULTS(values[1], 100);
 }
 
-TEST(an_event_reads_zero_until_it_is_registered)
+TEST(an_event_reads_minus_one_until_it_is_registered)
 {
     double late = 0.5;
     long long values[2];
     int set = RUNNING_SET("sde:::a::b::count", SDE("late"));
     CHECK_OK(PAPI_read(set, values));
-    CHECK(values[0] == 0 && values[1] == 0);
+    CHECK(values[0] == -1 && values[1] == -1);
     CHECK_OK(papi_sde_register_counter(papi_sde_init("a::b"), "count", PAPI_SDE_DELTA, PAPI_SDE_long_long, &a));
     CHECK_OK(papi_sde_register_counter(library(), "late", PAPI_SDE_INSTANT, PAPI_SDE_double, &late));
     a = 4;
@@ -210,6 +210,50 @@ TEST(an_event_reads_zero_until_it_is_registered)
     a++;
     CHECK_OK(PAPI_stop(set, values));
     CHECK(values[0] == 1 && GET_DOUBLE_SDE(values[1]) == 0.5);
+}
+
+TEST(minus_one_is_neither_reset_nor_summed)
+{
+    long long totals[] = {0, 70};
+    library();
+    int set = RUNNING_SET(SDE("late"), SDE("misspelt"));
+    for (int round = 0; round < 3; round++) {
+        CHECK_OK(PAPI_reset(set));
+        CHECK_OK(PAPI_accum(set, totals));
+        CHECK(totals[0] == -1 && totals[1] == 70);
+    }
+    register_variable("late", PAPI_SDE_DELTA, &a);
+    a += 5;
+    CHECK_OK(PAPI_accum(set, totals));
+    CHECK(totals[0] == 5 && totals[1] == 70);
+    CHECK_OK(PAPI_stop(set, totals));
+    CHECK(totals[0] == 0 && totals[1] == -1);
+    CHECK_OK(PAPI_read(set, totals));
+    CHECK(totals[0] == 0 && totals[1] == -1);
+}
+
+TEST(a_derived_event_reads_minus_one_until_all_its_terms_are_registered)
+{
+    FILE *file = fopen("events", "w");
+    CHECK(file && fputs("EVENT,SUM,DERIVED_ADD," SDE("a") "," SDE("b") "\n", file) >= 0 && fclose(file) == 0);
+    setenv("PAPI_USER_EVENTS_FILE", "events", 1);
+    register_variable("a", PAPI_SDE_DELTA, &a);
+    int set = RUNNING_SET("SUM");
+    a += 5;
+    CHECK_EQ(read_one(set), -1);
+    register_variable("b", PAPI_SDE_DELTA, &b);
+    b += 2;
+    CHECK_EQ(stop_one(set), 7);
+}
+
+TEST(an_unregistered_event_that_another_set_awaits_does_not_read_zero)
+{
+    long long value;
+    register_variable("a", PAPI_SDE_DELTA, &a);
+    int earlier = STOPPED_SET(SDE("a"));
+    CHECK_OK(papi_sde_unregister_counter(library(), "a"));
+    CHECK_EQ(read_one(RUNNING_SET(SDE("a"))), -1);
+    CHECK_STATUS(PAPI_read(started(earlier), &value), PAPI_EINVAL);
 }
 
 TEST(listing_skips_what_is_gone_or_only_asked_for)

@@ -62,8 +62,9 @@ static void *read_while_they_come_and_go(void *event)
         long long value;
         CHECK_OK(PAPI_start(set));
         for (int i = 0; i < 100 && PAPI_read(set, &value) == PAPI_OK; i++) {
-            CHECK_RANGE(value, 0, 1);
-            good_reads += value;
+            /* -1 is from before the first registration. */
+            CHECK(value == 1 || value == -1);
+            good_reads += value == 1;
         }
         PAPI_stop(set, &value);
     }

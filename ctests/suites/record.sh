@@ -47,6 +47,13 @@ sde_is_split() {
     ! grep lost "$work/messages"
 }
 
+tells_of_a_misspelt_sde() {
+    record -e sde:::split::steps@101 -e sde:::split::stpes@101 "$scratch/split" sde
+    grep 'check its spelling' "$work/messages" >"$work/doubts"
+    grep -F sde:::split::stpes "$work/doubts"
+    [[ $(wc -l <"$work/doubts") == 1 ]]
+}
+
 two_events_at_once() {
     record -e page-faults@11 -e task-clock "$scratch/split" faults
     has_split main --metric page-faults
@@ -222,6 +229,7 @@ check time_is_split_among_threads split task-clock@250us time threads repeat
 check faults_are_split split page-faults faults alone main
 check faults_are_split_across_a_fork split page-faults faults fork 'main;with_a_child;repeat'
 check faults_are_split_across_an_exec split page-faults faults exec 'main;repeat'
+check tells_of_a_misspelt_sde tells_of_a_misspelt_sde
 check an_sde_is_split_among_threads sde_is_split threads repeat
 check an_sde_is_split_across_a_fork sde_is_split fork 'main;with_a_child;repeat'
 check an_sde_is_split_across_a_threads_fork sde_is_split thread-fork 'with_a_child;repeat'

@@ -19,8 +19,8 @@ pub enum Meaning {
     Level,
     /// A float that is reported as it is.
     FloatLevel,
-    /// The event does not exist yet, and reads as zero. A later read may settle its meaning. This
-    /// is for the library's own use; in a component of the kit it stands for `Count`.
+    /// The event does not exist yet, and its value is no count. A later read may settle its meaning.
+    /// This is for the library's own use; in a component of the kit it stands for `Count`.
     #[doc(hidden)]
     Pending,
 }

@@ -69,12 +69,17 @@ impl Reading {
     ///
     /// # Errors
     ///
-    /// The set has no such event; or the event is multiplexed and has not had a turn yet.
+    /// The set has no such event; or the event is multiplexed and has not had a turn yet; or it is
+    /// software-defined and no library has registered it.
     pub fn get(&self, name: &str) -> Result<Value<'_>> {
         let exact = self.iter().find(|value| value.name() == name);
         let value = exact
             .or_else(|| self.iter().find(|v| v.name().eq_ignore_ascii_case(name)))
             .ok_or_else(|| self.absent(name))?;
+        if value.column.meaning == Meaning::Pending {
+            let message = "no library has registered the event; check its spelling";
+            return Err(Error::new(ErrorKind::NoSuchEvent, message).about(name));
+        }
         if value.coverage() == 0.0 {
             let message = "the event never had a counter; measure for longer, or fewer events";
             return Err(Error::new(ErrorKind::CountsLost, message).about(name));
@@ -161,11 +166,14 @@ impl<'a> Value<'a> {
         &self.column.unit
     }
 
-    /// The number, in the type that the event has.
+    /// The number, in the type that the event has; -1 for a software-defined event that no library
+    /// has registered.
     #[inline]
     pub fn number(self) -> Number {
         if self.column.meaning.is_float() {
             Number::Float(f64::from_bits(self.raw as u64))
+        } else if self.column.meaning == Meaning::Pending {
+            Number::Integer(-1)
         } else {
             Number::Integer(self.raw)
         }
@@ -187,9 +195,13 @@ impl<'a> Value<'a> {
 
     /// The share of the time since the start for which the event had a counter. It is 1 unless the
     /// set is [multiplexed](crate::Builder::multiplex). Below 1 the number is an estimate for the
-    /// whole time, and at 0 it says nothing.
+    /// whole time, and at 0 it says nothing. It is 0 too for a software-defined event that no library
+    /// has registered.
     pub fn coverage(self) -> f64 {
-        self.column.coverage
+        match self.column.meaning {
+            Meaning::Pending => 0.0,
+            _ => self.column.coverage,
+        }
     }
 
     /// The number as it is printed, and what follows it.

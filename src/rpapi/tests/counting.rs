@@ -208,7 +208,10 @@ fn a_value_takes_its_type_from_an_event_that_is_registered_late() {
     let library = Library::new("late").unwrap();
     let mut set = EventSet::new([FAULTS, SHARE]).unwrap();
     let mut running = set.start().unwrap();
-    assert_eq!(running.read().unwrap().count(SHARE).unwrap(), 0);
+    let early = running.read().unwrap();
+    let error = early.get(SHARE).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::NoSuchEvent);
+    assert!(early.to_string().ends_with("not counted"));
     library
         .callback("share", Mode::INSTANT, || 0.25_f64)
         .unwrap();

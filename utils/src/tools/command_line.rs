@@ -75,6 +75,12 @@ impl Tool for CommandLine {
 
 impl CommandLine {
     fn format(&self, value: i64, meaning: Meaning, units: &str) -> String {
+        // As the C interface gives an event that no library has registered.
+        let value = if meaning == Meaning::Pending {
+            -1
+        } else {
+            value
+        };
         let bits = value.cast_unsigned();
         if meaning.is_float() {
             let float = f64::from_bits(bits);

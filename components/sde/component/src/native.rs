@@ -163,10 +163,11 @@ impl Reader {
     fn sample(&mut self) -> Result<Option<i64>> {
         if self.awaited {
             self.learn(traits_of(self.extension, self.code)?)?;
-            return if self.awaited {
-                Ok(Some(0))
-            } else {
-                self.number()
+            return match (self.awaited, self.traits.value_type) {
+                (false, _) => self.number(),
+                (true, ValueType::Awaited) => Ok(Some(0)),
+                // It is awaited anew, and the engine would take a 0 for its count.
+                (true, _) => check(EINVAL).map(|()| None),
             };
         }
         if self.traits.value_type == ValueType::Address {

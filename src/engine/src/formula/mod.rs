@@ -225,8 +225,15 @@ impl Formula {
     }
 
     /// What its values are, given what those of its operands are. A ratio is no count.
-    pub(crate) fn meaning(&self, mut operands: impl Iterator<Item = Meaning>) -> Meaning {
-        if self.is_linear() && !operands.all(Meaning::is_level) {
+    pub(crate) fn meaning(&self, operands: impl Iterator<Item = Meaning>) -> Meaning {
+        let mut are_levels = true;
+        for operand in operands {
+            if operand == Meaning::Pending {
+                return Meaning::Pending;
+            }
+            are_levels &= operand.is_level();
+        }
+        if self.is_linear() && !are_levels {
             Meaning::Count
         } else {
             Meaning::Level

@@ -176,6 +176,7 @@ impl Set {
             formula,
             least: if is_signed { i64::MIN } else { 0 },
             watch: None,
+            was_absent: false,
         });
         if let Some(settings) = settings {
             self.settings = settings;

@@ -6,6 +6,9 @@ use super::{Entry, Lane, Path, Set, Values};
 use crate::formula::Number;
 use crate::{Caller, ComponentId, Coverage, Error, ErrorKind, Meaning, Result};
 
+/// What C programs read, as from PAPI, for an event that does not exist yet.
+const ABSENT: i64 = -1;
+
 impl Set {
     #[inline]
     pub(super) fn check_stopped(&self) -> Result<()> {
@@ -194,14 +197,31 @@ impl Set {
                 Number::Float(number) => number.to_bits() as i64,
             };
         }
+        if for_c {
+            for (value, entry) in values.iter_mut().zip(&mut self.entries) {
+                if entry.is_absent(&self.lanes) {
+                    (*value, entry.was_absent) = (ABSENT, true);
+                }
+            }
+        }
         Ok(())
     }
 
     #[inline(never)]
     fn accumulate_entries(&mut self, totals: &mut [i64], for_c: bool) -> Result<()> {
         self.refresh()?;
-        for (total, entry) in totals.iter_mut().zip(&self.entries) {
-            *total = match self.value(entry, for_c) {
+        for (index, total) in totals.iter_mut().enumerate() {
+            // `ABSENT` is no amount: it stands in for a total of nothing, until the event exists.
+            let entry = &mut self.entries[index];
+            if for_c && entry.is_absent(&self.lanes) {
+                entry.was_absent = true;
+                *total = if *total == 0 { ABSENT } else { *total };
+                continue;
+            }
+            if std::mem::take(&mut entry.was_absent) && *total == ABSENT {
+                *total = 0;
+            }
+            *total = match self.value(&self.entries[index], for_c) {
                 Number::Integer(count) => total.wrapping_add(count),
                 Number::Float(number) => (f64::from_bits(*total as u64) + number).to_bits() as i64,
             };

@@ -23,7 +23,7 @@ use watch::{Sampler, Watch};
 use crate::fork::Gate;
 use crate::formula::Number;
 use crate::threads::{self, Thread};
-use crate::{Caller, ComponentId, EventCode, Formula, Settings};
+use crate::{Caller, ComponentId, EventCode, Formula, Meaning, Settings};
 
 /// The most event sets that a process can have at once.
 pub const MAX_SETS: usize = 1 << 20;
@@ -79,12 +79,20 @@ struct Entry {
     /// The least value that the formula gives.
     least: i64,
     watch: Option<Watch>,
+    /// Whether a C program may hold a total for it that only says that the event did not exist.
+    was_absent: bool,
 }
 
 impl Entry {
     fn lane<'a>(&self, lanes: &'a [Lane]) -> &'a Lane {
         let lane = lanes.iter().find(|lane| lane.component == self.component);
         lane.expect("every entry has its lane")
+    }
+
+    /// Whether the event, or one that it is derived from, does not exist yet.
+    fn is_absent(&self, lanes: &[Lane]) -> bool {
+        let meanings = &self.lane(lanes).meanings;
+        (self.slots.iter()).any(|&slot| meanings[slot] == Meaning::Pending)
     }
 
     /// The entry's value, given that of each slot.

@@ -25,7 +25,7 @@ use rpapi_engine::{OnceWarning, fork};
 
 use crate::per_thread::PerThread;
 use crate::system::clock;
-use crate::{Error, ErrorKind, EventCode, EventSet, Result, regions, sharing};
+use crate::{Error, ErrorKind, EventCode, EventSet, Meaning, Result, regions, sharing};
 
 static METER: PerThread<Meter> = PerThread::new();
 
@@ -169,9 +169,10 @@ impl Meter {
         if set
             .meanings()?
             .iter()
-            .any(|meaning| meaning.is_float() || meaning.is_level())
+            .any(|&meaning| meaning != Meaning::Count)
         {
-            let message = "a rate needs an event that is a whole, growing count; use an event set";
+            let message =
+                "a rate needs an event that exists and is a whole, growing count; use an event set";
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
         sharing::with_counters_from(regions::stop, || {

@@ -109,6 +109,7 @@ impl Record {
         cuda::note_if_unused(&plan, run.tree);
         let mut profile = run.profile(Some(status));
         note_unseen_time(&mut profile, &plan, &usage);
+        note_silent_sdes(&mut profile, &plan);
         let written = run
             .destination
             .write_or_rescue(out, &|to| profile.write_json(to));
@@ -179,6 +180,19 @@ fn note_unseen_time(profile: &mut Profile, plan: &Plan, usage: &libc::rusage) {
         let values = profile.nodes.iter().filter_map(|it| it.values.get(clock));
         let seen = values.fold(0, |sum: i64, &value| sum.saturating_add_unsigned(value));
         profile.lost.extend(unseen::cpu_time(usage, seen, WHAT));
+    }
+}
+
+/// Any name is accepted for a software-defined event, so a total of 0 may come from a misspelt one.
+fn note_silent_sdes(profile: &mut Profile, plan: &Plan) {
+    for (index, metric) in plan.metrics.iter().enumerate() {
+        let mut values = profile.nodes.iter().filter_map(|it| it.values.get(index));
+        if rpapi_runtime::is_software_defined(&metric.name) && values.all(|&value| value == 0) {
+            profile.notes.push(format!(
+                "{} never grew, or the command never registered it; check its spelling",
+                metric.name
+            ));
+        }
     }
 }
 
