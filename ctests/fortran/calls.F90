@@ -122,11 +122,19 @@ contains
   subroutine strings()
     character(40) :: name, description, label, note
     character(12) :: fenced
-    integer :: code, count, flags
+    character(PAPI_MAX_STR_LEN) :: usual
+    integer :: code, again, count, flags
     name = repeat('x', len(name))
     call PAPIF_event_code_to_name(PAPI_TOT_INS, name, check); EXPECT(name == 'PAPI_TOT_INS')
     fenced = repeat('#', len(fenced))
-    call PAPIF_event_code_to_name(PAPI_TOT_INS, fenced(2:9), check); EXPECT(fenced == '#PAPI_TOT###')
+    call PAPIF_event_code_to_name(PAPI_TOT_INS, fenced(2:9), check); EXPECT(fenced == '#        ###')
+    EXPECT(check == PAPI_EBUF)
+    call PAPIF_get_event_info(PAPI_TOT_CYC, fenced, description, label, count, note, flags, check); EXPECT_OK
+    call PAPIF_get_event_info(PAPI_TOT_CYC, fenced(2:9), description, label, count, note, flags, check)
+    EXPECT(check == PAPI_EBUF)
+    call PAPIF_event_name_to_code(faults // repeat(':u=1', 40), code, check); EXPECT_OK
+    call PAPIF_event_code_to_name(code, usual, check); EXPECT_OK
+    call PAPIF_event_name_to_code(usual, again, check); EXPECT(check == PAPI_OK .and. again == code)
     call PAPIF_get_event_info(PAPI_TOT_CYC, name, description, label, count, note, flags, check); EXPECT_OK
     EXPECT(name == 'PAPI_TOT_CYC' .and. index(description, 'cycles') > 0 .and. index(label, 'cycles') > 0)
     EXPECT(index(description // label // note, char(0)) == 0)
@@ -158,6 +166,8 @@ contains
     call PAPIF_get_dmem_info(memory, check); EXPECT_OK
     EXPECT(memory(PAPIF_DMEM_VMSIZE) > memory(PAPIF_DMEM_RESIDENT) .and. memory(PAPIF_DMEM_RESIDENT) > 100)
     EXPECT(popcnt(memory(PAPIF_DMEM_PAGESIZE)) == 1)
+    call PAPIF_get_exe_info(text(:3), name, ends(1), ends(2), ends(3), ends(4), ends(5), ends(6), check)
+    EXPECT(check == PAPI_EBUF)
     call PAPIF_get_preload(text, check); EXPECT(text == 'LD_PRELOAD')
   end subroutine
 

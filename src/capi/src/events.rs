@@ -23,12 +23,9 @@ pub unsafe extern "C" fn PAPI_event_name_to_code(name: *const c_char, code: *mut
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn PAPI_event_code_to_name(code: c_int, name: *mut c_char) -> c_int {
     initialized_entry(|| {
-        let text = event(code).name()?;
+        let text = event(code).name_within(PAPI_MAX_STR_LEN as usize - 1)?;
         // SAFETY: the entry point's contract. No more is touched than the name needs.
-        put_text(
-            unsafe { room(name, int(text.len() + 1).min(PAPI_MAX_STR_LEN)) }?,
-            text,
-        );
+        put_text(unsafe { room(name, int(text.len() + 1)) }?, &text);
         Ok(())
     })
 }
@@ -70,8 +67,7 @@ pub unsafe fn info<A: Abi>(code: c_int, out: *mut c_void) -> c_int {
             out.as_mut_ptr().write_bytes(0, 1);
             out.assume_init_mut()
         };
-        A::describe_event(out, &info);
-        Ok(())
+        A::describe_event(out, &info)
     })
 }
 

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use rpapi_abi::*;
 use rpapi_engine::Identity;
 use rpapi_runtime::presets::Subjects;
-use rpapi_runtime::{Derivation, EventInfo};
+use rpapi_runtime::{Derivation, EventCode, EventInfo, Result};
 
 use crate::arguments::{int, put_text};
 use crate::components::Facts;
@@ -38,7 +38,7 @@ pub trait Abi: 'static {
 
     fn modifier(modifier: c_int) -> Modifier;
     /// Fills in a zeroed structure.
-    fn describe_event(out: &mut Self::EventInfo, info: &EventInfo);
+    fn describe_event(out: &mut Self::EventInfo, info: &EventInfo) -> Result<()>;
     fn describe_component(out: &mut Self::ComponentInfo, identity: &Identity, facts: &Facts);
 }
 
@@ -55,11 +55,11 @@ macro_rules! shared {
         type EventInfo = $layout::PAPI_event_info_t;
         type ComponentInfo = $layout::PAPI_component_info_t;
 
-        fn describe_event(out: &mut Self::EventInfo, info: &EventInfo) {
+        fn describe_event(out: &mut Self::EventInfo, info: &EventInfo) -> Result<()> {
             let (description, meaning) = (&info.description, info.description.meaning);
             out.event_code = info.code.raw();
             out.component_index = int(info.component.index());
-            put_text(&mut out.symbol, info.name);
+            put_name(&mut out.symbol, info.code)?;
             put_text(&mut out.long_descr, &long_description(info));
             put_text(&mut out.units, &description.units);
             let is_truncated = info.component.identity().truncates_for_c;
@@ -72,7 +72,8 @@ macro_rules! shared {
                 (out.value_type, out.timescope) = (PAPI_VALUETYPE_ABSOLUTE, PAPI_TIMESCOPE_POINT);
             }
             let Some(derivation) = &info.derivation else {
-                return;
+                put_text(&mut out.short_descr, &description.text);
+                return Ok(());
             };
             put_text(&mut out.short_descr, info.short_text);
             if let Some(preset) = info.code.preset() {
@@ -83,7 +84,9 @@ macro_rules! shared {
                 &mut out.derived,
                 derivation.map_or("NOT_DERIVED", Derivation::kind_name),
             );
-            let Some(derivation) = derivation else { return };
+            let Some(derivation) = derivation else {
+                return Ok(());
+            };
             put_text(&mut out.postfix, &derivation.postfix());
             put_text(&mut out.note, derivation.note);
             for ((code, name), operand) in out
@@ -93,9 +96,10 @@ macro_rules! shared {
                 .zip(&derivation.operands)
             {
                 *code = operand.raw();
-                put_text(name, operand.name().unwrap_or_default());
+                put_name(name, *operand)?;
                 out.count += 1;
             }
+            Ok(())
         }
 
         fn describe_component(out: &mut Self::ComponentInfo, identity: &Identity, facts: &Facts) {
@@ -144,6 +148,12 @@ macro_rules! shared_modifier {
             _ => Modifier::Other,
         }
     };
+}
+
+fn put_name(field: &mut [c_char], event: EventCode) -> Result<()> {
+    let name = event.name_within(field.len() - 1)?;
+    put_text(field, &name);
+    Ok(())
 }
 
 /// Tools find the description of a unit mask after `masks:`.

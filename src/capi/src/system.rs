@@ -140,11 +140,15 @@ fn address_map(object: &LoadedObject, name: &Path) -> PAPI_address_map_t {
     map
 }
 
-/// Stores a path in a zeroed field. It need not be UTF-8, and programs open it.
+/// Stores a path in a zeroed field. It need not be UTF-8. Programs open it, so one that does not fit is
+/// left out.
 fn put_path(field: &mut [c_char; PAPI_HUGE_STR_LEN as usize], path: &Path) {
     let [room @ .., _terminator] = field;
-    for (place, &byte) in room.iter_mut().zip(path.as_os_str().as_bytes()) {
-        *place = byte as c_char;
+    let bytes = path.as_os_str().as_bytes();
+    if bytes.len() <= room.len() {
+        for (place, &byte) in room.iter_mut().zip(bytes) {
+            *place = byte as c_char;
+        }
     }
 }
 
@@ -156,7 +160,9 @@ pub(crate) fn executable() -> Result<*const PAPI_exe_info_t> {
     let _gate = Gate::enter()?;
     let program = system::shortage::checked(|| Ok(system::executable()))?;
     once(&ADDRESS, |out: &mut PAPI_exe_info_t| {
-        put_path(&mut out.fullname, &program.path);
+        let fits = program.path.as_os_str().len() < out.fullname.len();
+        let link = Path::new("/proc/self/exe");
+        put_path(&mut out.fullname, if fits { &program.path } else { link });
         out.address_info = address_map(
             &program,
             program.path.file_name().unwrap_or_default().as_ref(),

@@ -7,8 +7,8 @@
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::ops::Range;
 
-use rpapi_abi::{PAPI_MAX_PRESET_EVENTS, PAPI_PRESET_MASK};
-use rpapi_runtime::Result;
+use rpapi_abi::{PAPI_MAX_PRESET_EVENTS, PAPI_MAX_STR_LEN, PAPI_PRESET_MASK};
+use rpapi_runtime::{Error, ErrorKind, EventCode, Result};
 
 use crate::arguments::invalid;
 
@@ -102,6 +102,31 @@ impl Text {
             *place = byte;
         }
     }
+
+    /// Stores a name, which would stand for something else if it were cut. If it does not fit, the
+    /// string is left blank.
+    ///
+    /// # Safety
+    /// `length` is the one that came with this argument.
+    pub(super) unsafe fn set_name(self, length: Length, name: &[u8]) -> Result<()> {
+        let fits = name.len() <= length.bytes() || self.0.is_null();
+        // SAFETY: the caller's promise.
+        unsafe { self.set(length, if fits { name } else { b"" }) };
+        fits.then_some(()).ok_or_else(|| {
+            let message = format!("the name needs a string of {} characters", name.len());
+            Error::new(ErrorKind::BufferTooSmall, message)
+        })
+    }
+
+    /// Like [`set_name`](Self::set_name), with the event's shortened name if only that fits.
+    ///
+    /// # Safety
+    /// `length` is the one that came with this argument.
+    pub(super) unsafe fn set_event(self, length: Length, event: EventCode) -> Result<()> {
+        let name = event.name_within(length.bytes().max(PAPI_MAX_STR_LEN as usize - 1))?;
+        // SAFETY: the caller's promise.
+        unsafe { self.set_name(length, name.as_bytes()) }
+    }
 }
 
 /// The text in a field of one of C's structures.
@@ -111,6 +136,6 @@ pub(super) fn field_text(field: &[c_char]) -> &[u8] {
     CStr::from_bytes_until_nul(bytes).map_or(bytes, CStr::to_bytes)
 }
 
-fn absent() -> rpapi_runtime::Error {
+fn absent() -> Error {
     invalid("a required argument is absent")
 }

@@ -8,7 +8,7 @@ use rpapi_abi::*;
 use super::arguments::{Int, Length, Text, Variable, field_text};
 use super::counting::PAPI_get_opt;
 use crate::arguments::{event, place, zeroed};
-use crate::boundary::initialized_entry;
+use crate::boundary::{entry, initialized_entry};
 use crate::clocks::*;
 use crate::components::{PAPI_num_cmp_hwctrs, PAPI_num_hwctrs};
 use crate::devices::{self, Value};
@@ -33,7 +33,7 @@ subroutines! {
         PAPI_event_name_to_code(name.get(length)?.as_ptr(), code)
     }
     event_code_to_name EVENT_CODE_TO_NAME(code: Int, name: Text) -> check [length] {
-        initialized_entry(|| event(code.get()?).name().map(|text| name.set(length, text)))
+        initialized_entry(|| name.set_event(length, event(code.get()?)))
     }
     enum_event ENUM_EVENT(code: *mut c_int, modifier: Int) -> check {
         PAPI_enum_event(code, modifier.get()?)
@@ -43,14 +43,13 @@ subroutines! {
     ) -> check [name_length, description_length, label_length, note_length] {
         initialized_entry(|| {
             // These fields are the same in every layout.
-            let mut info = zeroed();
-            Layout70::<0>::describe_event(&mut info, &event(code.get()?).info()?);
-            name.set(name_length, field_text(&info.symbol));
+            let (mut info, event) = (zeroed(), event(code.get()?));
+            Layout70::<0>::describe_event(&mut info, &event.info()?)?;
             description.set(description_length, field_text(&info.long_descr));
             label.set(label_length, field_text(&info.short_descr));
             count.set(info.count as c_int);
             note.set(note_length, field_text(&info.note));
-            Ok(())
+            name.set_event(name_length, event)
         })
     }
     num_hwctrs NUM_HWCTRS num_hwctrs() -> count { PAPI_num_hwctrs() }
@@ -87,15 +86,14 @@ subroutines! {
     ) -> check [path_length, name_length] {
         initialized_entry(|| {
             let PAPI_exe_info_t { fullname, address_info: map } = &*system::executable()?;
-            path.set(path_length, field_text(fullname));
-            name.set(name_length, field_text(&map.name));
             text_start.set(map.text_start as c_longlong);
             text_end.set(map.text_end as c_longlong);
             data_start.set(map.data_start as c_longlong);
             data_end.set(map.data_end as c_longlong);
             bss_start.set(map.bss_start as c_longlong);
             bss_end.set(map.bss_end as c_longlong);
-            Ok(())
+            let has_name = name.set_name(name_length, field_text(&map.name));
+            path.set_name(path_length, field_text(fullname)).and(has_name)
         })
     }
     // The array has the layout of the structure.
@@ -104,9 +102,10 @@ subroutines! {
     }
     get_preload GET_PRELOAD(variable: Text) -> check [length] {
         let mut option = PAPI_option_t::default();
-        let status = PAPI_get_opt(PAPI_PRELOAD, &mut option);
-        variable.set(length, field_text(&option.preload.lib_preload_env));
-        status
+        match PAPI_get_opt(PAPI_PRELOAD, &mut option) {
+            PAPI_OK => entry(|| variable.set_name(length, field_text(&option.preload.lib_preload_env))),
+            failure => failure,
+        }
     }
 
     // Fortran's handle of a type of device is that type's id.

@@ -7,6 +7,7 @@ mod familiar;
 mod info;
 mod listing;
 mod preset;
+mod short_name;
 mod suggestion;
 mod user;
 
