@@ -8,7 +8,7 @@ use rpapi_engine::{Caller, Control, Error, ErrorKind, Interrupts, Meaning, Resul
 use crate::libsde::{Libsde, cannot_write};
 use crate::source::Reader;
 use crate::watch::Watch;
-use crate::{Event, native};
+use crate::{Event, exit, native};
 
 /// The component's share of an event set.
 pub struct SdeControl {
@@ -209,6 +209,12 @@ impl Control for SdeControl {
     fn look(&mut self, values: &mut [i64], _: Caller) -> Result<()> {
         for (member, value) in self.members.iter_mut().zip(values) {
             let number = match &mut member.reader {
+                // What a late signal would read may have been destroyed.
+                Reader::Native(it)
+                    if exit::has_begun() && !it.traits().reports_changes && in_handler() =>
+                {
+                    None
+                }
                 Reader::Native(reader) => reader.number().ok().flatten(),
                 Reader::Shared(_) => member.watch.as_ref().map(Watch::reached),
             };

@@ -9,6 +9,7 @@ extern crate rpapi_loom as std;
 
 mod alarm;
 mod control;
+mod exit;
 mod libsde;
 mod listing;
 mod native;

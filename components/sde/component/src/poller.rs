@@ -8,7 +8,7 @@ use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{io, mem, ptr};
 
@@ -16,17 +16,14 @@ use rpapi_engine::fork::Gate;
 use rpapi_engine::{Error, Result};
 use rpapi_system::thread::with_signals_blocked;
 
-use crate::period;
 use crate::shared::lock;
+use crate::{exit, period};
 
 /// Callbacks run on it.
 const STACK_BYTES: usize = 2 << 20;
 
 /// A futex that changes whenever the poller has something new to look at.
 static NEWS: AtomicU32 = AtomicU32::new(0);
-
-/// Set when the process exits, after which the libraries' variables and callbacks are destroyed.
-static EXITING: AtomicBool = AtomicBool::new(false);
 
 /// An armed counter.
 pub(crate) trait Polled: Send + Sync {
@@ -49,6 +46,7 @@ pub(crate) struct Poller {
 
 /// `papi_sde_set_timer_for_overflow`: a counter that was armed in advance has been registered.
 pub extern "C" fn set_timer_for_overflow() -> c_int {
+    exit::precede_destructors();
     wake();
     rpapi_sde_interface::OK
 }
@@ -116,13 +114,6 @@ fn start_thread(work: &Arc<Work>) -> io::Result<libc::pthread_t> {
 
 impl Poller {
     pub(crate) fn spawn() -> Result<Self> {
-        extern "C" fn at_exit() {
-            EXITING.store(true, SeqCst);
-        }
-        static HOOKED: Once = Once::new();
-        // SAFETY: the handler is a plain function, and the library is never unloaded.
-        HOOKED.call_once(|| _ = unsafe { libc::atexit(at_exit) });
-
         let work = Arc::<Work>::default();
         let thread = with_signals_blocked(|| start_thread(&work)).map_err(|cause| {
             Error::system(
@@ -158,15 +149,14 @@ impl Work {
         let (mut period, mut seen, mut shares) = (period::SHORTEST, NEWS.load(SeqCst), Vec::new());
         // Woken by news, so that no period has passed to judge by.
         let mut fresh = true;
-        while !self.ended.load(SeqCst) && !EXITING.load(SeqCst) {
+        while !self.ended.load(SeqCst) && !exit::has_begun() {
             shares.clear();
             // Inside the gate, no fork catches this thread with a lock, ours or a callback's.
             let idle = Gate::try_enter().is_some_and(|_gate| {
-                shares.extend(
-                    lock(&self.counters)
-                        .iter()
-                        .filter_map(|counter| counter.poll()),
-                );
+                exit::hold_up(|| {
+                    let counters = lock(&self.counters);
+                    shares.extend(counters.iter().filter_map(|counter| counter.poll()));
+                });
                 shares.is_empty()
             });
             if !fresh {

@@ -9,6 +9,7 @@ use rpapi_engine::{Error, ErrorKind, Result, Sampling};
 use rpapi_sde_interface::ValueType;
 
 use crate::alarm::Alarm;
+use crate::exit;
 use crate::libsde::Libsde;
 use crate::poller::{self, Polled, Poller};
 use crate::shared::lock;
@@ -58,6 +59,9 @@ impl Watch {
                 ErrorKind::InvalidArgument,
                 "a recorder, a quantile or a counting set cannot overflow; a recorder's :CNT can",
             ));
+        }
+        if !reports_changes {
+            exit::precede_all_destructors();
         }
         let poller = (!reports_changes).then(source::poller).transpose()?;
 
@@ -142,6 +146,7 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         self.alarm.silence();
+        std::mem::forget(self.polling.take_if(|_| exit::has_abandoned_poller()));
         if let Some((poller, probe)) = &self.polling {
             poller.remove(&**probe);
             if let Reader::Shared(reader) = &lock(&probe.state).reader {
