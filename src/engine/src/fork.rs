@@ -178,11 +178,15 @@ fn settle_during_fork() -> Result<()> {
 /// Fork handlers prepare in the reverse order of their installation. Ours belong between the
 /// program's, whose locks a thread may hold as it calls us, and the allocator's, whose locks a
 /// thread inside the gate may need. So they are installed at load, after a first allocation.
+///
+/// Thread keys, signal handlers and our threads will point into whatever library the engine is linked
+/// into. Only at load can that be pinned without waiting for the loader, and before it is being unloaded.
 #[used]
 #[unsafe(link_section = ".init_array.00101")]
 static AT_LOAD: extern "C" fn() = {
     extern "C" fn at_load() {
         drop(std::hint::black_box(Box::new(0_u8)));
+        rpapi_system::stay_loaded();
         install_hooks();
     }
     at_load

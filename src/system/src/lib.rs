@@ -39,7 +39,7 @@ pub use cpuid::x86_signature;
 pub use hardware::{Hardware, hardware, try_hardware};
 pub use kernel_files::parse_cpu_list;
 pub use memory::{MemoryUse, memory_use, page_size};
-pub use objects::{LoadedObject, each_object, executable, shared_libraries};
+pub use objects::{LoadedObject, each_object, executable, shared_libraries, stay_loaded};
 pub use process::{file_size_limit, trusted_variable};
 pub use shared_memory::SharedMemory;
 pub use topology::{NumaNode, Topology};

@@ -86,6 +86,40 @@ pub fn each_object(mut visit: impl FnMut(u64, &CStr, &[libc::Elf64_Phdr])) {
     unsafe { libc::dl_iterate_phdr(Some(call), (&raw mut visitor).cast()) };
 }
 
+/// Keeps the library that holds this code loaded for good. It may need the loader's lock, which a
+/// constructor has already.
+pub fn stay_loaded() {
+    let (here, mut own_name) = (stay_loaded as *const () as u64, None);
+    each_object(|bias, name, segments| {
+        let holds_us = segments.iter().any(|segment| {
+            let offset = here.wrapping_sub(bias.wrapping_add(segment.p_vaddr));
+            segment.p_type == libc::PT_LOAD && offset < segment.p_memsz
+        });
+        // The executable has no name.
+        if holds_us && !name.is_empty() && !is_linked_to_stay(bias, segments) {
+            own_name = Some(name.to_owned());
+        }
+    });
+    if let Some(name) = own_name {
+        let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+        // SAFETY: the name is a C string, and with RTLD_NOLOAD nothing is loaded.
+        unsafe { libc::dlopen(name.as_ptr(), flags) };
+    }
+}
+
+/// Whether a loaded object was linked with `-z nodelete`, which spares it the cost of a `dlopen`.
+fn is_linked_to_stay(bias: u64, segments: &[libc::Elf64_Phdr]) -> bool {
+    const DT_FLAGS_1: u64 = 0x6fff_fffb;
+    const DF_1_NODELETE: u64 = 8;
+    let dynamic = segments.iter().filter(|it| it.p_type == libc::PT_DYNAMIC);
+    let mut entries = dynamic.flat_map(|segment| {
+        let start = bias.wrapping_add(segment.p_vaddr) as *const [u64; 2];
+        // SAFETY: the segment of a loaded object is in memory, and is an array of tags with their values.
+        unsafe { slice::from_raw_parts(start, segment.p_memsz as usize / size_of::<[u64; 2]>()) }
+    });
+    entries.any(|&[tag, value]| tag == DT_FLAGS_1 && value & DF_1_NODELETE != 0)
+}
+
 /// # Safety
 ///
 /// `text` is null or a C string.
