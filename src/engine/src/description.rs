@@ -159,11 +159,18 @@ pub struct PresetDefinition {
     pub formula: Formula,
     /// How the result differs from what the preset's name promises, if it does.
     pub note: &'static str,
+    /// Operands that can also be computed from other events, each with that formula. A set that
+    /// holds those events already spends no counter on the operand.
+    pub equivalents: Vec<(String, Formula)>,
 }
 
 impl PresetDefinition {
     /// A definition with its note, which may be empty.
     pub fn new(formula: Formula, note: &'static str) -> Self {
-        Self { formula, note }
+        Self {
+            formula,
+            note,
+            equivalents: Vec::new(),
+        }
     }
 }

@@ -102,9 +102,14 @@ impl Component for Fake {
             "PAPI_FAKE_SUM" => "a + c",
             "PAPI_FAKE_SUM:x" => "a:x + c",
             "PAPI_L1_DCH" => "a - c",
+            "PAPI_L1_TCA" => "2 * c",
             _ => return None,
         };
-        Some(PresetDefinition::new(Formula::parse(formula).unwrap(), ""))
+        let mut definition = PresetDefinition::new(Formula::parse(formula).unwrap(), "");
+        if name == "PAPI_L1_TCA" {
+            definition.equivalents = vec![("c".into(), Formula::parse("a - b").unwrap())];
+        }
+        Some(definition)
     }
 
     fn control(&self, _: &Arc<()>, _: &Settings) -> Result<FakeControl> {
@@ -244,6 +249,26 @@ fn derived_events_share_their_operands_and_never_go_negative() {
     calls();
     set.start().unwrap();
     assert_eq!(calls(), ["add a", "add c", "start cpu"]);
+}
+
+#[test]
+fn an_operand_that_follows_from_the_events_of_the_set_is_not_added() {
+    let lacking = set_of(&["a"]);
+    lacking.add_named("PAPI_L1_TCA").unwrap();
+    assert_eq!(calls(), ["add c"]);
+
+    let set = set_of(&["a", "b"]);
+    set.add_named("PAPI_L1_TCA").unwrap();
+    assert!(calls().is_empty());
+    set.remove_event(EventCode::named("b").unwrap()).unwrap();
+    assert_eq!(
+        kind(set.add_named("PAPI_L1_TCA")),
+        Some(ErrorKind::Conflict)
+    );
+    set.start().unwrap();
+    advance("a", 10);
+    advance("b", 3);
+    assert_eq!(read(&set), [10, 14]);
 }
 
 #[test]

@@ -18,6 +18,15 @@ pub(crate) struct Definition {
 
 impl Definition {
     pub(crate) fn of(gate: &Gate, code: EventCode) -> Result<Self> {
+        Self::beside(gate, code, &|_| false)
+    }
+
+    /// The definition for a set that already `holds` some native events.
+    pub(crate) fn beside(
+        gate: &Gate,
+        code: EventCode,
+        holds: &dyn Fn(&Native) -> bool,
+    ) -> Result<Self> {
         match code.event(gate)? {
             Event::Native(native) => Ok(Self {
                 name: &native.name,
@@ -28,15 +37,22 @@ impl Definition {
                 note: "",
             }),
             Event::Preset(preset) => {
-                Self::for_preset(gate, preset).map_err(|error| error.about(preset.name))
+                Self::for_preset(gate, preset, holds).map_err(|error| error.about(preset.name))
             }
             Event::User(event) => Self::for_user(gate, &event)
                 .map_err(|error| error.about(format_args!("{} ({})", event.name, event.place))),
         }
     }
 
-    fn for_preset(gate: &Gate, preset: PresetEvent) -> Result<Self> {
-        let (component, PresetDefinition { formula, note }) = preset.definition(gate)?;
+    fn for_preset(
+        gate: &Gate,
+        preset: PresetEvent,
+        holds: &dyn Fn(&Native) -> bool,
+    ) -> Result<Self> {
+        let (component, definition) = preset.definition(gate)?;
+        let note = definition.note;
+        let is_held = |name: &String| Native::known(&component.full_name(name)).is_some_and(holds);
+        let formula = sharing(definition, is_held)?;
         let natives = formula
             .operands()
             .iter()
@@ -88,6 +104,22 @@ impl Definition {
             });
         opened.map_err(|error| error.about(self.name))
     }
+}
+
+/// A preset's formula, with events that a set holds in the place of those that it would have to add.
+fn sharing(definition: PresetDefinition, is_held: impl Fn(&String) -> bool) -> Result<Formula> {
+    let (formula, mut free) = (definition.formula, definition.equivalents);
+    free.retain(|(name, equal)| !is_held(name) && equal.operands().iter().all(&is_held));
+    if free.is_empty() {
+        return Ok(formula);
+    }
+    let term = |name: &String| match free.iter().find(|(replaced, _)| replaced == name) {
+        Some((_, equal)) => equal.clone(),
+        None => Formula::single(name),
+    };
+    let terms: Vec<_> = formula.operands().iter().map(term).collect();
+    let names = formula.operands().iter().map(String::as_str);
+    formula.substituted(&names.zip(&terms).collect::<Vec<_>>())
 }
 
 /// A native event or a component's preset, as a formula over the full names of native events.

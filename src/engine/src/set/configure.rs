@@ -122,7 +122,8 @@ impl Set {
     }
 
     pub(super) fn add(&mut self, gate: &Gate, code: EventCode) -> Result<()> {
-        let definition = Definition::of(gate, code)?;
+        let holds = |native: &Native| self.lanes.iter().any(|lane| lane.slot_of(native).is_some());
+        let definition = Definition::beside(gate, code, &holds)?;
         let name = definition.name;
         self.add_defined(gate, code, definition)
             .map_err(|error| error.about(name))
