@@ -131,7 +131,7 @@ contains
     EXPECT(check == PAPI_EBUF)
     call PAPIF_get_event_info(PAPI_TOT_CYC, fenced, description, label, count, note, flags, check); EXPECT_OK
     call PAPIF_get_event_info(PAPI_TOT_CYC, fenced(2:9), description, label, count, note, flags, check)
-    EXPECT(check == PAPI_EBUF)
+    EXPECT(check == PAPI_OK .and. fenced == 'P        CYC')
     call PAPIF_event_name_to_code(faults // repeat(':u=1', 40), code, check); EXPECT_OK
     call PAPIF_event_code_to_name(code, usual, check); EXPECT_OK
     call PAPIF_event_name_to_code(usual, again, check); EXPECT(check == PAPI_OK .and. again == code)

@@ -49,7 +49,9 @@ subroutines! {
             label.set(label_length, field_text(&info.short_descr));
             count.set(info.count as c_int);
             note.set(note_length, field_text(&info.note));
-            name.set_event(name_length, event)
+            // Programs, and PAPI's `strtest`, ask for the other fields with no room for the name.
+            let _ = name.set_event(name_length, event);
+            Ok(())
         })
     }
     num_hwctrs NUM_HWCTRS num_hwctrs() -> count { PAPI_num_hwctrs() }
