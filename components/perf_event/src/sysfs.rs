@@ -25,9 +25,10 @@ fn if_present<T>(outcome: io::Result<T>) -> Result<Option<T>> {
     }
 }
 
-/// A file's text without the space around it.
+/// A file's text without the space around it, or the NULs that follow some events of a hybrid CPU.
 pub(crate) fn text(path: impl AsRef<Path>) -> Result<Option<String>> {
-    Ok(if_present(fs::read_to_string(path))?.map(|text| text.trim().to_owned()))
+    let text = if_present(fs::read_to_string(path))?;
+    Ok(text.map(|text| text.trim_end_matches('\0').trim().to_owned()))
 }
 
 /// The names in a folder, sorted.
