@@ -9,6 +9,9 @@ use crate::core_types::{self, CoreType};
 use crate::sys::{Descriptor, Target, abi};
 use crate::tables::Table;
 
+/// libpfm's name for the events that every type of Intel core has.
+const INTEL_ARCHITECTURAL: &str = "ix86arch";
+
 /// The Arm architecture's event for a generic one, by its name in sysfs.
 const ARM_EVENTS: [(Encoding, &str); 19] = {
     use Encoding as E;
@@ -174,6 +177,12 @@ pub(super) fn find_in_libpfm(unit: Option<&str>, base: &str, masks: &[&str]) -> 
         };
         let index = candidates.iter().position(is_of_type);
         shares.extend(index.map(|index| (cores, candidates.swap_remove(index).1)));
+    }
+    if shares.len() < types.len()
+        && unit.is_none_or(|unit| unit.eq_ignore_ascii_case(INTEL_ARCHITECTURAL))
+        && let Ok(found) = pfm::find(Some(INTEL_ARCHITECTURAL), base, masks)
+    {
+        return everywhere(found);
     }
     match example {
         Some(example) if unit.is_none() && (1..types.len()).contains(&shares.len()) => Err(only_on_some(&example)),
