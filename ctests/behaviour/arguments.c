@@ -252,13 +252,15 @@ TEST(looking_names_up_again_uses_no_more_memory)
 {
     init_papi();
     int code = code_of(PAGE_FAULTS ":u=1"), found;
-    CHECK_FAILS(PAPI_event_name_to_code("misspelt", &found));
+    /* The first few fill malloc's caches, which count as in use. */
+    for (int round = 0; round < 16; round++)
+        CHECK_FAILS(PAPI_event_name_to_code("misspelt", &found));
     long long before = heap_in_use();
-    for (int round = 0; round < 1000; round++) {
+    for (int round = 0; round < 125; round++) {
         CHECK_EQ(code_of(PAGE_FAULTS ":u=1"), code);
         CHECK_FAILS(PAPI_event_name_to_code("misspelt", &found));
     }
-    CHECK(heap_in_use() - before < 8192);
+    CHECK(heap_in_use() - before < 1024);
 }
 
 TEST(add_events_says_how_many_it_added)

@@ -207,9 +207,11 @@ TEST(breakpoints_count_each_access)
     long long counts[3];
     CHECK_OK(PAPI_start(set));
     for (int i = 0; i < 100; i++) {
-        watched[0] = watched[2];
-        watched[2] = watched[0];
+        long value = watched[2];
+        /* Between the two, because QEMU repeats a breakpoint's hit if the next access hits another. */
         watched[4] = i;
+        watched[0] = value;
+        watched[2] = watched[0];
         if (i < 7)
             watched_function();
     }

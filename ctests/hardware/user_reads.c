@@ -1,5 +1,7 @@
 /* Counters are read without a system call where the kernel allows it, and with one elsewhere. */
+#include "hybrid.h"
 #include "instructions.h"
+#include "mounts.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -12,6 +14,18 @@ static int running_set(void)
 {
     init_hardware();
     int set = SET_OF(INSTRUCTIONS, CYCLES);
+    CHECK_OK(PAPI_start(set));
+    return set;
+}
+
+/* A sum over a hybrid CPU's types of core takes a system call after each context switch. hybrid.c tests that. */
+static int running_set_of_one_pmu(void)
+{
+    if (!is_hybrid())
+        return running_set();
+    move_to(P_CORE);
+    init_hardware();
+    int set = SET_OF("cpu_core/instructions/", "cpu_core/cycles/");
     CHECK_OK(PAPI_start(set));
     return set;
 }
@@ -42,7 +56,7 @@ static void check_reads_use_the_kernel(int set)
 TEST(the_owning_thread_needs_no_system_call)
 {
     require_user_reads();
-    int set = running_set();
+    int set = running_set_of_one_pmu();
     CHECK(PAPI_get_component_info(0)->fast_counter_read);
     deny_system_call(SYS_read, EIO);
     deny_system_call(SYS_ioctl, EIO);
@@ -62,15 +76,20 @@ static void start_and_read_through_the_kernel(void)
     check_reads_use_the_kernel(running_set());
 }
 
-TEST(a_sysctl_turns_them_off)
+TEST(a_kernel_setting_turns_them_off)
 {
-    with_kernel_setting("perf_user_access", 0, start_and_read_through_the_kernel);
+#ifdef __x86_64__
+    const char *setting = is_hybrid() ? PMUS "/cpu_core/rdpmc" : PMUS "/cpu/rdpmc";
+#else
+    const char *setting = "perf_user_access";
+#endif
+    with_kernel_setting(setting, 0, start_and_read_through_the_kernel);
 }
 
 /* The kernel takes the counter away at each sleep, and folds its value into an offset. */
 TEST(counts_go_on_across_context_switches)
 {
-    int set = running_set();
+    int set = running_set_of_one_pmu();
     long long counts[2];
     for (int round = 1; round <= 10; round++) {
         run_loop(LOOP);
@@ -85,6 +104,10 @@ TEST(counts_go_on_across_context_switches)
 /* Arm's counters are 32 bits wide. */
 TEST(counts_go_on_past_the_width_of_the_counter)
 {
+#ifdef __x86_64__
+    if (pmu_is_exact())
+        skip("x86's counters are too wide to fill, and the arm64 guest shows that counts pass 32 bits");
+#endif
     const long step = 100L * LOOP;
     int set = running_set();
     long long counts[2];

@@ -96,7 +96,7 @@ bool pmu_is_exact(void)
 static FILE *open_setting(const char *name, const char *mode)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "/proc/sys/kernel/%s", name);
+    snprintf(path, sizeof path, "%s%s", name[0] == '/' ? "" : "/proc/sys/kernel/", name);
     FILE *file = fopen(path, mode);
     CHECK(file);
     return file;
@@ -120,7 +120,7 @@ static void change_kernel_setting(const char *name, int value)
 void with_kernel_setting(const char *name, int value, void (*body)(void))
 {
     if (!machine_is_disposable())
-        skip("changes a sysctl, so it runs only on the guest");
+        skip("changes a setting of the kernel, so it runs only on the guest");
     int earlier = kernel_setting(name);
     change_kernel_setting(name, value);
     pid_t child = start_child(body);
@@ -160,13 +160,18 @@ void limit_descriptors(int count)
     CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){count, limit.rlim_max}) == 0);
 }
 
-int pin_to_current_cpu(void)
+void pin_to_cpu(int cpu)
 {
-    int cpu = sched_getcpu();
     cpu_set_t cpus;
     CPU_ZERO(&cpus);
     CPU_SET(cpu, &cpus);
     CHECK(sched_setaffinity(THIS_THREAD, sizeof cpus, &cpus) == 0);
+}
+
+int pin_to_current_cpu(void)
+{
+    int cpu = sched_getcpu();
+    pin_to_cpu(cpu);
     return cpu;
 }
 

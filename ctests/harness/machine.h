@@ -15,7 +15,7 @@ bool has_pmu(void);
 /* Whether the PMU is the guest's, which counts exactly. */
 bool pmu_is_exact(void);
 
-/* Settings are named by their file in /proc/sys/kernel. */
+/* Settings are named by their file in /proc/sys/kernel, or by a whole path. */
 int kernel_setting(const char *name);
 /* Runs `body` in a child with a setting changed. Skips, except on a machine that is thrown away. */
 void with_kernel_setting(const char *name, int value, void (*body)(void));
@@ -26,7 +26,8 @@ void become_unprivileged(void);
 void deny_system_call(int number, int error);
 /* Lowers only the soft limit, which is all that valgrind allows. */
 void limit_descriptors(int count);
-/* Keeps this thread, and those that it starts, on its current CPU, and returns that. */
+/* Keep this thread, and those that it starts, on one CPU. The second returns which. */
+void pin_to_cpu(int cpu);
 int pin_to_current_cpu(void);
 
 int open_counters(void);
