@@ -124,7 +124,7 @@ static void describe(struct call *call, pid_t thread, int number, const uint64_t
     CALL(fallocate) DESCRIPTOR(0), FAULTS(ENOSPC, EINTR); break;
 
     CALL(perf_event_open) FAULTS(DESCRIPTOR_FAULTS, EINTR); break;
-    /* A stop that the kernel refuses has no right value to give. behaviour/hybrid.c checks that it says so. */
+    /* A stop that the kernel refuses has no right value to give. hardware/counters.c checks that it says so. */
     CALL(ioctl) DESCRIPTOR(0), FAULTS(is_counter(call) && arguments[1] != PERF_EVENT_IOC_DISABLE ? ENOMEM : 0); break;
     CALL(memfd_create) FAULTS(DESCRIPTOR_FAULTS); break;
     CALL(pipe2) FAULTS(DESCRIPTOR_FAULTS); break;

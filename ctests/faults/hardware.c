@@ -14,7 +14,7 @@ static struct fake_pmu server[] = {
 };
 
 static struct fake_pmu hybrid[] = {
-    {.name = "cpu_core", .type = PERF_TYPE_RAW, .cpus = 0x0f, .counters = 4, .speed = BIG_SPEED, .has_top_down = true},
+    {.name = "cpu_core", .type = PERF_TYPE_RAW, .cpus = 0x0f, .counters = 4, .speed = BIG_SPEED},
     {.name = "cpu_atom", .type = 10, .cpus = 0xf0, .counters = 3, .speed = SMALL_SPEED},
     {0},
 };

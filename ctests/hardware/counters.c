@@ -2,8 +2,10 @@
 #include "instructions.h"
 #include "worker.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { MILLION = 1000000 };
@@ -71,6 +73,15 @@ TEST(an_attached_set_counts_the_other_process)
     run_loop(MILLION);
     ask_to_touch(&stranger, 1000);
     CHECK_RANGE(read_one(set), 3 * 1000, 3 * 1000 + CALL_INSTRUCTIONS);
+}
+
+TEST(a_stop_that_the_kernel_refuses_is_an_error)
+{
+    init_hardware();
+    int set = SET_OF(INSTRUCTIONS);
+    CHECK_OK(PAPI_start(set));
+    deny_system_call(SYS_ioctl, EIO);
+    CHECK_STATUS(PAPI_stop(set, &(long long){0}), PAPI_ESYS);
 }
 
 static void *loop_a_million(void *unused)

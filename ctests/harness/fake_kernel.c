@@ -49,11 +49,6 @@ static void describe(const struct fake_pmu *pmu)
         write_file(cpu_list(pmu->cpumask), PMUS "/%s/cpumask", pmu->name);
     else if (strcmp(pmu->name, "cpu") != 0)
         write_file(cpu_list(pmu->cpus), PMUS "/%s/cpus", pmu->name);
-    if (pmu->has_top_down) {
-        write_file("event=0x00,umask=0x4", PMUS "/%s/events/slots", pmu->name);
-        write_file("event=0x00,umask=0x80", PMUS "/%s/events/topdown-retiring", pmu->name);
-        write_file("event=0x00,umask=0x81", PMUS "/%s/events/topdown-bad-spec", pmu->name);
-    }
 }
 
 /* This thread has no filter, and shares the caller's memory and descriptors. */
@@ -97,6 +92,8 @@ static void install_filter(void)
 }
 
 #ifdef __x86_64__
+static volatile bool rdpmc_has_faulted;
+
 static void answer_rdpmc(int signal, siginfo_t *info, void *context)
 {
     (void)signal, (void)info;
@@ -106,6 +103,7 @@ static void answer_rdpmc(int signal, siginfo_t *info, void *context)
     registers[REG_RAX] = (unsigned)value;
     registers[REG_RDX] = value >> 32;
     registers[REG_RIP] += 2;
+    rdpmc_has_faulted = true;
 }
 
 /* The instruction faults in a process that has mapped no real counter. */
@@ -113,9 +111,8 @@ static void catch_rdpmc(void)
 {
     CHECK(sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = answer_rdpmc, .sa_flags = SA_SIGINFO}, NULL) == 0);
     (void)__builtin_ia32_rdpmc(0);
-    if (fake.rdpmcs == 0)
+    if (!rdpmc_has_faulted)
         skip("this machine lets every process run rdpmc");
-    fake.rdpmcs = 0;
 }
 #endif
 

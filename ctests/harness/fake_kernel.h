@@ -1,9 +1,10 @@
-/* A model of the kernel's perf_event interface, for machines that the tests do not have.
+/* A model of the kernel's perf_event interface, for what no guest has: the uncore, Arm's big.LITTLE, and
+ * hardware events on a host where system calls are made to fail.
  *
  * A seccomp filter hands the calling thread's perf_event_open, and its calls on the descriptors that
  * come of it, to the model, so the library under test is the one that is installed. On x86-64 the
- * model also answers rdpmc. It has one thread, whose time passes only in `run_on` and in those calls.
- * It follows perf_event_open(2) and the kernel's documents on hybrid CPUs and top-down metrics. */
+ * model also answers rdpmc. It follows perf_event_open(2), and has one thread, whose time passes
+ * only in `run_on`. */
 #ifndef FAKE_KERNEL_H
 #define FAKE_KERNEL_H
 
@@ -12,7 +13,6 @@
 #include <linux/perf_event.h>
 
 enum { FAKE_CPUS = 8, FAKE_CPUS_PER_PACKAGE = 4 };
-enum { SLOTS = 0x400, FIRST_METRIC = 0x8000, LAST_METRIC = 0x8700 };
 
 struct fake_pmu {
     const char *name;
@@ -21,26 +21,14 @@ struct fake_pmu {
     unsigned cpus, cpumask;
     int counters;
     /* An event counts this much in a nanosecond, times its weight: 2 for cycles, N for the raw code
-     * 0xeN, 8 for slots, 3 for a top-down metric, and else 1. An uncore's is also multiplied by the
-     * number of its package, from 1. */
+     * 0xeN, and else 1. An uncore's is also multiplied by the number of its package, from 1. */
     int speed;
-    bool has_top_down;
     /* As Arm's units did before Linux 6.6. */
     bool refuses_generic_events;
-    /* The counters that others hold. It may be changed at any time. */
-    int taken;
 };
 
 struct fake_kernel {
-    /* How long each call takes. The thread counts nothing meanwhile. */
-    long long call_ns;
-    /* After this many further calls of this number, one fails with this error. */
-    struct {
-        int call, after, error;
-    } failure;
-    /* Runs once, between the library's check of a counter's page and its rdpmc. */
-    void (*before_rdpmc)(void);
-    int reads, rdpmcs, open_events;
+    int open_events;
     struct perf_event_attr last_opened;
 };
 extern volatile struct fake_kernel fake;

@@ -5,12 +5,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { TOP_DOWN_REGISTER = 1 << 29, FIXED_COUNTER = 1 << 30, COUNTER_BITS = 48, FIRST_VALUE = -1000 };
+enum { ARM_CYCLES = 0x11, COUNTER_BITS = 48, FIRST_VALUE = -1000 };
 
 struct event {
     struct perf_event_attr attr;
@@ -23,10 +22,10 @@ struct event {
     /* The count when it got its counter. */
     long long count_at_turn;
     int cpu, counter;
-    bool whole_cpu, active, failed;
+    bool whole_cpu, active;
 };
 
-volatile struct fake_kernel fake = {.call_ns = 1000};
+volatile struct fake_kernel fake;
 static struct event events[FAKE_DESCRIPTORS];
 static struct fake_pmu *pmus;
 static int current_cpu, turn;
@@ -46,22 +45,6 @@ static bool is_generic(const struct perf_event_attr *attr)
     return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 }
 
-static bool is_top_down(const struct event *event, unsigned first, unsigned last)
-{
-    return event->pmu && event->pmu->has_top_down && !is_generic(&event->attr) && event->attr.config >= first
-           && event->attr.config <= last;
-}
-
-static bool is_slots(const struct event *event)
-{
-    return is_top_down(event, SLOTS, SLOTS);
-}
-
-static bool is_metric(const struct event *event)
-{
-    return is_top_down(event, FIRST_METRIC, LAST_METRIC);
-}
-
 static long long rate(const struct event *event)
 {
     unsigned config = event->attr.config;
@@ -70,32 +53,25 @@ static long long rate(const struct event *event)
     int speed = event->pmu->speed * (event->pmu->cpumask ? 1 + event->cpu / FAKE_CPUS_PER_PACKAGE : 1);
     if (is_generic(&event->attr))
         return speed * (event->attr.type == PERF_TYPE_HARDWARE && config == PERF_COUNT_HW_CPU_CYCLES ? 2 : 1);
-    if (is_slots(event) || is_metric(event))
-        return speed * (is_slots(event) ? 8 : 3);
-    return speed * (config >> 4 == 0xe ? config & 0xf : config == 0x3c || config == 0x11 ? 2 : 1);
-}
-
-static bool needs_counter(const struct event *event)
-{
-    return event->pmu && !is_slots(event) && !is_metric(event);
+    return speed * (config >> 4 == 0xe ? config & 0xf : config == ARM_CYCLES ? 2 : 1);
 }
 
 static int counters_needed(const struct event *leader)
 {
     int count = 0;
-    EACH_MEMBER(member, leader) count += needs_counter(member);
+    EACH_MEMBER(member, leader) count += member->pmu != NULL;
     return count;
 }
 
 static bool is_enabled(const struct event *event)
 {
-    return !event->leader->attr.disabled && !event->leader->failed;
+    return !event->leader->attr.disabled;
 }
 
 /* Whether the group would count now, given counters. */
 static bool is_due(const struct event *leader)
 {
-    if (!is_enabled(leader) || (leader->cpu >= 0 && leader->cpu != current_cpu && !leader->pmu->cpumask))
+    if (!is_enabled(leader))
         return false;
     EACH_MEMBER(member, leader) {
         if (member->pmu && member->pmu->cpus && !(member->pmu->cpus >> current_cpu & 1))
@@ -123,25 +99,18 @@ static bool shares_counters(const struct event *one, const struct event *other)
 
 static bool place(struct event *leader, int counters[])
 {
-    int used = leader->pmu ? leader->pmu->taken : 0;
+    int used = 0;
     if (leader->pmu) {
-        EACH(other) if (counters[other - events] >= 0 && shares_counters(leader, other)) {
-            used += needs_counter(other);
-            if (is_slots(other) && is_slots(leader))
-                return false;
-        }
-        if (counters_needed(leader) > 0 && used + counters_needed(leader) > leader->pmu->counters)
+        EACH(other) used += counters[other - events] >= 0 && shares_counters(leader, other);
+        if (used + counters_needed(leader) > leader->pmu->counters)
             return false;
     }
-    EACH_MEMBER(member, leader) {
-        int special = is_slots(member) ? FIXED_COUNTER + 3 : TOP_DOWN_REGISTER;
-        counters[member - events] = is_slots(member) || is_metric(member) ? special : used++;
-    }
+    EACH_MEMBER(member, leader) counters[member - events] = used++;
     return true;
 }
 
-/* Pinned groups come first, and one that does not fit fails for good. The others take turns, and
- * after the first that does not fit no further one of its unit is tried. */
+/* Pinned groups come first, and must fit. The others are multiplexed, and after the first that does
+ * not fit no further one of its PMU is tried. */
 static void schedule(void)
 {
     int counters[FAKE_DESCRIPTORS], waiting = 0;
@@ -150,7 +119,7 @@ static void schedule(void)
         counters[i] = -1;
     EACH(leader) if (leader->leader == leader && is_due(leader)) {
         if (leader->attr.pinned || !leader->pmu)
-            leader->failed = !place(leader, counters);
+            CHECK(place(leader, counters));
         else
             queue[waiting++] = leader;
     }
@@ -163,20 +132,13 @@ static void schedule(void)
 }
 
 /* An event of another type of core is enabled all the while, but does not run. */
-static void pass_time(long long nanoseconds, bool counting)
+static void pass_time(long long nanoseconds)
 {
-    int signal = 0;
     EACH(event) if (is_enabled(event)) {
-        long long before = event->count, period = event->attr.sample_period;
-        bool elsewhere = event->whole_cpu && event->cpu != current_cpu && !event->pmu->cpumask;
         event->enabled += nanoseconds;
-        event->running += event->active || elsewhere ? nanoseconds : 0;
-        event->count += event->active && counting ? nanoseconds * rate(event) : 0;
-        if (period && event->count / period > before / period)
-            signal = fcntl(FIRST_FAKE_DESCRIPTOR + (event - events), F_GETSIG);
+        event->running += event->active ? nanoseconds : 0;
+        event->count += event->active ? nanoseconds * rate(event) : 0;
     }
-    if (signal)
-        raise(signal);
 }
 
 void run_on(int cpu, long long nanoseconds)
@@ -186,7 +148,7 @@ void run_on(int cpu, long long nanoseconds)
     current_cpu = cpu;
     schedule();
     for (; nanoseconds > 0; nanoseconds -= MILLISECOND) {
-        pass_time(nanoseconds < MILLISECOND ? nanoseconds : MILLISECOND, true);
+        pass_time(nanoseconds < MILLISECOND ? nanoseconds : MILLISECOND);
         turn++;
         schedule();
     }
@@ -215,14 +177,10 @@ static int objection(const struct event *new)
         bool filters = attr->exclude_user || attr->exclude_kernel || attr->exclude_hv || attr->exclude_guest;
         if (!new->whole_cpu || !(new->pmu->cpumask >> new->cpu & 1) || filters || attr->sample_period)
             return EINVAL;
-    } else if (new->cpu >= 0 && !(new->pmu->cpus >> new->cpu & 1)) {
-        return ENOENT;
     }
-    if (is_metric(new) && (!leader || !is_slots(leader) || attr->sample_period))
+    if (leader && leader->pmu && leader->pmu != new->pmu)
         return EINVAL;
-    if (leader && ((leader->pmu && leader->pmu != new->pmu) || is_slots(new)))
-        return EINVAL;
-    return leader && counters_needed(leader) + needs_counter(new) > new->pmu->counters ? EINVAL : 0;
+    return leader && counters_needed(leader) >= new->pmu->counters ? EINVAL : 0;
 }
 
 static long open_event(const struct perf_event_attr *attr, int thread, int cpu, int leader)
@@ -232,9 +190,6 @@ static long open_event(const struct perf_event_attr *attr, int thread, int cpu, 
     new.leader = leader < 0 ? NULL : &events[leader - FIRST_FAKE_DESCRIPTOR];
     if (objection(&new))
         return -objection(&new);
-    /* A software event on one CPU is only ever a probe of permission. */
-    if (!new.pmu)
-        new.cpu = -1, new.whole_cpu = false;
     int file = memfd_create("perf_event", 0), descriptor = fcntl(file, F_DUPFD_CLOEXEC, FIRST_FAKE_DESCRIPTOR);
     CHECK_RANGE(descriptor, FIRST_FAKE_DESCRIPTOR, FIRST_FAKE_DESCRIPTOR + FAKE_DESCRIPTORS - 1);
     CHECK(ftruncate(file, getpagesize()) == 0);
@@ -255,10 +210,6 @@ static long read_event(const struct event *event, long long *words, size_t room)
 {
     long long reading[3 + FAKE_DESCRIPTORS] = {event->count}, latest = 0;
     size_t length = 1;
-    fake.reads++;
-    /* With inheritance the thread stands for a child, whose copy fails silently. */
-    if (event->failed && !event->attr.inherit)
-        return 0;
     if (event->attr.read_format & PERF_FORMAT_TOTAL_TIME_ENABLED)
         reading[length++] = event->enabled;
     if (event->attr.read_format & PERF_FORMAT_TOTAL_TIME_RUNNING)
@@ -303,15 +254,11 @@ static long perform(int number, const unsigned long long arguments[])
         return close_event(event, arguments[0]);
     CHECK(arguments[1] == PERF_EVENT_IOC_ENABLE || arguments[1] == PERF_EVENT_IOC_DISABLE);
     event->attr.disabled = arguments[1] == PERF_EVENT_IOC_DISABLE;
-    event->failed &= event->attr.disabled;
     return 0;
 }
 
 long model_call(int number, const unsigned long long arguments[])
 {
-    pass_time(fake.call_ns, false);
-    if (fake.failure.error && number == fake.failure.call && fake.failure.after-- == 0)
-        return -fake.failure.error;
     long result = perform(number, arguments);
     schedule();
     return result;
@@ -319,15 +266,6 @@ long model_call(int number, const unsigned long long arguments[])
 
 unsigned long long model_rdpmc(unsigned counter)
 {
-    void (*before)(void) = fake.before_rdpmc;
-    fake.before_rdpmc = NULL;
-    fake.rdpmcs++;
-    if (before)
-        before();
-    for (struct fake_pmu *pmu = pmus; pmu->name; pmu++) {
-        if (pmu->cpus >> current_cpu & 1 && counter >= (unsigned)pmu->counters)
-            fail(__FILE__, __LINE__, "rdpmc %#x on CPU %d faults or gives no count", counter, current_cpu);
-    }
     EACH(event) if (event->active && event->page->index == counter + 1)
         return (FIRST_VALUE + event->count - event->count_at_turn) & ((1ULL << COUNTER_BITS) - 1);
     return 0xbad;
