@@ -63,12 +63,12 @@ const POLL_HUP: c_int = 6;
 
 /// The value by which the handler knows a timer's signal from any copy of the engine, and its purpose.
 #[derive(Clone, Copy)]
-#[repr(usize)]
+#[repr(u32)]
 pub(super) enum Mark {
     /// Look for overflows.
-    Look = usize::from_ne_bytes(*b"papi ovf"),
+    Look = u32::from_ne_bytes(*b"rpOL"),
     /// Look only if the kernel's signal does not get through.
-    Check = usize::from_ne_bytes(*b"papi chk"),
+    Check = u32::from_ne_bytes(*b"rpOC"),
 }
 
 /// The start of a `siginfo_t` as a timer fills it, padded to its full size.
