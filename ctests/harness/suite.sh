@@ -95,7 +95,7 @@ needs_perf_events() {
 # run_programs FOLDER: builds and runs the test programs of ctests/FOLDER on our libraries.
 run_programs() {
     build_programs "$1"
-    with_our_libraries ctests/harness/run-programs "$scratch/$1"
+    PATH=$TEST_PREFIX/bin:$PATH with_our_libraries ctests/harness/run-programs "$scratch/$1"
 }
 
 # commit_the_sources: makes $repository, of the sources as they are now, which may not be committed.
