@@ -121,6 +121,7 @@ nothing_is_packed_without_the_sysroot() {
     ln -s "$(type -P false)" "$work/bin/micromamba"
     PATH=$work/bin:$PATH RPAPI_CACHE=$work/cache is_refused 'could not fetch sysroot_linux-.*=2.28' make_dist DIST="$work/packages"
     grep -F 'GLIBC=2.' "$work/errors"
+    is_refused 'no version of glibc' make_dist GLIBC=rhel8 DIST="$work/packages"
     [[ ! -e $work/packages ]]
     rmdir "$work/cache"
 }
