@@ -33,8 +33,9 @@ tour() {
 }
 
 # The packages are a build of their own, which does not need the minutes that full optimisation takes.
+build_folder=${CARGO_TARGET_DIR:-target}/dist
 make_dist() {
-    CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target}/dist CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_OPT_LEVEL=1 \
+    CARGO_TARGET_DIR=$build_folder CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_OPT_LEVEL=1 \
         CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 make --silent dist "${for_this_glibc[@]}" "$@"
 }
 
@@ -242,6 +243,16 @@ the_tour_on_glibc_2_28() {
     tour on_old_system "$prefix/bin/papi" "$prefix/lib"
 }
 
+# This is the step of `make install` that leans most on binutils. A linker only prints that an unwind table is bad.
+old_binutils_seal_the_archive() {
+    local built=("$build_folder"/glibc-2.28/x86_64-*/release/libpapi_7_2.{a,so})
+    CARGO_BUILD_TARGET=old CARGO_TARGET_OLD_LINKER=$old_cc packaging/seal-archive "${built[@]}" "$work/libpapi.a"
+    cd "$work"
+    "$old_cc" "$checkout/ctests/consumers/jobs.c" -I"$prefix/include" libpapi.a "$prefix/lib/libsde.a" -lpthread -ldl -lrt -lm \
+        -o jobs 2>&1 | diff /dev/null -
+    on_old_system ./jobs
+}
+
 as_nobody() { setpriv --reuid=65534 --regid=65534 --clear-groups env HOME=/nonexistent "$@"; }
 
 # The tests of the library's main calls. Each says itself what this user is not allowed.
@@ -305,6 +316,7 @@ if ((${#for_this_glibc[@]} == 0)); then
     elif needs glibc_2.28 micromamba; then
         check glibc_2.28/is_set_up set_up_old_system
         check glibc_2.28/the_tarball_does_each_job the_tour_on_glibc_2_28
+        check glibc_2.28/old_binutils_seal_the_archive old_binutils_seal_the_archive
         test_on glibc_2.28 "$old_cc" on_old_system
     fi
 fi
