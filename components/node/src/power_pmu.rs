@@ -1,4 +1,4 @@
-//! The kernel's `power` PMU, whose energy counters are 64 bits wide.
+//! The kernel's `power` and `power_core` PMUs, whose energy counters are 64 bits wide.
 
 use std::fs::File;
 use std::io;
@@ -11,7 +11,7 @@ use rpapi_kit::{Error, ErrorKind, Result};
 
 use crate::folder::text;
 
-/// One of the PMU's events, on the CPU that stands for a package or a die.
+/// One of the PMU's events, on the CPU that stands for a package, a die or a core.
 #[derive(Clone, Debug)]
 pub struct MeterId {
     pmu_type: u32,
@@ -27,9 +27,9 @@ pub(crate) struct Meter {
     nanojoules_per_count: f64,
 }
 
-/// The meters of the event called `name`, if the kernel has it.
-pub(crate) fn meters(root: &Path, name: &str) -> Option<Vec<MeterId>> {
-    let pmu = root.join("bus/event_source/devices/power");
+/// The meters of a PMU's event, if the kernel has it.
+pub(crate) fn meters(root: &Path, pmu: &str, name: &str) -> Option<Vec<MeterId>> {
+    let pmu = root.join("bus/event_source/devices").join(pmu);
     let attribute = |name: &str| text(&pmu.join(name)).ok();
     let encoding = attribute(&format!("events/{name}"))?;
     let config = u64::from_str_radix(encoding.strip_prefix("event=0x")?, 16).ok()?;

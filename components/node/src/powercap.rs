@@ -46,6 +46,13 @@ pub(crate) fn zones(root: &Path) -> Result<Zones> {
     Ok(zones)
 }
 
+/// Whether a zone called `core` stands for a single core, and not for all of its package. AMD's and
+/// Hygon's CPUs have a counter in each core, and the kernel reads just one of them.
+pub(crate) fn core_zone_is_one_core(root: &Path) -> bool {
+    let cpu = text(&root.join("devices/system/cpu/modalias")).unwrap_or_default();
+    cpu.contains(",ven0002") || cpu.contains(",ven0009")
+}
+
 /// Zones lie inside their control type and their parent, and the class has a link to each.
 fn add_zones(folder: &Path, zones: &mut Zones) -> Result<()> {
     for (name, path) in entries(folder)? {
@@ -73,7 +80,10 @@ fn events(root: &Path) -> Result<Vec<Event<Source>>> {
             (zone, Some(subzone)) => format!("ZONE{zone}_SUBZONE{subzone}"),
             (zone, None) => format!("ZONE{zone}"),
         };
-        let zone = text(&folder.join("name")).unwrap_or_else(|_| suffix.clone());
+        let mut zone = text(&folder.join("name")).unwrap_or_else(|_| suffix.clone());
+        if zone == "core" && core_zone_is_one_core(root) {
+            zone += " (a single one)";
+        }
         let event = |name: &str, text: &str, source| {
             Event::new(
                 format!("{name}:{suffix}"),

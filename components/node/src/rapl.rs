@@ -40,7 +40,7 @@ pub fn rapl() -> Sysfs {
     )
 }
 
-/// The ways to one domain of one package. Each has a part for every die.
+/// The ways to one domain of one package. Each has a part for every die, or for every core.
 #[derive(Default)]
 struct Ways {
     meters: Vec<MeterId>,
@@ -67,7 +67,11 @@ impl Ways {
 fn domains(root: &Path) -> Result<BTreeMap<(usize, u32), Ways>> {
     let mut found = BTreeMap::<_, Ways>::new();
     for (domain, (_, event, zone, _)) in DOMAINS.into_iter().enumerate() {
-        let mut meters = power_pmu::meters(root, event).unwrap_or_default();
+        // From Linux 6.14 on, each of AMD's cores has a meter.
+        let of_each_core =
+            || power_pmu::meters(root, "power_core", "energy-core").filter(|_| zone == "core");
+        let meters = power_pmu::meters(root, "power", event).or_else(of_each_core);
+        let mut meters = meters.unwrap_or_default();
         if zone == "psys" {
             // There is one platform, whichever package is asked.
             meters.truncate(1);
@@ -111,6 +115,12 @@ fn events(root: &Path) -> Result<Vec<Event<Source>>> {
         }
         let (source, outcome) = ways.choose();
         works |= outcome.is_ok();
+        let user = match source {
+            Source::Zones { .. } if zone == "core" && powercap::core_zone_is_one_core(root) => {
+                "a single core"
+            }
+            _ => user,
+        };
         let mut energy = event(name, &format!("Energy used by {user}"), source).unit("nJ");
         energy.listed = is_listed(&outcome);
         events.push(energy);
@@ -199,6 +209,61 @@ mod tests {
             (9_900_000..most + most / 100).contains(&nanojoules),
             "{nanojoules}"
         );
+    }
+
+    fn description_of_pp0(tree: &Tree) -> String {
+        let mut events = events(tree.root()).unwrap().into_iter();
+        let event = events.find(|event| event.name == "PP0_ENERGY:PACKAGE0");
+        event.unwrap().description.to_string()
+    }
+
+    fn on_vendor(vendor: &str) -> Tree {
+        let tree = Tree::with_zones();
+        let cpu = format!("cpu:type:x86,ven{vendor}fam0019mod0001:feature:,0000");
+        tree.put("devices/system/cpu/modalias", cpu);
+        tree
+    }
+
+    #[test]
+    fn amds_core_zone_is_described_as_one_core() {
+        let described = |vendor| description_of_pp0(&on_vendor(vendor));
+        assert_eq!(described("0000"), "Energy used by the cores of package 0");
+        assert_eq!(
+            described("0002"),
+            "Energy used by a single core of package 0"
+        );
+    }
+
+    /// The software PMU's clock stands in for the energy of two cores, at 1 nJ for each nanosecond.
+    #[test]
+    fn amds_cores_are_summed_where_each_has_a_meter() {
+        let tree = on_vendor("0002");
+        let put =
+            |name, text| tree.put(format!("bus/event_source/devices/power_core/{name}"), text);
+        put("type", "1");
+        put("cpumask", "0-1");
+        put("events/energy-core", "event=0x00");
+        put("events/energy-core.scale", "1e-9");
+        for cpu in 0..2 {
+            tree.put(
+                format!("devices/system/cpu/cpu{cpu}/topology/physical_package_id"),
+                0,
+            );
+        }
+        let meters = power_pmu::meters(tree.root(), "power_core", "energy-core").unwrap();
+        if Source::Meters(meters).probe().is_err() {
+            return println!("skipped: this user may not count CPUs 0 and 1");
+        }
+        assert_eq!(
+            description_of_pp0(&tree),
+            "Energy used by the cores of package 0"
+        );
+        let mut counters = open(&rapl().under(tree.root()), &["PP0_ENERGY:PACKAGE0"]).unwrap();
+        let began = Instant::now();
+        std::thread::sleep(Duration::from_millis(20));
+        let least = 2 * began.elapsed().as_nanos() as i64;
+        let [nanojoules] = read(&mut counters).unwrap();
+        assert!(nanojoules > least - least / 100, "{nanojoules}");
     }
 
     #[test]
