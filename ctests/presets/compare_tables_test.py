@@ -5,6 +5,7 @@ same events with the same weights, but for those in differences.txt.
 """
 
 import csv
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -21,7 +22,9 @@ ALIASES = {
     "perf::PERF_COUNT_HW_CACHE_L1D:ACCESS": "perf::L1-DCACHE-LOADS",
     "perf::L1-DCACHE-LOADS": "perf::L1-DCACHE-LOADS",
 }
-WITHOUT_PRESETS_IN_PAPI = {"emr", "gnr", "adl_glc", "adl_grt", "armv8"}
+WITHOUT_PRESETS_IN_PAPI = ("emr", "gnr", "srf", "adl", "mtl", "arl", "lnl", "armv8")
+# Intel's floating-point instructions and AMD's L2 requests: each bit of a unit mask counts apart.
+ADDITIVE = re.compile(r"0x(\w+)(c7|64),0x0")
 
 
 def output(*command, text=None):
@@ -64,13 +67,20 @@ def evaluate(kind, postfix, values):
     return value
 
 
+def single_masks(encoding):
+    if not (match := ADDITIVE.fullmatch(encoding)):
+        return [encoding]
+    return [f"{match[2]}, bit {n}" for n in range(8) if int(match[1], 16) >> n & 1]
+
+
 def weights(definition, identity):
     """How much each event adds to the preset. Every formula here is linear."""
     kind, postfix, events = definition
     total = Counter()
     for index, event in enumerate(events):
         alone = [int(other == index) for other in range(len(events))]
-        total[identity(event)] += evaluate(kind, postfix, alone)
+        for part in single_masks(identity(event)):
+            total[part] += evaluate(kind, postfix, alone)
     return dict(total)
 
 
@@ -109,7 +119,7 @@ def main(decode, encode, papi_file):
     problems, listed, compared = [], listed_differences(), 0
     for cpu in output(decode, "--cpus"):
         papi = papi_definitions(Path(papi_file), cpu)
-        if bool(papi) == (cpu in WITHOUT_PRESETS_IN_PAPI):
+        if bool(papi) == cpu.startswith(WITHOUT_PRESETS_IN_PAPI):
             problems.append(f"{cpu}: PAPI has {len(papi)} presets, which is unexpected")
         rows = csv.reader(output(decode, "--cpu", cpu)[2:])
         table = {row[0]: (row[1], row[2], row[6:]) for row in rows}

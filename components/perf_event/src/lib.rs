@@ -85,7 +85,8 @@ impl Component for PerfEvent {
         };
         // The first definition whose events exist. The last is not tried here: it is opened anyway.
         let cores = core_types::tables();
-        let mut definitions = tables::definitions(name, &cores).peekable();
+        let mut definitions =
+            tables::definitions(name, &cores, tables::Identity::of_this_cpu).peekable();
         loop {
             let definition = definitions.next()?;
             if definitions.peek().is_none() || definition.formula.operands().iter().all(exists) {

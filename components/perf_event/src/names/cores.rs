@@ -7,6 +7,7 @@ use rpapi_engine::{Domain, Error, Result};
 use super::{Encoding, Found, Part, Unit, pfm, terms, unknown};
 use crate::core_types::{self, CoreType};
 use crate::sys::{Descriptor, Target, abi};
+use crate::sysfs::{self, Pmu};
 use crate::tables::Table;
 
 /// libpfm's name for the events that every type of Intel core has.
@@ -135,6 +136,26 @@ pub(super) fn find_built_in(
             if is_whole { sum(shares) } else { Ok(None) }
         }
     }
+}
+
+/// A kernel or hypervisor that does not know the high byte of Intel's unit mask clears it, and so
+/// counts another event.
+pub(super) fn check_unit_mask(found: Found) -> Result<Found> {
+    let needs_high_byte = |part: &&Part| part.encoding.config[0] >> 40 != 0;
+    for part in found.parts.iter().filter(needs_high_byte) {
+        let pmu = match part.unit {
+            Unit::CoreType(cores) => Some(cores.pmu.clone()),
+            _ => Pmu::of_cores()?,
+        };
+        let format = pmu.map_or(Ok(None), |pmu| sysfs::text(pmu.file("format/umask")))?;
+        if !format.is_some_and(|bits| bits.ends_with(",40-47")) {
+            return Err(unknown(
+                "the event has a unit mask of 16 bits, which needs Linux 6.11 or later and, in a \
+                 virtual machine, a hypervisor that passes it on",
+            ));
+        }
+    }
+    Ok(found)
 }
 
 /// An event by libpfm's name for it.

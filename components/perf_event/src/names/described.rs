@@ -90,19 +90,10 @@ pub(super) fn find_elsewhere(name: &str) -> Result<Option<Found>> {
 
 /// The sum of what `terms` mean to each unit, if there is any.
 fn sum(pmus: &[Pmu], terms: &str) -> Result<Option<Found>> {
-    let mut shares = pmus.iter().map(|pmu| of_unit(pmu, terms));
-    let Some(mut sum) = shares.next().transpose()? else {
+    let shares = pmus.iter().map(|pmu| of_unit(pmu, terms));
+    let Some(mut sum) = total(shares.collect::<Result<_>>()?)? else {
         return Ok(None);
     };
-    for share in shares {
-        let share = share?;
-        if (share.scale, &share.units) != (sum.scale, &sum.units) {
-            return Err(unknown(
-                "its units count in different measures; name one of them",
-            ));
-        }
-        sum.parts.extend(share.parts);
-    }
     if pmus.len() > 1 {
         sum.text = format!(
             "{}, summed with {} more of its kind",
@@ -110,6 +101,23 @@ fn sum(pmus: &[Pmu], terms: &str) -> Result<Option<Found>> {
             pmus.len() - 1
         )
         .into();
+    }
+    Ok(Some(sum))
+}
+
+/// One event with the parts of all `shares`, described as the first is.
+pub(super) fn total(shares: Vec<Found>) -> Result<Option<Found>> {
+    let mut shares = shares.into_iter();
+    let Some(mut sum) = shares.next() else {
+        return Ok(None);
+    };
+    for share in shares {
+        if (share.scale, &share.units) != (sum.scale, &sum.units) {
+            return Err(unknown(
+                "its units count in different measures; name one of them",
+            ));
+        }
+        sum.parts.extend(share.parts);
     }
     Ok(Some(sum))
 }

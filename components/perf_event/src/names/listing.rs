@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use rpapi_engine::{Domain, Error, Result, Variant};
 use rpapi_system::shortage;
 
-use super::{Event, Masks, described, generic, pfm, resolve, tracepoint};
+use super::{Event, Masks, described, generic, pfm, portable, resolve, tracepoint};
 use crate::sysfs::Pmu;
 use crate::{core_types, probe};
 
@@ -51,7 +51,8 @@ fn candidates() -> Result<Vec<String>> {
 }
 
 fn uncore_candidates() -> Result<Vec<String>> {
-    Ok([pfm::names(true), described::names(true)?].concat())
+    let portable = portable::names().collect();
+    Ok([portable, pfm::names(true), described::names(true)?].concat())
 }
 
 /// Every name of the `perf_event` component, without opening any.

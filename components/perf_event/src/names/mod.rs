@@ -10,15 +10,17 @@
 //! ```
 //!
 //! For the first, the sources are asked in order of cost: the kernel's generic events, raw codes,
-//! the CPU's built-in table, the kernel's descriptions, then libpfm.
+//! the built-in tables, the kernel's descriptions, then libpfm.
 
 mod breakpoint;
 mod cores;
 mod described;
 mod event;
+mod fixed;
 mod generic;
 pub(crate) mod listing;
 mod pfm;
+mod portable;
 mod qualifiers;
 mod terms;
 mod tracepoint;
@@ -86,13 +88,17 @@ fn find_built_in(unit: Option<&str>, base: &str, masks: &[&str]) -> Result<Optio
             "An event by its number in the CPU's manual",
         )
     } else {
-        return cores::find_built_in(unit, base, masks);
+        let found = cores::find_built_in(unit, base, masks)?;
+        return found.map(cores::check_unit_mask).transpose();
     };
     cores::everywhere(found).map(Some)
 }
 
 fn find_elsewhere(unit: Option<&str>, base: &str, masks: &[&str]) -> Result<Found> {
     let is_bare = unit.is_none() && masks.is_empty();
+    if is_bare && let Some(found) = portable::find(base)? {
+        return Ok(found);
+    }
     if is_bare && let Some(found) = described::find_in_cores(base)? {
         return Ok(found);
     }

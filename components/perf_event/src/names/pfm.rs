@@ -11,9 +11,10 @@ use libloading::Library;
 use rpapi_engine::{Result, Variant};
 use rpapi_system::shortage;
 
-use super::{Encoding, Found, Masks, Part, Unit, unknown};
+use super::{Encoding, Found, Masks, Part, Unit, fixed, unknown};
 use crate::sys::abi;
 use crate::sysfs::Pmu;
+use crate::tables::Identity;
 
 const SUCCESS: c_int = 0;
 const ERROR_NOT_FOUND: c_int = -4;
@@ -187,7 +188,7 @@ impl Pfm {
         units.filter(move |unit| unit.flags & 1 != 0 && unit.kind == kind)
     }
 
-    fn find(&self, name: &CStr, has_masks: bool) -> Result<Found> {
+    fn find(&self, name: &CStr, masks: &[&str]) -> Result<Found> {
         let mut attributes = abi::perf_event_attr::default();
         let mut argument = EncodeArgument {
             attributes: &raw mut attributes,
@@ -209,7 +210,7 @@ impl Pfm {
                 Some(Encoding::wide(attributes.type_, config)),
             ),
             // SAFETY: the name is a C string.
-            ERROR_UMASK if !has_masks => (unsafe { (self.find_event)(name.as_ptr()) }, None),
+            ERROR_UMASK if masks.is_empty() => (unsafe { (self.find_event)(name.as_ptr()) }, None),
             ERROR_NOT_FOUND => return Err(not_found()),
             _ => {
                 // SAFETY: the function takes any number.
@@ -227,6 +228,9 @@ impl Pfm {
         let found = match encoding {
             None => Found::new(Vec::new(), text),
             Some(encoding) if uncore => Found::new(vec![uncore_part(encoding)?], text),
+            Some(encoding) if Identity::of_this_cpu().is_some_and(Identity::is_intel) => {
+                Found::plain(fixed::portable(encoding, masks), text)
+            }
             Some(encoding) => Found::plain(encoding, text),
         };
         Ok(Found {
@@ -270,7 +274,7 @@ pub(super) fn find(unit: Option<&str>, base: &str, masks: &[&str]) -> Result<Fou
     let mut name = unit.map_or(base.to_owned(), |unit| format!("{unit}::{base}"));
     name.extend(masks.iter().flat_map(|mask| [":", mask]));
     let name = CString::new(name).map_err(|_| not_found())?;
-    with(|pfm| pfm.find(&name, !masks.is_empty())).unwrap_or(Err(unknown(
+    with(|pfm| pfm.find(&name, masks)).unwrap_or(Err(unknown(
         "no such event is built in; check the name with papi_native_avail, or install libpfm4 for \
          the names in the CPU's manual",
     )))

@@ -9,8 +9,8 @@ use rpapi_system::shortage;
 use crate::sysfs::Pmu;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Identity {
-    /// `intel`, `atom`, `amd` or `arm`.
+pub(crate) struct Identity {
+    /// `intel`, `amd` or `arm`; `atom` or `lowpower` for the E-cores of Intel's hybrids.
     pub(super) maker: &'static str,
     /// The family, model and stepping on x86; the implementer, part and variant on Arm.
     pub(super) numbers: [u32; 3],
@@ -18,7 +18,7 @@ pub(super) struct Identity {
 
 impl Identity {
     /// Whether it fits a pattern such as `intel:6:55:0-4` or `amd:19:0-f,20-5f`.
-    pub(super) fn fits(self, pattern: &str) -> bool {
+    pub(crate) fn fits(self, pattern: &str) -> bool {
         let Some(rest) = pattern.strip_prefix(self.maker) else {
             return false;
         };
@@ -31,6 +31,17 @@ impl Identity {
             })
         })
     }
+
+    pub(crate) fn is_intel(self) -> bool {
+        self.maker == "intel"
+    }
+
+    pub(super) fn of_e_cores(self) -> Self {
+        Self {
+            maker: "atom",
+            ..self
+        }
+    }
 }
 
 impl fmt::Display for Identity {
@@ -42,23 +53,32 @@ impl fmt::Display for Identity {
 
 #[cfg(target_arch = "x86_64")]
 impl Identity {
-    pub(super) fn of_this_cpu() -> Option<Self> {
+    pub(crate) fn of_this_cpu() -> Option<Self> {
+        // A hypervisor traps each `cpuid`, and a listing asks for every name.
+        static FOUND: OnceLock<Option<Identity>> = OnceLock::new();
+        *FOUND.get_or_init(Self::from_cpuid)
+    }
+
+    fn from_cpuid() -> Option<Self> {
         let cpu = rpapi_system::x86_signature();
         let maker = match cpu.vendor {
             rpapi_system::Vendor::Intel => "intel",
             rpapi_system::Vendor::Amd => "amd",
+            // Hygon's family, which Linux drives as a Zen.
+            _ if cpu.family == 0x18 => "amd",
             _ => return None,
         };
         let numbers = [cpu.family, cpu.model, cpu.stepping];
         Some(Self { maker, numbers })
     }
 
-    /// Both kinds of core give the same model, so only the kernel's name for them tells.
+    /// All types of core give the same model, so only the kernel's name for them tells.
     pub(super) fn of_core_type(pmu_name: &str, _first_cpu: u32) -> Option<Self> {
         let cpu = Self::of_this_cpu()?;
         let maker = match pmu_name {
             "cpu" | "cpu_core" => cpu.maker,
             "cpu_atom" => "atom",
+            "cpu_lowpower" => "lowpower",
             _ => return None,
         };
         Some(Self { maker, ..cpu })
@@ -67,7 +87,7 @@ impl Identity {
 
 #[cfg(target_arch = "aarch64")]
 impl Identity {
-    pub(super) fn of_this_cpu() -> Option<Self> {
+    pub(crate) fn of_this_cpu() -> Option<Self> {
         let mut midr = 0;
         // SAFETY: the call has no preconditions.
         if unsafe { libc::getauxval(libc::AT_HWCAP) } & libc::HWCAP_CPUID != 0 {
@@ -96,6 +116,15 @@ impl Identity {
             numbers: numbers.map(|number| number as u32),
         }
     }
+}
+
+/// Whether the CPU is a hybrid that is newer than its kernel, which then drives all cores as one PMU.
+pub(super) fn kernel_mixes_core_types() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    if std::arch::x86_64::__cpuid_count(7, 0).edx & 1 << 15 != 0 {
+        return shortage::exists(Pmu::path(Pmu::CPU, "type"));
+    }
+    false
 }
 
 /// Whether every core has this event of the Arm architecture. The kernel opens any number, and one

@@ -2,14 +2,17 @@
 //!
 //! A table carries its own encodings, so its presets work without libpfm.
 
+#[cfg(test)]
+mod audit;
 mod identity;
 #[cfg(test)]
 mod tests;
 mod text;
+pub(crate) mod uncore;
 
 use std::sync::OnceLock;
 
-use identity::Identity;
+pub(crate) use identity::Identity;
 use rpapi_engine::{Formula, PresetDefinition};
 use text::Recipe;
 
@@ -46,8 +49,13 @@ pub struct RawEvent {
     pub text: &'static str,
 }
 
-/// Each line of the index: a pattern of identities, and their table.
+/// A pattern of identities, and their table.
 fn index() -> impl Iterator<Item = (&'static str, Table)> {
+    lines_of_index().filter(|(_, table)| table.name != GENERIC.name)
+}
+
+/// With the lines that only give vetoes to CPUs without a table.
+fn lines_of_index() -> impl Iterator<Item = (&'static str, Table)> {
     text::entries(text::CPUS).map(|entry| {
         let (name, rest) = text::word(entry);
         let (pattern, files) = text::word(rest);
@@ -85,7 +93,12 @@ impl Table {
     /// The table of a CPU whose cores are all alike.
     pub(crate) fn of_this_cpu() -> Option<Self> {
         static FOUND: OnceLock<Option<Table>> = OnceLock::new();
-        *FOUND.get_or_init(|| Self::of(Identity::of_this_cpu()?))
+        *FOUND.get_or_init(|| {
+            let cpu = Identity::of_this_cpu()?;
+            // The numbers of the P-cores would count other things on the E-cores.
+            let is_hybrid = || Self::of(cpu.of_e_cores()).is_some();
+            Self::of(cpu).filter(|_| !(is_hybrid() && identity::kernel_mixes_core_types()))
+        })
     }
 
     /// The table of one kind of core, given the name of its PMU in sysfs and one of its CPUs.
@@ -99,7 +112,7 @@ impl Table {
     }
 
     fn texts(self) -> impl Iterator<Item = &'static str> {
-        self.files.split(' ').filter_map(text::file)
+        self.files.split_ascii_whitespace().filter_map(text::file)
     }
 
     /// The events, whether or not this machine has them.
@@ -138,6 +151,29 @@ impl Table {
         parse(self.recipes(preset).next()?)
     }
 
+    /// Each operand that follows from two other events, with its formula over those.
+    fn equivalents(self, formula: &Formula) -> Vec<(String, Formula)> {
+        let solved = |[total, first, second]: [&'static str; 3]| {
+            [
+                (total, first, '+', second),
+                (first, total, '-', second),
+                (second, total, '-', first),
+            ]
+        };
+        let all = self.texts().flat_map(text::sums).flat_map(solved);
+        all.filter(|(name, ..)| formula.operands().iter().any(|operand| operand == name))
+            .filter_map(|(name, left, operator, right)| {
+                let equal = Formula::parse(&format!("{left} {operator} {right}")).ok()?;
+                Some((name.to_owned(), equal))
+            })
+            .collect()
+    }
+
+    fn vetoes(self, preset: &str) -> bool {
+        let mut vetoed = self.texts().flat_map(text::vetoes);
+        vetoed.any(|name| name == preset)
+    }
+
     /// Only the generic table has several for one preset.
     fn recipes(self, preset: &str) -> impl Iterator<Item = Recipe> {
         self.texts()
@@ -151,13 +187,24 @@ fn parse(recipe: Recipe) -> Option<PresetDefinition> {
 }
 
 /// The ways to count `preset` on a machine with these kinds of core, best first. The generic ones
-/// serve only if a core's own table is silent.
+/// serve only if a core's own table is silent, and no core vetoes them. `cpu` is asked only for the
+/// vetoes of a core without a table.
 pub(crate) fn definitions(
     preset: &str,
     cores: &[Option<Table>],
+    cpu: impl Fn() -> Option<Identity>,
 ) -> impl Iterator<Item = PresetDefinition> {
+    let without_table = || {
+        let cpu = cpu()?;
+        let mut lines = lines_of_index().filter(|(_, table)| table.name == GENERIC.name);
+        lines.find_map(|(pattern, vetoes)| cpu.fits(pattern).then_some(vetoes))
+    };
+    let vetoes = |core: &Option<Table>| {
+        core.or_else(without_table)
+            .is_some_and(|table| table.vetoes(preset))
+    };
     let own = on_every_core(preset, cores);
-    let generic = own.is_none().then(|| GENERIC.recipes(preset));
+    let generic = (own.is_none() && !cores.iter().any(vetoes)).then(|| GENERIC.recipes(preset));
     own.into_iter()
         .chain(generic.into_iter().flatten().filter_map(parse))
 }
@@ -177,7 +224,12 @@ fn on_every_core(preset: &str, cores: &[Option<Table>]) -> Option<PresetDefiniti
     let mut notes = parts.iter().map(|(_, part)| part.note);
     let note = notes.find(|note| !note.is_empty()).unwrap_or_default();
     if parts.is_sorted_by(|(_, a), (_, b)| a.formula == b.formula) {
-        return Some(PresetDefinition::new(parts.pop()?.1.formula, note));
+        let (table, mut definition) = parts.pop()?;
+        definition.note = note;
+        if parts.is_empty() {
+            definition.equivalents = table.equivalents(&definition.formula);
+        }
+        return Some(definition);
     }
     let confined = |(table, part): &(Table, PresetDefinition)| {
         let words = table

@@ -11,7 +11,7 @@ fn tables(names: &[&str]) -> Vec<Option<Table>> {
 }
 
 fn best(preset: &str, cores: &[&str]) -> Option<PresetDefinition> {
-    definitions(preset, &tables(cores)).next()
+    definitions(preset, &tables(cores), || None).next()
 }
 
 fn assert_best(preset: &str, cores: &[&str], formula: &str) {
@@ -26,9 +26,10 @@ fn is_generic(name: &str) -> bool {
 /// The readers pass over a malformed or repeated entry, so this is what catches one.
 #[test]
 fn every_entry_of_every_table_is_understood() {
-    for table in Table::all() {
+    for (_, table) in lines_of_index() {
         let name = table.name;
-        assert_eq!(table.texts().count(), table.files.split(' ').count());
+        let files = table.files.split_ascii_whitespace();
+        assert_eq!(table.texts().count(), files.count());
         for file in table.texts() {
             assert!(file.contains("\n# Source: ") && file.ends_with('\n'));
         }
@@ -54,14 +55,25 @@ fn every_entry_of_every_table_is_understood() {
                     .contains('(')
             );
         }
-        let entries = table.texts().flat_map(text::entries).count();
-        assert_eq!(events.len() + defined, entries, "in {name}");
+        let config = |event| table.events().find(|it| it.name == event).unwrap().config[0];
+        let sums: Vec<_> = table.texts().flat_map(text::sums).collect();
+        for [total, first, second] in sums.iter().map(|sum| sum.map(config)) {
+            assert_eq!((first | second, first & second), (total, total & 0xff));
+        }
+        for vetoed in table.texts().flat_map(text::vetoes) {
+            assert!(GENERIC.definition(vetoed).is_some(), "{name}: {vetoed}");
+        }
+        let is_veto = |entry: &&str| entry.starts_with("veto ") && entry.contains(" ; ");
+        let entries = table.texts().flat_map(text::entries);
+        let others = entries.filter(|entry| !is_veto(entry)).count();
+        assert_eq!(events.len() + defined + sums.len(), others, "in {name}");
     }
 }
 
 #[test]
 fn every_generic_entry_is_understood() {
-    let generic = |preset: &presets::Preset| definitions(preset.name, &[None]).collect::<Vec<_>>();
+    let generic =
+        |preset: &presets::Preset| definitions(preset.name, &[None], || None).collect::<Vec<_>>();
     let all: Vec<_> = presets::ALL.iter().flat_map(generic).collect();
     assert_eq!(all.len(), GENERIC.texts().flat_map(text::entries).count());
     for name in all.iter().flat_map(|one| one.formula.operands()) {
@@ -82,7 +94,16 @@ fn recognises_cpus() {
         ("intel", [6, 0xbe, 0], Some("adl_grt")),
         ("intel", [6, 0x3e, 4], None),
         ("intel", [0x13, 0x3c, 0], None),
-        ("atom", [6, 0xaa, 4], None),
+        ("intel", [6, 0xaf, 3], Some("srf")),
+        ("intel", [6, 0xaa, 4], Some("mtl_rwc")),
+        ("atom", [6, 0xaa, 4], Some("mtl_cmt")),
+        ("atom", [6, 0xb5, 0], Some("mtl_cmt")),
+        ("intel", [6, 0xc6, 2], Some("arl_lnc")),
+        ("atom", [6, 0xc5, 2], Some("arl_skt")),
+        ("lowpower", [6, 0xc5, 2], Some("arl_cmt")),
+        ("intel", [6, 0xbd, 1], Some("lnl_lnc")),
+        ("atom", [6, 0xbd, 1], Some("lnl_skt")),
+        ("atom", [6, 0xcc, 0], None),
         ("amd", [0x17, 0x01, 2], Some("amd64_fam17h_zen1")),
         ("amd", [0x17, 0x31, 0], Some("amd64_fam17h_zen2")),
         ("amd", [0x19, 0x01, 1], Some("amd64_fam19h_zen3")),
@@ -149,6 +170,37 @@ fn a_preset_is_never_counted_on_some_cores_only() {
     assert!(best("PAPI_DP_OPS", &["adl_glc"]).is_some());
     assert!(best("PAPI_DP_OPS", &["adl_glc", "adl_grt"]).is_none());
     assert_best("PAPI_TOT_CYC", &["adl_glc", "unknown"], "perf::CYCLES");
+}
+
+#[test]
+fn a_hybrid_of_three_types_sums_all_three() {
+    assert_best(
+        "PAPI_DP_OPS",
+        &["arl_lnc", "arl_skt", "arl_cmt"],
+        "arl_lnc::FP_ARITH_INST_RETIRED:SCALAR_DOUBLE \
+         + 2 * arl_lnc::FP_ARITH_INST_RETIRED:128B_PACKED_DOUBLE \
+         + 4 * arl_lnc::FP_ARITH_INST_RETIRED:256B_PACKED_DOUBLE \
+         + arl_skt::FP_FLOPS_RETIRED:FP64 + arl_cmt::FP_FLOPS_RETIRED:FP64",
+    );
+}
+
+#[test]
+fn the_veto_of_one_type_of_core_holds_for_the_machine() {
+    assert_best("PAPI_L3_DCW", &["adl_glc", "adl_grt"], "perf::LLC-STORES");
+    assert!(best("PAPI_L3_DCW", &["mtl_rwc", "mtl_cmt"]).is_none());
+}
+
+#[test]
+fn each_event_of_a_sum_follows_from_the_other_two() {
+    let equivalent = |preset, operand: &str| {
+        let full = |text: &str| text.replace('@', "FP_ARITH_INST_RETIRED:");
+        let mut all = best(preset, &["spr"]).unwrap().equivalents.into_iter();
+        let (_, equal) = all.find(|(name, _)| *name == full(operand)).unwrap();
+        move |expected: &str| assert_eq!(equal, Formula::parse(&full(expected)).unwrap())
+    };
+    equivalent("PAPI_FP_OPS", "@SCALAR")("@SCALAR_DOUBLE + @SCALAR_SINGLE");
+    equivalent("PAPI_DP_OPS", "@512B_PACKED_DOUBLE")("@8_FLOPS - @256B_PACKED_SINGLE");
+    equivalent("PAPI_SP_OPS", "@128B_PACKED_SINGLE")("@4_FLOPS - @256B_PACKED_DOUBLE");
 }
 
 #[test]

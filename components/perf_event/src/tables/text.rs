@@ -5,6 +5,8 @@
 //! ```text
 //! event NAME 0xCONFIG[,0xCONFIG1] DESCRIPTION
 //! preset NAME = FORMULA [; NOTE]
+//! sum EVENT = EVENT + EVENT
+//! veto PRESET... ; REASON
 //! ```
 
 #![forbid(unsafe_code)]
@@ -28,14 +30,17 @@ macro_rules! files {
 
 files! {
     "generic"
-    "amd/common" "amd/since_zen3" "amd/since_zen4" "amd/zen1" "amd/zen1_zen2" "amd/zen2" "amd/zen3"
-    "amd/zen4" "amd/zen5" "arm/a64fx" "arm/common" "arm/cortex_a53" "arm/cortex_a57"
-    "arm/cortex_a76" "arm/n1" "arm/n1_n2_v1" "arm/n2" "arm/other" "arm/since_a76" "arm/speculated"
-    "arm/sve" "arm/v1" "arm/v2" "intel/alder_lake_e" "intel/alder_lake_p" "intel/avx512"
-    "intel/avx512_totals" "intel/broadwell" "intel/common" "intel/core" "intel/float"
-    "intel/golden_cove" "intel/haswell" "intel/haswell_broadwell" "intel/haswell_to_skylake"
-    "intel/ice_lake" "intel/rapids" "intel/since_ice_lake" "intel/skylake" "intel/skylake_client"
-    "intel/skylake_server"
+    "amd/common" "amd/other_zen" "amd/since_zen2" "amd/since_zen3" "amd/since_zen4" "amd/vetoes"
+    "amd/zen1" "amd/zen1_zen2" "amd/zen2" "amd/zen3" "amd/zen4" "amd/zen5" "arm/a64fx" "arm/common"
+    "arm/cortex_a53" "arm/cortex_a57" "arm/cortex_a76" "arm/n1" "arm/n1_n2_v1" "arm/n2" "arm/other"
+    "arm/since_a76" "arm/speculated" "arm/sve" "arm/v1" "arm/v2" "arm/vetoes" "intel/alder_lake_e"
+    "intel/alder_lake_p" "intel/atom" "intel/atom_with_l3" "intel/atom_without_l3" "intel/avx2"
+    "intel/avx512" "intel/avx512_totals" "intel/broadwell" "intel/common" "intel/core" "intel/float"
+    "intel/float_totals" "intel/golden_cove" "intel/haswell" "intel/haswell_broadwell"
+    "intel/haswell_to_skylake" "intel/ice_lake" "intel/ice_lake_client" "intel/ice_lake_server"
+    "intel/lion_cove" "intel/low_power" "intel/offcore" "intel/rapids" "intel/sierra_forest"
+    "intel/since_crestmont" "intel/since_crestmont_l3" "intel/since_ice_lake" "intel/skylake"
+    "intel/skylake_client" "intel/skylake_server" "intel/skymont" "intel/vetoes"
 }
 
 /// One way to count a preset, as a table gives it.
@@ -87,4 +92,19 @@ pub(super) fn recipes(file: &'static str, preset: &str) -> impl Iterator<Item = 
         let (formula, note) = rest.split_once("; ").unwrap_or((rest, ""));
         Some(Recipe { formula, note })
     })
+}
+
+/// Each event that a file declares to be the sum of two others, followed by those.
+pub(super) fn sums(file: &'static str) -> impl Iterator<Item = [&'static str; 3]> {
+    entries(file).filter_map(|entry| {
+        let (total, parts) = entry.strip_prefix("sum ")?.split_once('=')?;
+        let (first, second) = parts.split_once('+')?;
+        Some([total, first, second].map(str::trim_ascii))
+    })
+}
+
+/// The presets that a file forbids to count with generic events.
+pub(super) fn vetoes(file: &'static str) -> impl Iterator<Item = &'static str> {
+    let lists = entries(file).filter_map(|entry| entry.strip_prefix("veto ")?.split_once(';'));
+    lists.flat_map(|(presets, _reason)| presets.split_ascii_whitespace())
 }
