@@ -10,7 +10,14 @@ with_new_libpfm() { LD_PRELOAD=$papi_72/lib/libpfm.so.4 "$@"; }
 
 # The guest suite does the same for Arm, since a libpfm knows only the CPUs of its own architecture.
 x86_encodings_are_libpfms() {
-    ctests/presets/encodings "$decode" '^([^a]|amd|adl)' >"$work/ours"
+    local line
+    # This libpfm knows neither Sierra Forest nor the hybrids after Raptor Lake.
+    ctests/presets/encodings "$decode" . | grep -vE '^(arm|srf|mtl|arl|lnl)' >"$work/all"
+    grep '^[^#]' ctests/presets/beyond_libpfm.txt >"$work/beyond"
+    while read -r line; do
+        grep -qxE "$line" "$work/all" || fail "no table has $line"
+    done <"$work/beyond"
+    grep -vxEf "$work/beyond" "$work/all" >"$work/ours"
     (($(wc -l <"$work/ours") > 500))
     cut -d, -f1 "$work/ours" | with_new_libpfm "$scratch/presets/encode" | diff "$work/ours" -
 }
@@ -42,6 +49,25 @@ the_sample_keeps_its_meaning() {
     grep -A3 'User Defined Events' "$work/listing" | grep '^FAULTS  *0xc0000000  No   Page faults, of both kinds$'
 }
 check the_sample_keeps_its_meaning the_sample_keeps_its_meaning
+
+# The kernel's CPU clock stands in for each event of a Grace's uncore.
+the_groups_show_the_uncore() {
+    local pmu=$work/devices/nvidia_scf_pmu_0 event
+    mkdir -p "$pmu/events"
+    echo 1 >"$pmu/type"
+    echo 0 >"$pmu/cpumask"
+    for event in cmem_rd_data cmem_wr_total_bytes scf_cache scf_cache_refill; do
+        echo config=0 >"$pmu/events/$event"
+    done
+    (cd "$work" && unshare --mount sh -c 'mount --bind devices /sys/bus/event_source/devices && exec "$@"' sh \
+        "$TEST_PREFIX/bin/papi" stat -g memory,cache --csv sheet true)
+    python3 -B ctests/presets/uncore_metrics_test.py "$work/sheet"
+}
+if ((EUID != 0)) || ! unshare --mount true 2>/dev/null; then
+    skip the_groups_show_the_uncore "this user may not mount and count a whole CPU"
+else
+    check_with python3 the_groups_show_the_uncore
+fi
 
 ask=$scratch/presets/ask
 set_uid_programs_ignore_the_variables() {

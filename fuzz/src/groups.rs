@@ -16,7 +16,8 @@ pub fn groups(input: &[u8]) -> bool {
     let mut lines = vec!["version 1".into(), format!("about {}", group.about)];
     for alias in &group.events {
         let choices = alias.choices.join("|");
-        lines.push(format!("event {}={choices}", alias.name));
+        let keyword = if alias.is_extra { "extra" } else { "event" };
+        lines.push(format!("{keyword} {}={choices}", alias.name));
     }
     for metric in &group.metrics {
         let formula = metric.substituted(|index| Some(group.events[index].name.clone()));

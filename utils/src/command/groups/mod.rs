@@ -24,8 +24,7 @@ macro_rules! built_in {
     };
 }
 
-const BUILT_IN: &[(&str, &str)] =
-    built_in!("default" "ipc" "flops" "cache" "branch" "memory" "energy" "os" "gpu");
+const BUILT_IN: &[(&str, &str)] = built_in!("default" "ipc" "flops" "flops_dp" "flops_sp" "cache" "branch" "memory" "energy" "os" "gpu");
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Group {
@@ -40,6 +39,8 @@ pub(super) struct Alias {
     pub(super) name: String,
     /// At least one. A name with a `*` stands for the sum of the events that match it.
     pub(super) choices: Vec<String>,
+    /// Whether it is of some machines only, so that the others do not report it missing.
+    pub(super) is_extra: bool,
 }
 
 #[derive(Debug, PartialEq)]

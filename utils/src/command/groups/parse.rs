@@ -50,14 +50,14 @@ impl Group {
     fn take(&mut self, keyword: &str, rest: &str) -> Result<()> {
         match keyword {
             "about" => self.about = format!("{} {rest}", self.about).trim().into(),
-            "event" => self.events.push(self.alias(rest)?),
+            "event" | "extra" => self.events.push(self.alias(rest, keyword == "extra")?),
             "metric" => self.metrics.push(self.metric(rest)?),
-            _ => bail!("a line starts with 'about', 'event' or 'metric', not {keyword:?}"),
+            _ => bail!("a line starts with 'about', 'event', 'extra' or 'metric', not {keyword:?}"),
         }
         Ok(())
     }
 
-    fn alias(&self, text: &str) -> Result<Alias> {
+    fn alias(&self, text: &str, is_extra: bool) -> Result<Alias> {
         let (name, choices) = sides(text).context("write 'event NAME = EVENT'")?;
         ensure!(
             name.starts_with(starts_name) && name.chars().all(continues_name),
@@ -89,6 +89,7 @@ impl Group {
         Ok(Alias {
             name: name.into(),
             choices,
+            is_extra,
         })
     }
 

@@ -50,7 +50,7 @@ impl Selection {
                 let added = self.add_matching(choice);
                 added.map_err(|refusal| reasons.push(refusal.reason)).ok()
             });
-            if names.is_none() {
+            if names.is_none() && !alias.is_extra {
                 self.note(&alias.choices[0], reasons.swap_remove(0));
             }
             meanings.push(names.map(|names| match &names[..] {

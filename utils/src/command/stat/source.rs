@@ -6,6 +6,8 @@ use rpapi_runtime::{
     ComponentId, Coverage, Domain, EventCode, EventSet, Granularity, Meaning, Result,
 };
 
+const UNCORE: &str = "perf_event_uncore";
+
 /// What is counted.
 pub(super) struct Scope {
     /// The running processes, or none if a command is launched.
@@ -85,7 +87,9 @@ impl Source {
                 settings.multiplex = true;
             }
             Reach::Attached => settings.attached = pid,
-            Reach::Node | Reach::Inside => {}
+            // AMD's data fabric has more memory channels than counters.
+            Reach::Node => settings.multiplex = self.component.identity().name == UNCORE,
+            Reach::Inside => {}
         })?;
         self.codes
             .iter()

@@ -102,8 +102,23 @@ fn a_group_gives_its_metrics() {
 }
 
 #[test]
+fn an_extra_event_is_counted_but_never_reported_missing() {
+    let folder = tempfile::tempdir().unwrap();
+    let group = folder.path().join("group.txt");
+    let text = "version 1\nextra a = page-faults\nextra b = no-such-event\nevent c = nor-this-one";
+    std::fs::write(&group, text).unwrap();
+    let report = report_of(&format!("-g {}", group.display()), "true");
+    assert!(total(&report, "page-faults") > 0.0);
+    let missing = report["uncounted"].as_array().unwrap();
+    assert_eq!(
+        (missing.len(), &missing[0]["name"]),
+        (1, &"nor-this-one".into())
+    );
+}
+
+#[test]
 fn each_event_of_each_built_in_group_is_counted_or_explained() {
-    for group in "ipc flops cache branch memory energy os gpu".split(' ') {
+    for group in "ipc flops flops_dp flops_sp cache branch memory energy os gpu".split(' ') {
         let text = run(&format!("list -g {group}")).success();
         let wanted = text
             .lines()
