@@ -102,30 +102,30 @@ TEST(an_event_of_one_type_counts_only_there)
     }
 }
 
-static void *loop_on_e_core(void *unused)
+static void *loop_on_type(void *type)
 {
-    loop_on(E_CORE, MILLION);
-    return unused;
+    loop_on(*(enum core_type *)type, MILLION / 2);
+    return NULL;
 }
 
-static void *loop_on_p_core(void *unused)
-{
-    loop_on(P_CORE, 2 * MILLION);
-    return unused;
-}
-
-/* Each thread ends with the other type's event off its counter. */
+/* Each thread ends with the other type's event off its counter, and an old kernel then drops some of that event's
+ * enabled time. Losses on the two types can cancel out, so each thread is measured alone. */
 TEST(threads_that_end_on_either_type_are_counted)
 {
     init_hybrid();
-    run_in_thread(loop_on_p_core, NULL);
+    run_in_thread(loop_on_type, &(enum core_type){P_CORE});
     for (int multiplexed = 0; multiplexed <= MULTIPLEXED; multiplexed += MULTIPLEXED) {
         int set = with_event(set_of_kind(INHERITING | multiplexed), INSTRUCTIONS);
         CHECK_OK(PAPI_start(set));
-        run_in_thread(loop_on_e_core, NULL);
-        CHECK_LOOP(read_one(set), MILLION);
-        run_in_thread(loop_on_p_core, NULL);
-        CHECK_LOOP(stop_one(set), 3 * MILLION);
+        for (int round = 0; round < 8; round++) {
+            move_to(round < 4 ? P_CORE : E_CORE);
+            CHECK_OK(PAPI_reset(set));
+            run_in_thread(loop_on_type, &(enum core_type){round % 2 ? E_CORE : P_CORE});
+            /* A join returns before the kernel has handed the thread's counts over. */
+            usleep(2000);
+            CHECK_LOOP(read_one(set), MILLION / 2);
+        }
+        CHECK_OK(PAPI_stop(set, NULL));
     }
 }
 
