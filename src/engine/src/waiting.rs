@@ -20,15 +20,45 @@ fn sleep(nanoseconds: libc::c_long) {
     unsafe { libc::syscall(libc::SYS_nanosleep, &raw const time, 0_usize) };
 }
 
-/// Repeats `attempt` until it succeeds: spinning at first, since most waits are short.
+/// A wait that ends after about five seconds. It adds up its own pauses and reads no clock, so that
+/// the time for which a debugger or a batch system has stopped the process does not count.
+pub(crate) struct Patience {
+    paused_ns: libc::c_long,
+}
+
+impl Patience {
+    const LIMIT_NS: libc::c_long = 5_000_000_000;
+
+    pub(crate) fn new() -> Self {
+        Self { paused_ns: 0 }
+    }
+
+    /// Pauses for a part of the wait so far, or returns false if that has been long enough.
+    pub(crate) fn pause(&mut self) -> bool {
+        let length = (self.paused_ns / 16).clamp(20_000, 2_000_000);
+        self.paused_ns += length;
+        (self.paused_ns < Self::LIMIT_NS)
+            .then(|| sleep(length))
+            .is_some()
+    }
+}
+
+/// Repeats `attempt` for a moment, since most waits are short.
+pub(crate) fn spin<T>(attempt: impl Fn() -> Option<T>) -> Option<T> {
+    (0..200).find_map(|_| {
+        attempt().or_else(|| {
+            std::hint::spin_loop();
+            None
+        })
+    })
+}
+
+/// Repeats `attempt` until it succeeds.
 pub(crate) fn wait_for<T>(attempt: impl Fn() -> Option<T>) -> T {
     loop {
-        for _ in 0..200 {
-            if let Some(value) = attempt() {
-                return value;
-            }
-            std::hint::spin_loop();
+        match spin(&attempt) {
+            Some(value) => return value,
+            None => pause(),
         }
-        pause();
     }
 }

@@ -15,24 +15,30 @@ use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicI32, AtomicUsize, compiler_fence};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicU32, AtomicUsize, compiler_fence};
 
 use super::{Path, Set, SetHandle, table};
 use crate::erased::AnyControl;
 use crate::fork::{self, Gate};
 use crate::overflow::Notifier;
-use crate::waiting::{pause, wait_for};
+use crate::waiting::{Patience, spin};
 use crate::{Error, ErrorKind, Register, Result, lock, threads};
 
 const QUICK: usize = 1;
-const ABANDONED_AFTER: Duration = Duration::from_secs(5);
+
+/// The parts of a slot's notes. The first is the kernel id of a thread to signal when the claim ends.
+const TO_SIGNAL: u32 = (1 << 30) - 1;
+/// The holder is in a signal handler, which has had to wait for another set.
+const STALLED: u32 = 1 << 30;
+/// A thread has waited for the holder in vain, so others need not.
+const OVERDUE: u32 = 1 << 31;
 
 #[repr(align(64))]
 pub(super) struct Slot {
     state: AtomicUsize,
-    /// The kernel id of a thread to signal when the claim ends, or 0.
-    to_notify: AtomicI32,
+    /// Notes on the present claim, which its end takes away. They are one word, and nearly always
+    /// 0, so that the end takes one test.
+    notes: AtomicU32,
     set: UnsafeCell<Option<Box<Set>>>,
     /// Valid while the state says that the set can be read quickly, and during such a read.
     view: UnsafeCell<View>,
@@ -78,7 +84,7 @@ impl Slot {
     pub(super) const fn new() -> Self {
         Self {
             state: AtomicUsize::new(0),
-            to_notify: AtomicI32::new(0),
+            notes: AtomicU32::new(0),
             set: UnsafeCell::new(None),
             view: UnsafeCell::new(View::EMPTY),
         }
@@ -97,25 +103,61 @@ impl Slot {
 
     /// If the slot is held, has the thread `kernel_id` signalled at its release.
     fn hold_or_defer(&self, kernel_id: i32) -> bool {
-        self.to_notify.store(kernel_id, SeqCst);
+        self.signal_at_release(kernel_id);
         let is_held = self.try_hold();
         if is_held {
-            self.to_notify.store(0, Relaxed);
+            self.notes.store(0, Relaxed);
         }
         is_held
     }
 
-    /// Waits for another thread's call on the same set to end.
+    fn signal_at_release(&self, kernel_id: i32) {
+        let noted = |notes| Some(notes & !TO_SIGNAL | kernel_id as u32);
+        let _ = self.notes.fetch_update(SeqCst, SeqCst, noted);
+    }
+
+    fn is_held_by_caller(&self) -> bool {
+        self.state.load(Relaxed) == threads::token()
+    }
+
+    /// Waits for another thread's call on the same set to end, unless it may never do so.
     #[cold]
     fn wait(&self) -> Result<()> {
-        if self.state.load(Relaxed) == threads::token() {
-            return Err(Error::new(
-                ErrorKind::Busy,
+        let busy = |message| Err(Error::new(ErrorKind::Busy, message));
+        if self.is_held_by_caller() {
+            return busy(
                 "this call interrupted another on the same event set; try again after that returns",
-            ));
+            );
         }
-        wait_for(|| self.try_hold().then_some(()));
+        let (mut patience, mut is_nested) = (Patience::new(), None);
+        while spin(|| self.try_hold().then_some(())).is_none() {
+            let is_nested = *is_nested.get_or_insert_with(Self::stall_own_claims);
+            let notes = self.notes.load(SeqCst);
+            if is_nested && notes & STALLED != 0 {
+                return busy(
+                    "signal handlers on several threads have interrupted calls on event sets, and \
+                     may be waiting for each other; try again after this handler returns",
+                );
+            }
+            if notes & OVERDUE != 0 || !patience.pause() {
+                self.notes.fetch_or(OVERDUE, SeqCst);
+                return busy(
+                    "another thread's call on this event set has not returned for 5 s; if that \
+                     thread jumped out of a signal handler, use a new set",
+                );
+            }
+        }
         Ok(())
+    }
+
+    /// Marks the sets whose calls the caller has interrupted, and returns whether there are any. In
+    /// a ring of threads that wait for each other, each then finds the mark of the next.
+    fn stall_own_claims() -> bool {
+        let own = table::slots().filter(|slot| slot.is_held_by_caller());
+        own.fold(false, |_, slot| {
+            slot.notes.fetch_or(STALLED, SeqCst);
+            true
+        })
     }
 
     #[inline(always)]
@@ -125,35 +167,31 @@ impl Slot {
         }
     }
 
-    /// Returns whether a thread waits to be signalled, which is left to the caller.
+    /// Returns whether there are notes, as of a thread to signal. Those are left to the caller.
     #[inline(always)]
     fn release_owing_signal(&self, state: usize) -> bool {
         self.state.store(state, Release);
         // A signal on this thread comes either after the store, and finds the slot free, or before
         // the load. One on another thread can be missed; what it found due stays due.
         compiler_fence(SeqCst);
-        self.to_notify.load(Relaxed) != 0
+        self.notes.load(Relaxed) != 0
     }
 
     #[cold]
     #[inline(never)]
     fn notify(&self) {
-        match self.to_notify.swap(0, Relaxed) {
+        match self.notes.swap(0, Relaxed) & TO_SIGNAL {
             0 => {}
-            thread => Notifier::new(thread).notify(),
+            thread => Notifier::new(thread as i32).notify(),
         }
     }
 
-    /// A compare-and-swap that acquires. The plain load first spares a locked instruction that
-    /// would fail.
+    /// A compare-and-swap that acquires.
     #[cfg(any(not(target_arch = "aarch64"), test))]
     #[inline(always)]
     fn exchange(&self, expected: usize, new: usize) -> bool {
-        self.state.load(Relaxed) == expected
-            && self
-                .state
-                .compare_exchange(expected, new, Acquire, Relaxed)
-                .is_ok()
+        let exchanged = self.state.compare_exchange(expected, new, Acquire, Relaxed);
+        exchanged.is_ok()
     }
 
     /// A compare-and-swap that acquires. The compiler's own calls a helper that first tests the
@@ -208,8 +246,8 @@ impl Slot {
 
     /// For a forked child, in which no other thread exists.
     pub(super) fn end_claim_of_other_thread(&self) {
-        self.to_notify.store(0, Relaxed);
-        if self.state.load(Relaxed) != threads::token() {
+        self.notes.store(0, Relaxed);
+        if !self.is_held_by_caller() {
             self.state.store(0, Relaxed);
         }
     }
@@ -231,18 +269,9 @@ impl Claim {
         slot.held_set().ok_or_else(no_such_set)
     }
 
-    /// Claims a set unless its claim has been abandoned, as by a jump out of a signal handler.
+    /// Claims a slot's set, unless its claim has been abandoned, as by a jump out of a signal handler.
     pub(super) fn unless_abandoned(slot: &'static Slot) -> Option<Self> {
-        let (is_own, mut deadline) = (|| slot.state.load(Relaxed) == threads::token(), None);
-        while !slot.try_hold() {
-            if is_own()
-                || Instant::now()
-                    > *deadline.get_or_insert_with(|| Instant::now() + ABANDONED_AFTER)
-            {
-                return None;
-            }
-            pause();
-        }
+        slot.hold().ok()?;
         slot.held_set()
     }
 
@@ -255,7 +284,7 @@ impl Claim {
 
     /// Has the set's owner signalled when the claim ends.
     pub(super) fn notify_owner_on_release(&self) {
-        self.slot.to_notify.store(self.owner.kernel_id(), Relaxed);
+        self.slot.signal_at_release(self.owner.kernel_id());
     }
 
     #[inline(always)]

@@ -6,8 +6,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 use super::slot::{Claim, Slot};
 use super::{MAX_SETS, Set, SetHandle};
@@ -22,16 +22,10 @@ type Chunk = [Slot; CHUNK];
 static FIRST_CHUNK: Chunk = [const { Slot::new() }; CHUNK];
 static CHUNKS: [AtomicPtr<Chunk>; MAX_SETS / CHUNK] =
     [const { AtomicPtr::new(std::ptr::null_mut()) }; MAX_SETS / CHUNK];
-static HANDLES: Mutex<Handles> = Mutex::new(Handles {
-    ever_used: 0,
-    free: BinaryHeap::new(),
-});
-
 /// The lowest free handle is given out first, as in PAPI: programs index arrays with handles.
-struct Handles {
-    ever_used: u32,
-    free: BinaryHeap<Reverse<u32>>,
-}
+static FREE: Mutex<BinaryHeap<Reverse<u32>>> = Mutex::new(BinaryHeap::new());
+/// How many handles have been given out at some time. It changes under the lock of `FREE`.
+static EVER_USED: AtomicU32 = AtomicU32::new(0);
 
 #[inline(always)]
 pub(super) fn slot_of(handle: SetHandle) -> Option<&'static Slot> {
@@ -45,7 +39,7 @@ pub(super) fn slot_of(handle: SetHandle) -> Option<&'static Slot> {
 
 /// Lets a new set take the handle of one that was destroyed.
 pub(super) fn free(_gate: &Gate, handle: SetHandle) {
-    lock(&HANDLES).free.push(Reverse(handle.0));
+    lock(&FREE).push(Reverse(handle.0));
 }
 
 /// Stores the set that `make` builds under the lowest free handle.
@@ -57,11 +51,11 @@ pub(super) fn insert(_gate: &Gate, make: impl FnOnce(SetHandle) -> Set) -> Resul
 }
 
 fn allocate() -> Result<SetHandle> {
-    let mut handles = lock(&HANDLES);
-    if let Some(Reverse(index)) = handles.free.pop() {
+    let mut free = lock(&FREE);
+    if let Some(Reverse(index)) = free.pop() {
         return Ok(SetHandle(index));
     }
-    let index = handles.ever_used;
+    let index = EVER_USED.load(Relaxed);
     let chunk = CHUNKS.get(index as usize / CHUNK).ok_or(Error::new(
         ErrorKind::OutOfMemory,
         "a process can have at most 1,048,576 event sets; destroy those no longer needed",
@@ -71,23 +65,24 @@ fn allocate() -> Result<SetHandle> {
         let slots: Box<[Slot]> = (0..CHUNK).map(|_| Slot::new()).collect();
         chunk.store(Box::into_raw(slots).cast(), Release);
     }
-    handles.ever_used += 1;
+    EVER_USED.store(index + 1, Release);
     Ok(SetHandle(index))
+}
+
+/// Every slot that has had a set. Safe in a signal handler.
+pub(super) fn slots() -> impl Iterator<Item = &'static Slot> {
+    (0..EVER_USED.load(Acquire)).filter_map(|index| slot_of(SetHandle(index)))
 }
 
 /// Claims each set in turn.
 pub(super) fn claim_each(_gate: &Gate) -> impl Iterator<Item = Claim> {
-    let count = lock(&HANDLES).ever_used;
-    (0..count).filter_map(|index| Claim::unless_abandoned(slot_of(SetHandle(index))?))
+    slots().filter_map(Claim::unless_abandoned)
 }
 
 /// In a forked child, ends the claims of the threads that did not come along. They were outside
 /// the gate, so they were only counting, and the sets are whole.
 pub(super) fn end_vanished_claims(_gate: &Gate) {
-    let count = lock(&HANDLES).ever_used;
-    for slot in (0..count).filter_map(|index| slot_of(SetHandle(index))) {
-        slot.end_claim_of_other_thread();
-    }
+    slots().for_each(Slot::end_claim_of_other_thread);
 }
 
 #[cfg(test)]
@@ -99,8 +94,7 @@ mod models {
     #[test]
     fn a_new_chunk_is_whole_when_a_lookup_finds_it() {
         check(Needs::Ordering, || {
-            // The handles are behind a lock, so they outlast an execution.
-            lock(&HANDLES).ever_used = CHUNK as u32;
+            EVER_USED.store(CHUNK as u32, Relaxed);
             // It stands for the making of the slots, which loom does not see.
             let contents = Data::default();
             let grow = || {
