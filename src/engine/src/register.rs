@@ -76,7 +76,12 @@ impl Register {
     /// The count, or `None` if it must be assigned again. Only the counted thread may ask.
     #[inline(always)]
     pub fn read(&self) -> Option<i64> {
-        // The instruction is a barrier to the compiler, which would load the fields twice.
+        // The instruction is a barrier to the compiler, which would load the fields twice. On x86 a
+        // load is part of the instruction that uses it, and a copy would need more registers than a
+        // function may use without saving them.
+        #[cfg(target_arch = "x86_64")]
+        let copy = self;
+        #[cfg(not(target_arch = "x86_64"))]
         let copy = Self { ..*self };
         if !copy.is_current() {
             return None;
@@ -93,12 +98,12 @@ impl Register {
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 unsafe fn read_counter(counter: u32) -> u64 {
-    let (low, high): (u32, u32);
+    let (low, high): (u64, u64);
     // SAFETY: the caller's promise keeps the instruction from faulting.
     unsafe {
-        std::arch::asm!("rdpmc", in("ecx") counter, out("eax") low, out("edx") high, options(nostack, preserves_flags));
+        std::arch::asm!("rdpmc", in("ecx") counter, out("rax") low, out("rdx") high, options(nostack, preserves_flags));
     }
-    u64::from(high) << 32 | u64::from(low)
+    high << 32 | low
 }
 
 /// Each counter has an instruction of its own, so this jumps into a table of them.
