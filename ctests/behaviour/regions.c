@@ -266,14 +266,16 @@ static void close_the_counters(void)
     touch_in_region("counted", 0);
     for (int descriptor = 3; descriptor < 64; descriptor++)
         close(descriptor);
-    repeat_region("timed", 2);
+    repeat_region("timed", 1);
+    touch_in_region("counted again", 100);
 }
 
 TEST(counts_that_cannot_be_read_are_left_out_and_times_stay)
 {
     check_one_warning(run_regions(BOTH, close_the_counters), "times but no counts");
     const char *timed = region_in(read_files(REPORTS), "timed");
-    CHECK(member(timed, "real_time_nsec") > 0 && !strstr(timed, PAGE_FAULTS));
+    CHECK(member(timed, "real_time_nsec") > 0 && occurrences(timed, PAGE_FAULTS) == 1);
+    CHECK_FAULTS(member(region_in(read_files(REPORTS), "counted again"), PAGE_FAULTS), 100);
 }
 
 static void make_many_calls(void)

@@ -168,6 +168,18 @@ void pin_to_cpu(int cpu)
     CHECK(sched_setaffinity(THIS_THREAD, sizeof cpus, &cpus) == 0);
 }
 
+void move_to_next_cpu(void)
+{
+    static cpu_set_t allowed;
+    static int cpu = -1;
+    if (cpu < 0)
+        CHECK(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
+    do
+        cpu = (cpu + 1) % CPU_SETSIZE;
+    while (!CPU_ISSET(cpu, &allowed));
+    pin_to_cpu(cpu);
+}
+
 int pin_to_current_cpu(void)
 {
     int cpu = sched_getcpu();

@@ -29,6 +29,8 @@ void limit_descriptors(int count);
 /* Keep this thread, and those that it starts, on one CPU. The second returns which. */
 void pin_to_cpu(int cpu);
 int pin_to_current_cpu(void);
+/* Pins to each of the CPUs that were allowed at the first call in turn, and so to each type of core. */
+void move_to_next_cpu(void);
 
 int open_counters(void);
 int mapped_counters(void);

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::ops::ControlFlow;
-use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::Mutex;
@@ -13,6 +12,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use rpapi_kit::{Error, ErrorKind, Result};
+use rpapi_system::descriptors::Kept;
 use rpapi_system::shortage;
 
 /// The bytes that all such files have given this process, which `io` leaves out of its counts.
@@ -25,7 +25,7 @@ const NUMBER_BYTES: usize = 32;
 const RETRIES_WITHOUT_MEMORY: u32 = 10;
 
 pub(crate) struct CounterFile {
-    file: File,
+    file: Kept,
     /// What a failed read says.
     complaint: &'static str,
 }
@@ -58,6 +58,14 @@ pub(crate) fn refusal(path: &Path, action: &str, cause: &io::Error) -> Error {
     Error::new(kind, format!("cannot {action} {}{advice}", path.display())).caused_by(cause)
 }
 
+/// The number of a descriptor that is about to be read.
+pub(crate) fn still_open(file: &Kept) -> Result<libc::c_long> {
+    let message =
+        "the program has closed the event set's descriptors; stop the set and start it again";
+    let number = file.checked().map(Into::into);
+    number.map_err(|cause| Error::system(message, &cause))
+}
+
 impl CounterFile {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let complaint = format!(
@@ -68,8 +76,8 @@ impl CounterFile {
     }
 
     pub(crate) fn open_with(path: &Path, complaint: &'static str) -> Result<Self> {
-        let file = File::open(path).map_err(|cause| refusal(path, "read", &cause))?;
-        let file = rpapi_system::descriptors::place(file.into()).into();
+        let file = File::open(path).and_then(|file| Kept::new(file.into()));
+        let file = file.map_err(|cause| refusal(path, "read", &cause))?;
         Ok(Self { file, complaint })
     }
 
@@ -114,7 +122,7 @@ impl CounterFile {
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: usize) -> Result<usize> {
-        let descriptor = libc::c_long::from(self.file.as_raw_fd());
+        let descriptor = still_open(&self.file)?;
         let (start, room) = (buffer.as_mut_ptr(), buffer.len());
         // The kernel allocates for a read, and a stop that fails loses its counts.
         let mut retries = 0..RETRIES_WITHOUT_MEMORY;

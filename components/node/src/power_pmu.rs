@@ -1,14 +1,15 @@
 //! The kernel's `power` and `power_core` PMUs, whose energy counters are 64 bits wide.
 
-use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::path::Path;
 
 use perf_event_open_sys::bindings::{PERF_FLAG_FD_CLOEXEC, perf_event_attr};
 use perf_event_open_sys::perf_event_open;
 use rpapi_kit::{Error, ErrorKind, Result};
+use rpapi_system::descriptors::Kept;
 
+use crate::file::still_open;
 use crate::folder::text;
 
 /// One of the PMU's events, on the CPU that stands for a package, a die or a core.
@@ -23,7 +24,7 @@ pub struct MeterId {
 
 /// Such an event, counting.
 pub(crate) struct Meter {
-    descriptor: File,
+    descriptor: Kept,
     nanojoules_per_count: f64,
 }
 
@@ -71,15 +72,17 @@ impl Meter {
             };
             return Err(error.caused_by(&cause));
         }
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        let kept = Kept::new(unsafe { OwnedFd::from_raw_fd(opened) });
         Ok(Self {
-            // SAFETY: the descriptor is new, so nothing else owns it.
-            descriptor: unsafe { File::from_raw_fd(opened) },
+            descriptor: kept
+                .map_err(|cause| Error::system("the power PMU cannot be opened", &cause))?,
             nanojoules_per_count: id.nanojoules_per_count,
         })
     }
 
     pub(crate) fn nanojoules(&self) -> Result<u64> {
-        let descriptor = libc::c_long::from(self.descriptor.as_raw_fd());
+        let descriptor = still_open(&self.descriptor)?;
         let mut count = 0_u64;
         // SAFETY: the count is valid for writing. The C library's `read` is a cancellation point.
         let length = unsafe { libc::syscall(libc::SYS_read, descriptor, &raw mut count, 8_usize) };

@@ -25,9 +25,15 @@ impl PartialEq for CoreType {
     }
 }
 
+static KNOWN: OnceLock<Vec<CoreType>> = OnceLock::new();
+
+/// What [`all`] has found. Safe in a signal handler.
+pub(crate) fn known() -> &'static [CoreType] {
+    KNOWN.get().map_or(&[], Vec::as_slice)
+}
+
 /// The machine's types of core, or none if all its cores are alike.
 pub(crate) fn all() -> Result<&'static [CoreType]> {
-    static KNOWN: OnceLock<Vec<CoreType>> = OnceLock::new();
     match KNOWN.get() {
         Some(known) => Ok(known),
         None => shortage::checked(find).map(|found| &KNOWN.get_or_init(|| found)[..]),

@@ -29,6 +29,12 @@ pub use uncore::Uncore;
 #[non_exhaustive]
 pub struct PerfEvent;
 
+/// Whether the kernel counts the event of this name by itself, with no counter of the CPU.
+pub fn is_software_event(name: &str) -> bool {
+    let is_software = |parts: &[names::Part]| parts.iter().all(|part| part.encoding.is_software());
+    names::resolve(name).is_ok_and(|event| event.parts().is_ok_and(is_software))
+}
+
 impl Component for PerfEvent {
     type Event = Event;
     type Context = ();

@@ -21,7 +21,7 @@ const COUNTER_LIMIT: usize = 64;
 /// Every kernel has this event, and opening it patches none of the kernel's code.
 pub(crate) const ANY_EVENT: Encoding = Encoding::software(abi::PERF_COUNT_SW_CPU_CLOCK);
 const INSTRUCTIONS: Encoding = Encoding::hardware(abi::PERF_COUNT_HW_INSTRUCTIONS);
-const CYCLES: Encoding = Encoding::hardware(abi::PERF_COUNT_HW_CPU_CYCLES);
+pub(crate) const CYCLES: Encoding = Encoding::hardware(abi::PERF_COUNT_HW_CPU_CYCLES);
 
 fn open(encoding: Encoding, domain: Domain, leader: Option<&Descriptor>) -> io::Result<Descriptor> {
     let mut attributes = encoding.attributes(domain);
@@ -37,6 +37,22 @@ fn check(encoding: Encoding, domain: Domain) -> Result<()> {
 /// Checks that this process may use `perf_event_open` at all.
 pub(crate) fn check_kernel() -> Result<()> {
     check(ANY_EVENT, Domain::USER)
+}
+
+/// The value of the sysctl `kernel.NAME`, if the kernel has it.
+pub(crate) fn kernel_setting(name: &str) -> Option<i64> {
+    let text = std::fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?;
+    text.trim().parse().ok()
+}
+
+/// Whether an event can be inherited by threads alone, as it can from Linux 5.13 on.
+pub(crate) fn follows_threads() -> bool {
+    let mut attributes = ANY_EVENT.attributes(Domain::USER);
+    attributes.set_disabled(1);
+    attributes.set_inherit(1);
+    attributes.set_inherit_thread(1);
+    let opened = Descriptor::open(&attributes, Target::CALLER, None);
+    !opened.is_err_and(|error| error.raw_os_error() == Some(libc::EINVAL))
 }
 
 /// Whether the kernel has a driver for the CPU's counters.
@@ -122,9 +138,11 @@ pub(crate) fn capabilities() -> Capabilities {
         .set(Domain::KERNEL, may_count(Domain::KERNEL).unwrap_or(false));
     let mut whole_cpu = Settings::default();
     whole_cpu.granularity = Some(Cpu);
-    capabilities.granularities = match Counters::new(&whole_cpu) {
-        Ok(_) => &[Thread, Process, Cpu, AllCpus],
-        Err(_) => &[Thread, Process],
+    capabilities.granularities = match (follows_threads(), Counters::new(&whole_cpu).is_ok()) {
+        (true, true) => &[Thread, Process, Cpu, AllCpus],
+        (true, false) => &[Thread, Process],
+        (false, true) => &[Thread, Cpu, AllCpus],
+        (false, false) => &[Thread],
     };
     capabilities.interrupts = true;
     capabilities.multiplexes = true;

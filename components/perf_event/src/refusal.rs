@@ -33,6 +33,7 @@ pub(crate) fn explain(
             ErrorKind::TooMany,
             "each event needs a file descriptor, and none is left; close some or raise ulimit -n, then try again",
         ),
+        libc::EBADF => closed(),
         libc::ENOMEM => Error::new(
             ErrorKind::OutOfMemory,
             "the kernel has no memory for the event",
@@ -52,12 +53,41 @@ pub(crate) fn explain(
             ErrorKind::Conflict,
             "the counters that the event needs are taken; stop the other tool that uses them",
         ),
+        libc::EINVAL if attributes.inherit_thread() != 0 && !probe::follows_threads() => {
+            Error::new(
+                ErrorKind::Unsupported,
+                "counting all threads of a process without its children needs Linux 5.13; set \
+             PAPI_INHERIT too, which also counts child processes, or use a set in each thread",
+            )
+        }
         libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP | libc::EINVAL => {
             absence(attributes, target)
         }
         _ => Error::new(ErrorKind::System, "the kernel could not open the event"),
     };
     error.caused_by(cause)
+}
+
+/// Safe in a signal handler.
+pub(crate) fn closed() -> Error {
+    Error::new(
+        ErrorKind::System,
+        "the program has closed the event set's descriptors; stop the set and start it again",
+    )
+}
+
+/// The event fits the counters, but not beside the others of its set.
+pub(crate) fn no_room(by_watchdog: bool) -> Error {
+    let message = match by_watchdog {
+        true => {
+            "no counter is left for the event beside the others, because the NMI watchdog holds one; \
+             use fewer events, multiplex the set, or run 'sysctl kernel.nmi_watchdog=0' as root"
+        }
+        false => {
+            "no counter is left for the event beside the others; use fewer events, or multiplex the set"
+        }
+    };
+    Error::new(ErrorKind::Conflict, message)
 }
 
 fn absence(attributes: &abi::perf_event_attr, target: Target) -> Error {
@@ -87,7 +117,7 @@ fn absence(attributes: &abi::perf_event_attr, target: Target) -> Error {
 /// What the system lets this process do.
 struct Policy {
     /// `kernel.perf_event_paranoid`, if the kernel has it.
-    paranoid: Option<i32>,
+    paranoid: Option<i64>,
     filtered: bool,
     /// Whether it has a capability that overrides `paranoid`, at least in its own user namespace.
     capable: bool,
@@ -95,7 +125,6 @@ struct Policy {
 
 impl Policy {
     fn of_this_process() -> Self {
-        let paranoid = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid");
         let status = fs::read_to_string("/proc/thread-self/status").unwrap_or_default();
         let field = |name| {
             status
@@ -105,7 +134,7 @@ impl Policy {
         };
         let capabilities = field("CapEff:").and_then(|bits| u64::from_str_radix(bits, 16).ok());
         Self {
-            paranoid: paranoid.ok().and_then(|text| text.trim().parse().ok()),
+            paranoid: probe::kernel_setting("perf_event_paranoid"),
             filtered: field("Seccomp:").is_some_and(|mode| mode != "0"),
             capable: capabilities.is_some_and(|bits| bits & (CAP_SYS_ADMIN | CAP_PERFMON) != 0),
         }
@@ -154,7 +183,7 @@ mod tests {
     use super::*;
 
     fn message(
-        paranoid: i32,
+        paranoid: i64,
         filtered: bool,
         errno: i32,
         counts_kernel: bool,

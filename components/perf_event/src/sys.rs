@@ -1,12 +1,14 @@
 //! The system calls. Nothing else in this crate reaches the kernel's perf_event interface.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::ptr::NonNull;
 
 pub(crate) use perf_event_open_sys::bindings as abi;
 use perf_event_open_sys::perf_event_open;
-use rpapi_system::descriptors::place;
-use rpapi_system::shortage;
+use rpapi_engine::overflow::Notifier;
+use rpapi_system::descriptors::Kept;
+use rpapi_system::{page_size, shortage};
 
 /// Whose work an event counts: the `pid` and `cpu` of `perf_event_open`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +25,7 @@ impl Target {
 
 /// An open event. Dropping it only closes it, which in a forked child leaves the parent's alone.
 #[derive(Debug)]
-pub(crate) struct Descriptor(OwnedFd);
+pub(crate) struct Descriptor(Kept);
 
 fn check(status: i64) -> io::Result<usize> {
     usize::try_from(status).map_err(|_| io::Error::last_os_error())
@@ -38,7 +40,7 @@ impl Descriptor {
         // The kernel writes to the attributes when it refuses their size.
         let mut attributes = *attributes;
         attributes.size = size_of::<abi::perf_event_attr>() as u32;
-        let leader = leader.map_or(-1, |leader| leader.0.as_raw_fd());
+        let leader = leader.map_or(Ok(-1), |leader| leader.0.checked())?;
         let flags = abi::PERF_FLAG_FD_CLOEXEC.into();
         loop {
             // SAFETY: the attributes are valid for their stated size.
@@ -46,12 +48,44 @@ impl Descriptor {
                 perf_event_open(&mut attributes, target.thread, target.cpu, leader, flags)
             };
             match check(opened.into()).inspect_err(shortage::note) {
-                // SAFETY: the descriptor is new, so nothing else owns it.
-                Ok(_) => return Ok(Self(place(unsafe { OwnedFd::from_raw_fd(opened) }))),
+                Ok(_) => {
+                    // SAFETY: the descriptor is new, so nothing else owns it.
+                    let kept = Kept::new(unsafe { OwnedFd::from_raw_fd(opened) });
+                    return kept.map(Self).inspect_err(shortage::note);
+                }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
         }
+    }
+
+    pub(crate) fn number(&self) -> RawFd {
+        self.0.unchecked()
+    }
+
+    /// Has the kernel signal a thread at each overflow.
+    pub(crate) fn connect(&mut self, notifier: Notifier) -> io::Result<()> {
+        self.0.choose_signal(|file| notifier.connect(file))
+    }
+
+    /// Fails if the program has closed the descriptor. Only an event takes the requests to enable and
+    /// to disable, so those need no such check.
+    #[inline(always)]
+    pub(crate) fn check(&self) -> io::Result<()> {
+        self.0.checked().map(drop)
+    }
+
+    /// Maps the event's page and, after it, a ring of `ring_pages` for its samples. A forked child
+    /// does not inherit the mapping.
+    pub(crate) fn map(&self, ring_pages: usize) -> io::Result<Mapping> {
+        let (bytes, file) = ((1 + ring_pages) * page_size(), self.0.checked()?);
+        // A page that came at its first use would be counted as one of the program's faults.
+        let (access, flags) = (libc::PROT_READ, libc::MAP_SHARED | libc::MAP_POPULATE);
+        // SAFETY: a new mapping disturbs no memory.
+        let start = unsafe { libc::mmap(std::ptr::null_mut(), bytes, access, flags, file, 0) };
+        let page = NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED);
+        let page = page.ok_or_else(io::Error::last_os_error)?;
+        Ok(Mapping { page, bytes })
     }
 
     #[inline(always)]
@@ -66,7 +100,8 @@ impl Descriptor {
         unsafe { self.call(libc::SYS_ioctl, abi::DISABLE as usize, 0) }.map(drop)
     }
 
-    /// Reads into `words` and returns the number of bytes.
+    /// Reads into `words` and returns the number of bytes. Unless the descriptor has just been
+    /// [checked](Self::check), enabled or disabled, those may be bytes of the program's file.
     #[inline(always)]
     pub(crate) fn read(&self, words: &mut [i64]) -> io::Result<usize> {
         // SAFETY: the buffer is valid for writing that many bytes.
@@ -86,7 +121,7 @@ impl Descriptor {
     /// The arguments must be valid for the call.
     #[inline(always)]
     unsafe fn call(&self, number: libc::c_long, second: usize, third: usize) -> io::Result<usize> {
-        let first = self.0.as_raw_fd() as u32 as usize;
+        let first = self.number() as u32 as usize;
         let result: isize;
         #[cfg(target_arch = "x86_64")]
         // SAFETY: the caller's promise, and the kernel's calling convention.
@@ -113,9 +148,34 @@ impl Descriptor {
     }
 }
 
-impl AsFd for Descriptor {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+/// An event's memory. It keeps the event alive after its descriptor is closed.
+pub(crate) struct Mapping {
+    page: NonNull<abi::perf_event_mmap_page>,
+    bytes: usize,
+}
+
+// SAFETY: the mapping belongs to the process, and not to a thread.
+unsafe impl Send for Mapping {}
+
+impl Mapping {
+    /// The first page, which the kernel may change at any moment.
+    #[inline(always)]
+    pub(crate) fn page(&self) -> NonNull<abi::perf_event_mmap_page> {
+        self.page
+    }
+
+    /// The page's sequence lock. It changes whenever the event's thread gets a CPU.
+    #[inline(always)]
+    pub(crate) fn sequence(&self) -> u32 {
+        // SAFETY: the page is mapped for as long as this value lives.
+        unsafe { (&raw const (*self.page.as_ptr()).lock).read_volatile() }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this is the mapping that `map` made, and nothing refers to it any more.
+        unsafe { libc::munmap(self.page.as_ptr().cast(), self.bytes) };
     }
 }
 

@@ -58,6 +58,11 @@ pub trait Control: Send + 'static {
         false
     }
 
+    /// For an event whose overflows are to have the hardware's address: the newest such address.
+    fn precise_address(&mut self, _index: usize) -> Option<PreciseAddress> {
+        None
+    }
+
     /// The last act of a start. A control whose counters see the library's own instructions leaves
     /// them off in `start`, and turns them on here.
     fn switch_on(&mut self) -> Result<()> {
@@ -79,7 +84,7 @@ pub trait Control: Send + 'static {
     }
 
     /// Begins a new interval for values that no baseline can reset, such as a maximum. It follows
-    /// a read, and is called only if some event is not a plain [`Meaning::Count`].
+    /// a read, and is called only if some event is multiplexed or is not a plain [`Meaning::Count`].
     fn reset(&mut self) {}
 
     /// Whether some count needs [`move_baselines`](Self::move_baselines).
@@ -135,6 +140,9 @@ pub struct Coverage {
     pub enabled_ns: i64,
     /// The part of that for which it had a counter.
     pub counted_ns: i64,
+    /// Whether it has had no counter for so long that its value of 0 is no estimate. In the moment
+    /// after a start it is one.
+    pub lacks_turn: bool,
 }
 
 impl Coverage {
@@ -143,6 +151,7 @@ impl Coverage {
         Self {
             enabled_ns,
             counted_ns,
+            lacks_turn: false,
         }
     }
 
@@ -153,6 +162,15 @@ impl Coverage {
             enabled => (self.counted_ns as f64 / enabled as f64).clamp(0.0, 1.0),
         }
     }
+}
+
+/// The instruction at which an event last overflowed, as the hardware recorded it.
+#[derive(Clone, Copy, Debug)]
+pub struct PreciseAddress {
+    /// It is 0 before the first overflow.
+    pub address: usize,
+    /// Whether it has come since the control was last asked.
+    pub is_new: bool,
 }
 
 /// A request that an event report its growth.

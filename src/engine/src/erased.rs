@@ -12,7 +12,7 @@ use rpapi_system::shortage;
 use crate::presets::Preset;
 use crate::{
     Caller, Capabilities, Component, Control, Coverage, Description, Error, Interrupts, Meaning,
-    PresetDefinition, Register, Result, Sampling, Settings,
+    PreciseAddress, PresetDefinition, Register, Result, Sampling, Settings,
 };
 
 pub(crate) type AnyEvent = dyn Any + Send + Sync;
@@ -43,6 +43,7 @@ pub(crate) trait AnyControl: Send {
     fn stop(&mut self, values: &mut [i64], caller: Caller) -> Result<()>;
     fn look(&mut self, values: &mut [i64], caller: Caller) -> Result<()>;
     fn signals_by(&self, descriptor: std::os::fd::RawFd) -> bool;
+    fn precise_address(&mut self, index: usize) -> Option<PreciseAddress>;
     fn switch_on(&mut self) -> Result<()>;
     fn switch_off(&mut self);
     fn registers(&self) -> &[Register];
@@ -154,6 +155,10 @@ impl<C: Control> AnyControl for Erased<C> {
 
     fn signals_by(&self, descriptor: std::os::fd::RawFd) -> bool {
         self.0.signals_by(descriptor)
+    }
+
+    fn precise_address(&mut self, index: usize) -> Option<PreciseAddress> {
+        self.0.precise_address(index)
     }
 
     fn moves_baselines(&self) -> bool {

@@ -35,7 +35,7 @@ mod warning;
 
 pub use component::Component;
 pub use components::{ComponentId, Status};
-pub use control::{Caller, Control, Coverage, Interrupts, Sampling};
+pub use control::{Caller, Control, Coverage, Interrupts, PreciseAddress, Sampling};
 pub use description::{Capabilities, Description, Identity, PresetDefinition, Variant};
 pub use events::{Derivation, EventCode, EventInfo, MAX_NAME_LENGTH};
 pub use formula::{Formula, Shape};

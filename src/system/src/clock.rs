@@ -25,6 +25,12 @@ pub fn monotonic_ns() -> i64 {
     read_ns(libc::CLOCK_MONOTONIC)
 }
 
+/// Like [`monotonic_ns`], at the rate of the hardware's clock, which NTP does not adjust.
+#[inline]
+pub fn raw_ns() -> i64 {
+    read_ns(libc::CLOCK_MONOTONIC_RAW)
+}
+
 /// Nanoseconds for which the calling thread has run, in the program and in the kernel.
 #[inline]
 pub fn virtual_ns() -> i64 {

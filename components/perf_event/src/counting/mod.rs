@@ -1,8 +1,10 @@
 //! The open events of one event set.
 
+mod clocks;
 mod group;
 mod hybrid;
 mod open;
+mod precise;
 mod schedule;
 mod targets;
 mod throttling;
@@ -10,16 +12,22 @@ mod user_counter;
 
 use std::os::fd::RawFd;
 
-use group::Group;
+use group::{Group, Role};
 use hybrid::Stay;
 use rpapi_engine::{
-    Caller, Control, Coverage, Domain, Error, ErrorKind, Interrupts, Meaning, Register, Result,
-    Sampling, Settings,
+    Caller, Control, Coverage, Domain, Error, ErrorKind, Interrupts, Meaning, PreciseAddress,
+    Register, Result, Sampling, Settings,
 };
+use rpapi_system::clock::virtual_ns;
 
 use crate::names::{Event, Part, Scale, Unit};
 use crate::sys::{Descriptor, Target};
 use crate::{probe, refusal};
+
+/// Programs read a multiplexed set just after its start, to have values to subtract later. No event
+/// can have had a turn by then, and 0 is as good as any estimate. This is how long "just after" lasts,
+/// beside twice what the start itself took, which covers the library's own time.
+const JUST_STARTED_NS: i64 = 50_000;
 
 /// The `perf_event` or the `perf_event_uncore` component's share of an event set.
 ///
@@ -36,6 +44,10 @@ pub struct Counters {
     gauges: Vec<throttling::Gauge>,
     /// The events whose counts are multiplied, by their slots.
     scales: Vec<(usize, Scale)>,
+    /// The events with the qualifier `precise`, by their slots, and the last address of each.
+    precise: Vec<(usize, usize)>,
+    /// The time since the start in which a multiplexed event needs no turn.
+    negligible_ns: i64,
     /// On a hybrid CPU, the stay during which every mapped group was last read.
     stay: Option<Stay>,
     /// Whether there is one plain group, whose members are the events in order.
@@ -55,15 +67,16 @@ impl Counters {
             events: 0,
             gauges: Vec::new(),
             scales: Vec::new(),
+            precise: Vec::new(),
+            negligible_ns: 0,
             stay: None,
             single: false,
         };
         // Find out now whether the settings are allowed, rather than when the first event comes.
         if counters.targets != [Target::CALLER] || settings.domain().contains(Domain::KERNEL) {
-            let (attributes, target) = (
-                probe::ANY_EVENT.attributes(settings.domain()),
-                counters.targets[0],
-            );
+            let mut attributes = counters.plain_attributes(probe::ANY_EVENT, settings.domain());
+            attributes.set_disabled(1);
+            let target = counters.targets[0];
             Descriptor::open(&attributes, target, None)
                 .map_err(|cause| refusal::explain(&cause, &attributes, target))?;
         }
@@ -94,7 +107,7 @@ impl Counters {
                 group if unbroken.is_some_and(|stay| stay.leaves_at_rest(group)) => {
                     group.add_again(values)
                 }
-                _ => outcome = outcome.and(hybrid::add_to(&mut self.groups, index, values, caller)),
+                _ => outcome = outcome.and(clocks::add_to(&mut self.groups, index, values, caller)),
             }
         }
         outcome.inspect(|()| self.stay = stay)
@@ -111,7 +124,16 @@ impl Counters {
         values.fill(0);
         let outcome = self.add_groups(values, caller, |_| true);
         self.scale(values);
-        outcome.and_then(|()| schedule::check_not_starved(self.groups.iter().map(Group::schedule)))
+        outcome.and_then(|()| self.check_times())
+    }
+
+    /// After every group has been read: the checks that need several of them.
+    #[inline]
+    fn check_times(&self) -> Result<()> {
+        if self.settings.multiplex {
+            schedule::check_not_starved(self.groups.iter().map(Group::schedule))?;
+        }
+        clocks::check_core_types(&self.groups)
     }
 
     #[inline(never)]
@@ -120,9 +142,18 @@ impl Counters {
             // The kernel enables them. They may have run for a moment when they were tried out.
             return self.read_groups(values, Caller::Owner);
         }
+        if self.settings.multiplex && self.groups.iter().any(|it| it.key().role == Role::Clock) {
+            // The last stop read the groups while they ran. Clocks and groups must start level.
+            self.add_groups(&mut [], Caller::Other, |_| true)?;
+        }
+        let began = self.settings.multiplex.then(virtual_ns);
         let mut started = self.groups.iter_mut().rev().try_for_each(Group::enable);
         if started.is_ok() && self.groups.iter().any(Group::needs_baseline) {
             started = self.read_groups(values, Caller::Owner);
+        }
+        if let Some(began) = began {
+            (self.groups.iter_mut()).for_each(|group| group.schedule_mut().begin_estimate());
+            self.negligible_ns = JUST_STARTED_NS + 2 * (virtual_ns() - began);
         }
         // The error that matters is the one that made the start fail.
         started.inspect_err(|_| self.groups.iter().for_each(|group| drop(group.disable())))
@@ -131,14 +162,18 @@ impl Counters {
     #[inline(never)]
     fn stop_groups(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
         values.fill(0);
-        let mut outcome = self.add_groups(values, caller, Group::is_mapped);
+        // Clocks must be read before their groups, and the next start then takes a baseline.
+        let reads_all = self.groups.iter().any(Group::is_multiplexed);
+        let is_early = |group: &Group| reads_all || group.is_read_while_enabled();
+        let mut outcome = self.add_groups(values, caller, is_early);
         for group in &self.groups {
             outcome = outcome.and(group.disable());
         }
-        outcome = outcome.and(self.add_groups(values, caller, |group| !group.is_mapped()));
+        // Only the kernel knows where the others have stopped.
+        outcome = outcome.and(self.add_groups(values, Caller::Other, |group| !is_early(group)));
         self.stay = None;
         self.scale(values);
-        outcome.and_then(|()| schedule::check_turns(self.groups.iter().map(Group::schedule)))
+        outcome.and_then(|()| self.check_times())
     }
 }
 
@@ -158,7 +193,12 @@ impl Control for Counters {
         match self.open(event, Some(sampling)) {
             // Some counters, and some virtual machines' counters, cannot interrupt.
             Err(error) if matches!(error.os_error(), Some(libc::EOPNOTSUPP | libc::EINVAL)) => {
-                self.add(event).map(|()| Interrupts::None)
+                match event.qualifiers.precision() {
+                    Some(_) => Err(precise::refusal(
+                        "this CPU and kernel record no address for it",
+                    )),
+                    None => self.add(event).map(|()| Interrupts::None),
+                }
             }
             Err(error) => Err(error),
             Ok(()) => {
@@ -181,17 +221,8 @@ impl Control for Counters {
     }
 
     fn coverage(&self, index: usize) -> Option<Coverage> {
-        let own = |group: &&Group| group.is_multiplexed() && group.holds(index);
-        let times = self
-            .groups
-            .iter()
-            .filter(own)
-            .map(|group| group.schedule().since_start());
-        let sum = times.reduce(|sum, times| schedule::Times {
-            enabled: sum.enabled + times.enabled,
-            running: sum.running + times.running,
-        })?;
-        Some(Coverage::new(sum.enabled, sum.running))
+        let own = self.groups.iter().filter(|group| group.holds(index));
+        schedule::coverage(own.map(Group::schedule), self.negligible_ns)
     }
 
     #[inline]
@@ -228,6 +259,24 @@ impl Control for Counters {
 
     fn signals_by(&self, descriptor: RawFd) -> bool {
         self.groups.iter().any(|group| group.owns(descriptor))
+    }
+
+    fn precise_address(&mut self, index: usize) -> Option<PreciseAddress> {
+        let (_, address) = self.precise.iter_mut().find(|(slot, _)| *slot == index)?;
+        let new = self
+            .groups
+            .iter_mut()
+            .filter_map(|group| group.take_address(index))
+            .last();
+        *address = new.unwrap_or(*address);
+        Some(PreciseAddress {
+            address: *address,
+            is_new: new.is_some(),
+        })
+    }
+
+    fn reset(&mut self) {
+        (self.groups.iter_mut()).for_each(|group| group.schedule_mut().reset());
     }
 
     fn registers(&self) -> &[Register] {

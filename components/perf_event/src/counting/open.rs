@@ -2,14 +2,12 @@
 
 #![forbid(unsafe_code)]
 
-use std::os::fd::AsFd;
-
 use rpapi_engine::{Domain, Error, ErrorKind, Granularity, Result, Sampling};
 use rpapi_system::shortage;
 
-use super::group::{Class, Group, HIDDEN, Key, Role};
+use super::group::{Class, Group, Key, Role};
 use super::schedule::Yardstick;
-use super::{Counters, targets};
+use super::{Counters, precise, targets};
 use crate::names::{Encoding, Event, Part, Unit};
 use crate::sys::{Descriptor, Target, abi};
 
@@ -22,6 +20,8 @@ impl Counters {
         let outcome = self.open_parts(event, sampling);
         if outcome.is_ok() {
             self.events += 1;
+            self.precise
+                .extend(event.qualifiers.precision().map(|_| (slot, 0)));
             self.scales.extend(event.scale().map(|scale| (slot, scale)));
         } else {
             self.groups
@@ -42,19 +42,21 @@ impl Counters {
     }
 
     fn open_parts(&mut self, event: &Event, sampling: Option<Sampling>) -> Result<()> {
-        let mut is_anywhere = false;
+        let mut keys = Vec::new();
         for part in event.parts()? {
             let targets =
                 targets::of_part(part, event.qualifiers.cpu(), &self.targets, &self.settings)?;
             let Some(&first) = targets.first() else {
                 continue;
             };
-            is_anywhere = true;
             let mut attributes = self.attributes(event, part, first)?;
             if let Some(sampling) = sampling {
                 event
                     .qualifiers
                     .sample(&mut attributes, sampling.threshold as u64);
+                if let Some(level) = event.qualifiers.precision() {
+                    precise::request(&mut attributes, level)?;
+                }
             }
             for target in targets {
                 let key = self.key(event, part, &attributes, target);
@@ -63,36 +65,47 @@ impl Counters {
                     Err(error) if target != first && error.os_error() == Some(libc::ESRCH) => {
                         self.prune()
                     }
-                    outcome => outcome.map_err(|error| on_core_type(error, event, part))?,
+                    Err(error) => return Err(on_core_type(error, event, part)),
+                    Ok(()) => keys.push(key),
                 }
             }
         }
-        is_anywhere.then_some(()).ok_or(Error::new(
+        let first = keys.first().map(|key| key.target).ok_or(Error::new(
             ErrorKind::InvalidArgument,
             "the event's unit counts none of the CPUs that were chosen, or they are offline; see lscpu -e",
-        ))
+        ))?;
+        keys.sort_by_key(|key| key.target.thread);
+        for keys in keys.chunk_by(|one, other| one.target == other.target) {
+            match self.open_clocks(keys) {
+                Err(error) if keys[0].target != first && error.os_error() == Some(libc::ESRCH) => {
+                    self.prune()
+                }
+                outcome => outcome?,
+            }
+        }
+        Ok(())
     }
 
     /// After a failure, closes the groups that serve no event.
     fn prune(&mut self) {
-        self.groups
-            .retain(|group| group.has_events() || group.key().role == Role::Clock);
-        // One clock may be measured against another, which comes before it.
-        for index in (0..self.groups.len()).rev() {
-            let key = self.groups[index].key();
-            if key.role == Role::Clock
-                && !self.groups.iter().any(|group| group.clock() == Some(key))
-            {
-                self.groups.remove(index);
-            }
-        }
+        let hardware =
+            (self.groups.iter()).filter(|group| group.has_events() && group.is_hardware());
+        let measured: Vec<_> = hardware.map(|group| group.key().target).collect();
+        self.groups.retain(|group| match group.key().role {
+            Role::Clock => group.len() > 0 && measured.contains(&group.key().target),
+            _ => group.has_events(),
+        });
     }
 
     fn is_inherited(&self) -> bool {
         self.settings.follows_new_threads()
     }
 
-    fn plain_attributes(&self, encoding: Encoding, domain: Domain) -> abi::perf_event_attr {
+    pub(super) fn plain_attributes(
+        &self,
+        encoding: Encoding,
+        domain: Domain,
+    ) -> abi::perf_event_attr {
         let mut attributes = encoding.attributes(domain);
         let whole_process = self.settings.granularity() == Granularity::Process;
         attributes.set_inherit(self.is_inherited().into());
@@ -160,16 +173,8 @@ impl Counters {
         };
         let yardstick = match (class, core_type) {
             (Class::Multiplexed, Some(_)) => Yardstick::CoreType,
-            (Class::Pinned { .. }, Some(_)) => Yardstick::of_pinned(self.is_inherited()),
-            // Were it not pinned, it would take turns with the multiplexed events.
-            (Class::Pinned { .. }, None)
-                if self.settings.multiplex
-                    && self.is_inherited()
-                    && part.is_on_cores()
-                    && target.cpu < 0 =>
-            {
-                Yardstick::Thread
-            }
+            (_, Some(_)) => Yardstick::Unneeded,
+            _ if self.is_inherited() && part.is_on_cores() && target.cpu < 0 => Yardstick::Thread,
             _ => Yardstick::Own,
         };
         let role = match part.top_down {
@@ -197,36 +202,23 @@ impl Counters {
     ) -> Result<()> {
         let slot = self.events;
         let own = key.target == Target::CALLER && self.settings.counts_own_thread_only();
-        let group = self.group(key, own && part.is_on_cores())?;
-        if part.top_down {
-            return group.push_top_down(attributes, slot);
+        let is_software = key.class == Class::Software;
+        let group = self.group(key, own && (is_software || part.is_on_cores()));
+        match part.top_down {
+            true => group.push_top_down(attributes, slot),
+            false => group.push(attributes, slot, sampling.map(|it| it.notifier)),
         }
-        let descriptor = group.push(attributes, slot)?;
-        let connected = sampling.map_or(Ok(()), |sampling| {
-            sampling.notifier.connect(descriptor.as_fd())
-        });
-        connected
-            .map_err(|cause| Error::system("cannot direct overflow signals at this thread", &cause))
     }
 
-    /// Finds or makes a group that takes an event with this key, and opens its clock.
-    fn group(&mut self, key: Key, on_owners_core: bool) -> Result<&mut Group> {
-        if let Some(index) = self.groups.iter().position(|group| group.accepts(key)) {
-            return Ok(&mut self.groups[index]);
-        }
-        let clock = key.clock(self.is_inherited());
-        if let Some(clock) =
-            clock.filter(|&clock| !self.groups.iter().any(|group| group.key() == clock))
-        {
-            let attributes = self.plain_attributes(clock.clock_event()?, Domain::USER);
-            self.group(clock, false)?.push(attributes, HIDDEN)?;
-        }
-        let index = self
-            .groups
-            .partition_point(|group| group.key().rank() <= key.rank());
-        self.groups
-            .insert(index, Group::new(key, clock, on_owners_core));
-        Ok(&mut self.groups[index])
+    /// Finds or makes a group that takes an event with this key.
+    pub(super) fn group(&mut self, key: Key, is_own: bool) -> &mut Group {
+        let found = self.groups.iter().position(|group| group.accepts(key));
+        let index = found.unwrap_or_else(|| {
+            let index = (self.groups).partition_point(|group| group.key().rank() <= key.rank());
+            self.groups.insert(index, Group::new(key, is_own));
+            index
+        });
+        &mut self.groups[index]
     }
 }
 

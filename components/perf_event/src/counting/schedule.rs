@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use rpapi_engine::{Error, ErrorKind, OnceWarning, Result};
+use rpapi_engine::{Coverage, Error, ErrorKind, Result};
 
 /// The kernel keeps its two clocks apart, so a difference this small says nothing.
 const TOLERANCE_NS: i64 = 100_000;
@@ -10,13 +10,9 @@ const TOLERANCE_NS: i64 = 100_000;
 const STARVED_NS: i64 = 500_000_000;
 /// The running time over which a multiplexed event's rate is taken, when reads come faster.
 const WINDOW_NS: f64 = 1e6;
-/// A thread may spend this small a fraction of its time on a type of core without a turn there.
-const BRIEF_VISIT: i64 = 200;
-
-static NO_TURN: OnceWarning = OnceWarning::new(
-    "a multiplexed event set was stopped before each event had a turn on the counters, and those \
-     that had none read as 0; count for longer, or with fewer events",
-);
+/// An estimate may leave out this part of the time: that of a thread, or on a type of core, in which
+/// the event has had no turn. Multiplexing errs by as much anyway.
+const UNESTIMATED_PART: i64 = 20;
 
 #[cold]
 pub(super) fn not_scheduled() -> Error {
@@ -47,53 +43,63 @@ impl Times {
     }
 }
 
+/// An error if a group that is not multiplexed has missed some of its time.
+pub(super) fn check_complete(since_start: Times) -> Result<()> {
+    let had_no_turn = since_start.running == 0 && since_start.enabled > 0;
+    match had_no_turn || since_start.missed() > TOLERANCE_NS {
+        true => Err(not_scheduled()),
+        false => Ok(()),
+    }
+}
+
 /// What tells for how long a group should have been counting.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Yardstick {
     /// The time for which it was enabled.
     #[default]
     Own,
-    /// Nothing has to: it is pinned, and its reads fail once it has lost its counters. Or it is
-    /// itself the clock of the thread's time.
+    /// Nothing of its own: it is a clock, or is pinned to one type of core. The reads of such a group
+    /// fail once it has lost its counters, and inherited ones are checked together.
     Unneeded,
-    /// A clock of the thread's time. The group is pinned, and an inherited copy that loses its
-    /// counters says nothing, but is no longer enabled.
+    /// A clock of the threads' time. The group is inherited.
     Thread,
-    /// A clock of the thread's time on the group's type of core.
+    /// A clock of the threads' time on the group's type of core.
     CoreType,
 }
 
 impl Yardstick {
-    /// For a pinned group of one type of core.
-    pub(super) fn of_pinned(inherited: bool) -> Self {
-        if inherited {
-            Self::Thread
-        } else {
-            Self::Unneeded
-        }
-    }
-
     fn apply(self, own: Times, clock: Times) -> Times {
-        let (enabled, running) = match self {
-            Self::Own => (own.enabled, own.running),
-            Self::Unneeded => (own.enabled, own.enabled),
-            Self::Thread => (clock.enabled, own.enabled),
-            Self::CoreType => (clock.running, own.running),
+        let enabled = match self {
+            Self::Own => own.enabled,
+            Self::Unneeded => own.running,
+            // Each can only fall short.
+            Self::Thread => own.enabled.max(clock.enabled),
+            Self::CoreType => clock.running,
         };
-        Times { enabled, running }
+        Times { enabled, ..own }
+    }
+}
+
+/// Times as the kernel gave them, at the last start and at the last read.
+#[derive(Debug, Default)]
+struct Span {
+    at_start: Times,
+    latest: Times,
+}
+
+impl Span {
+    fn length(&self) -> Times {
+        self.latest.since(self.at_start)
     }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Schedule {
     yardstick: Yardstick,
-    /// The last reading of the yardstick's clock.
-    pub(super) clock: Times,
-    /// The times as the kernel last gave them.
-    own_times: Times,
-    /// These two are by the yardstick.
-    at_start: Times,
-    latest: Times,
+    own: Span,
+    clock: Span,
+    /// From the start to the last read, by the yardstick.
+    measured: Times,
     /// Present if the group is multiplexed, and then has one event.
     estimate: Option<Estimate>,
 }
@@ -108,6 +114,8 @@ struct Estimate {
     unfilled_ns: f64,
     /// The enabled time since the last reading that showed a turn.
     idle_ns: i64,
+    /// The times since the start at the read that ended it.
+    baseline: Times,
     /// The count and the running time from which the rate is taken.
     window: (f64, f64),
 }
@@ -123,44 +131,54 @@ impl Schedule {
 
     #[inline]
     pub(super) fn restart(&mut self) {
-        self.at_start = self.latest;
+        (self.own.at_start, self.clock.at_start) = (self.own.latest, self.clock.latest);
+        self.measured = Times::default();
+    }
+
+    /// Follows the read that ends a start. As groups are enabled one by one, some get a counter for a
+    /// moment and lose it to the next. That is no turn: it says nothing of the program.
+    pub(super) fn begin_estimate(&mut self) {
+        self.reset();
         if let Some(estimate) = &mut self.estimate {
-            (estimate.unfilled_ns, estimate.idle_ns, estimate.window) = (0.0, 0, (0.0, 0.0));
+            (estimate.idle_ns, estimate.window) = (0, (0.0, 0.0));
+            estimate.baseline = self.measured;
         }
+    }
+
+    /// Keeps the time before a reset out of the estimate that a later first turn gives.
+    pub(super) fn reset(&mut self) {
+        if let Some(estimate) = &mut self.estimate {
+            estimate.unfilled_ns = estimate.unfilled_ns.min(0.0);
+        }
+    }
+
+    pub(super) fn set_clock(&mut self, times: Times) {
+        self.clock.latest = times;
     }
 
     /// Whether a group that is on the counters now has been there since the start.
     pub(super) fn is_complete(&self, times: Times) -> bool {
-        times.since(self.at_start).missed() <= TOLERANCE_NS
+        times.since(self.own.at_start).missed() <= TOLERANCE_NS
     }
 
     /// Takes a reading. It scales a multiplexed count, and refuses any other that is incomplete.
     pub(super) fn account(&mut self, times: Times, counts: &mut [i64]) -> Result<()> {
-        self.own_times = times;
-        let times = self.yardstick.apply(times, self.clock);
-        let interval = times.since(std::mem::replace(&mut self.latest, times));
-        if let (Some(estimate), [count]) = (&mut self.estimate, counts) {
-            *count = estimate.advance(*count, interval);
-        } else if self.had_no_turn() || !self.is_complete(times) {
-            return Err(not_scheduled());
-        }
+        self.own.latest = times;
+        let measured = self.yardstick.apply(self.own.length(), self.clock.length());
+        let interval = measured.since(std::mem::replace(&mut self.measured, measured));
+        let (Some(estimate), [count]) = (&mut self.estimate, counts) else {
+            return check_complete(measured);
+        };
+        *count = estimate.advance(*count, interval);
         Ok(())
     }
 
     pub(super) fn own_times(&self) -> Times {
-        self.own_times
+        self.own.latest
     }
 
-    pub(super) fn since_start(&self) -> Times {
-        let Times { enabled, running } = self.latest.since(self.at_start);
-        // A group runs for a moment longer than its clock.
-        let running = running.min(enabled);
-        Times { enabled, running }
-    }
-
-    fn had_no_turn(&self) -> bool {
-        let times = self.since_start();
-        times.running == 0 && times.enabled > 0
+    pub(super) fn own_since_start(&self) -> Times {
+        self.own.length()
     }
 }
 
@@ -203,21 +221,31 @@ pub(super) fn check_not_starved<'a>(schedules: impl Iterator<Item = &'a Schedule
     }
 }
 
-/// At a stop: an error if no multiplexed event had a turn, and a warning if only some had.
-pub(super) fn check_turns<'a>(schedules: impl Iterator<Item = &'a Schedule> + Clone) -> Result<()> {
-    check_not_starved(schedules.clone())?;
-    let enabled = |schedule: &Schedule| schedule.since_start().enabled;
-    let multiplexed = schedules.filter(|schedule| schedule.estimate.is_some());
-    let brief = multiplexed.clone().map(enabled).max().unwrap_or(0) / BRIEF_VISIT;
-    let mut multiplexed = multiplexed
-        .filter(|schedule| schedule.yardstick != Yardstick::CoreType || enabled(schedule) > brief);
-    if multiplexed.clone().any(Schedule::had_no_turn) {
-        if multiplexed.all(Schedule::had_no_turn) {
-            return Err(not_scheduled());
-        }
-        NO_TURN.give();
+/// The coverage of an event, if it has multiplexed groups. A time of up to `negligible_ns` needs no turn.
+pub(super) fn coverage<'a>(
+    schedules: impl Iterator<Item = &'a Schedule>,
+    negligible_ns: i64,
+) -> Option<Coverage> {
+    let mut multiplexed = schedules
+        .filter_map(|it| Some((it.measured, it.estimate.as_ref()?)))
+        .peekable();
+    multiplexed.peek()?;
+    let (mut enabled, mut counted, mut unestimated, mut has_rate) = (0, 0, 0, false);
+    for (measured, estimate) in multiplexed {
+        enabled += measured.enabled;
+        // A group runs for a moment longer than its clock.
+        counted += measured.running.min(measured.enabled);
+        let own = measured.since(estimate.baseline);
+        (unestimated, has_rate) = match own.running {
+            0 => (unestimated + own.enabled, has_rate),
+            _ => (unestimated, true),
+        };
     }
-    Ok(())
+    let lacks_turn = unestimated > negligible_ns.max(enabled / UNESTIMATED_PART);
+    let says_nothing = lacks_turn || (unestimated > 0 && !has_rate);
+    let mut coverage = Coverage::new(enabled, if says_nothing { 0 } else { counted });
+    coverage.lacks_turn = lacks_turn;
+    Some(coverage)
 }
 
 #[cfg(test)]
@@ -268,7 +296,7 @@ mod tests {
     fn a_clock_that_is_read_a_moment_earlier_adds_nothing_to_a_whole_count() {
         let mut schedule = Schedule::new(true, Yardstick::CoreType);
         for (step, lag) in (1..).zip([900, 10, 700, 0, 500]) {
-            schedule.clock.running = step * 1000 - lag;
+            schedule.clock.latest.running = step * 1000 - lag;
             assert_eq!(
                 read(&mut schedule, step * MS, 50 * MS, step * 1000).unwrap(),
                 step * MS
@@ -287,14 +315,50 @@ mod tests {
     }
 
     #[test]
-    fn a_set_in_which_nothing_had_a_turn_is_an_error() {
-        let mut schedules = [
-            Schedule::new(true, Yardstick::Own),
-            Schedule::new(false, Yardstick::Own),
-        ];
-        read(&mut schedules[0], 0, MS, 0).unwrap();
-        assert!(check_turns(schedules.iter()).is_err());
-        read(&mut schedules[0], 5, 2 * MS, MS).unwrap();
-        assert!(check_turns(schedules.iter()).is_ok());
+    fn an_event_lacks_a_turn_if_much_of_its_time_has_no_rate() {
+        let lacks_turn = |times: &[(i64, i64)]| {
+            let schedule = |&(enabled, running)| {
+                let mut schedule = Schedule::new(true, Yardstick::Own);
+                read(&mut schedule, 0, enabled, running).unwrap();
+                schedule
+            };
+            let schedules: Vec<_> = times.iter().map(schedule).collect();
+            coverage(schedules.iter(), MS / 10).unwrap().lacks_turn
+        };
+        assert!(lacks_turn(&[(MS, 0)]));
+        assert!(!lacks_turn(&[(MS / 20, 0)]));
+        assert!(lacks_turn(&[(10 * MS, 0), (50 * MS, MS)]));
+        assert!(!lacks_turn(&[(MS, 0), (50 * MS, MS)]));
+    }
+
+    #[test]
+    fn time_that_an_inherited_copy_has_dropped_is_taken_from_the_clock() {
+        let clock = Times {
+            enabled: 40 * MS,
+            running: 40 * MS,
+        };
+        let [mut estimated, mut whole] =
+            [true, false].map(|it| Schedule::new(it, Yardstick::Thread));
+        estimated.set_clock(clock);
+        whole.set_clock(clock);
+        assert_eq!(read(&mut estimated, 100, 30 * MS, 10 * MS).unwrap(), 400);
+        assert!(read(&mut whole, 100, 10 * MS, 10 * MS).is_err());
+    }
+
+    #[test]
+    fn a_moment_on_a_counter_during_the_start_is_no_turn() {
+        let mut schedule = Schedule::new(true, Yardstick::Own);
+        let baseline = read(&mut schedule, 3, MS, MS / 100).unwrap();
+        schedule.begin_estimate();
+        assert_eq!(read(&mut schedule, 3, 9 * MS, MS / 100).unwrap(), baseline);
+        assert!(coverage([&schedule].into_iter(), MS).unwrap().lacks_turn);
+    }
+
+    #[test]
+    fn a_first_turn_fills_in_no_time_from_before_a_reset() {
+        let mut schedule = Schedule::new(true, Yardstick::Own);
+        read(&mut schedule, 0, 20 * MS, 0).unwrap();
+        schedule.reset();
+        assert_eq!(read(&mut schedule, 400, 28 * MS, 4 * MS).unwrap(), 800);
     }
 }

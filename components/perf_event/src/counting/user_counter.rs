@@ -4,13 +4,13 @@
 //! sequence number whenever that changes, always on the thread's own CPU. So the page is copied
 //! only when the number has changed, and a read is two checks of it around one instruction.
 
-use std::os::fd::{AsFd, AsRawFd};
-use std::ptr::NonNull;
 use std::sync::atomic::{Ordering, compiler_fence};
 
 use rpapi_engine::Register;
+use rpapi_system::{page_size, shortage};
 
 use super::schedule::Times;
+use crate::probe::kernel_setting;
 use crate::sys::{Descriptor, abi};
 
 /// `cap_user_rdpmc` in the page's capabilities.
@@ -29,11 +29,15 @@ macro_rules! field {
 #[repr(transparent)]
 pub(super) struct UserCounter(Register);
 
-/// Whether to try. `PAPI_USER_READS=0` says not to. On Arm a read faults if the thread has just
-/// moved to another type of core.
-pub(super) fn is_wanted(hybrid: bool) -> bool {
+/// Whether to read without system calls. `PAPI_USER_READS=0` says not to.
+pub(super) fn is_wanted() -> bool {
     std::env::var_os("PAPI_USER_READS").is_none_or(|value| value != "0")
-        && !(cfg!(target_arch = "aarch64") && hybrid)
+}
+
+/// Whether it is worth trying. On Arm a read faults if the thread has just moved to another type of
+/// core, and an event's page does not say that the sysctl forbids reads.
+pub(super) fn may_work(hybrid: bool) -> bool {
+    !cfg!(target_arch = "aarch64") || (!hybrid && kernel_setting("perf_user_access") != Some(0))
 }
 
 /// Asks for user-space access, on architectures where an event has to.
@@ -41,11 +45,6 @@ pub(super) fn request(attributes: &mut abi::perf_event_attr) {
     if cfg!(target_arch = "aarch64") {
         attributes.config1 |= 1 << 1;
     }
-}
-
-fn page_size() -> usize {
-    // SAFETY: the call has no preconditions.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
 /// Reads every counter into `values`, or returns false if one needs a refresh. Only the counted
@@ -88,23 +87,8 @@ pub(super) fn read_stopped(
 impl UserCounter {
     /// Maps the page of an event that is not enabled yet, if the kernel allows user-space reads.
     pub(super) fn map(descriptor: &Descriptor) -> Option<Self> {
-        let descriptor = descriptor.as_fd().as_raw_fd();
-        // SAFETY: a new mapping disturbs no memory.
-        let page = unsafe {
-            libc::mmap(
-                std::ptr::null_mut(),
-                page_size(),
-                libc::PROT_READ,
-                libc::MAP_SHARED,
-                descriptor,
-                0,
-            )
-        };
-        if page == libc::MAP_FAILED {
-            rpapi_system::shortage::note(&std::io::Error::last_os_error());
-            return None;
-        }
-        let page = NonNull::new(page)?;
+        let mapping = descriptor.map(0).inspect_err(shortage::note).ok()?;
+        let page = std::mem::ManuallyDrop::new(mapping).page();
         // SAFETY: the sequence number is in the page, which stays mapped until the counter is dropped.
         let counter = Self(unsafe { Register::new(page.byte_add(SEQUENCE_OFFSET).cast()) });
         counter.is_allowed().then_some(counter)

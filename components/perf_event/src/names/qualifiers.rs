@@ -178,6 +178,11 @@ impl Qualifiers {
         self.flag("pinned") == Some(true)
     }
 
+    /// How exact the address of an overflow must be, if that was asked.
+    pub(crate) fn precision(&self) -> Option<u64> {
+        self.value("precise").filter(|&level| level > 0)
+    }
+
     /// Sets the attributes that the remaining qualifiers stand for.
     pub(crate) fn apply(&self, attributes: &mut abi::perf_event_attr) {
         let guest = self.flag("mg").unwrap_or(false);
@@ -196,7 +201,6 @@ impl Qualifiers {
         );
         let shortest = 1 + u64::from((attributes.type_, attributes.config) == page_faults);
         attributes.sample_period = period.max(shortest);
-        attributes.set_precise_ip(self.value("precise").unwrap_or(0));
     }
 }
 

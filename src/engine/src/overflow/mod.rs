@@ -28,7 +28,7 @@ use crate::{Error, ErrorKind, Result, SetHandle};
 /// The most calls that one event makes up for in one delivery. More are dropped, with a warning.
 pub const MAX_BACKLOG: u64 = 1 << 16;
 
-/// A C overflow handler. It is given the set, the interrupted address, the bit for the position of
+/// A C overflow handler. It is given the set, the interrupted or precise address, the bit for the position of
 /// the event that has overflowed, and the interrupted `ucontext_t`.
 pub type HandlerFunction = unsafe extern "C-unwind" fn(c_int, *mut c_void, c_longlong, *mut c_void);
 
@@ -45,13 +45,16 @@ pub struct Request {
 pub struct Sample<'a> {
     /// How many they are.
     pub times: u64,
+    /// The address that the hardware has recorded, if the event is precise.
+    pub precise_address: Option<usize>,
     pub(crate) interruption: Option<&'a Interruption>,
 }
 
 impl<'a> Sample<'a> {
-    /// The interrupted address; 0 for what is still due when the set stops.
+    /// The precise address or else the interrupted one; 0 for what is still due when the set stops.
     pub fn address(self) -> usize {
-        self.interruption.map_or(0, Interruption::address)
+        let interrupted = || self.interruption.map_or(0, Interruption::address);
+        self.precise_address.unwrap_or_else(interrupted)
     }
 
     /// The interrupted registers; `None` for what is still due when the set stops.
@@ -122,8 +125,14 @@ impl Request {
 }
 
 impl Handler {
-    pub(crate) fn call(self, set: SetHandle, vector: i64, interruption: &Interruption) {
-        let address = interruption.address() as *mut c_void;
+    pub(crate) fn call(
+        self,
+        set: SetHandle,
+        vector: i64,
+        address: usize,
+        interruption: &Interruption,
+    ) {
+        let address = address as *mut c_void;
         // SAFETY: the caller of `Request::call` vouched for the function in a signal handler.
         unsafe { self.0(set.raw(), address, vector, interruption.context()) }
     }

@@ -92,7 +92,9 @@ impl Set {
         };
         let is_slot =
             |(slot, entry): (usize, &Entry)| entry.formula.is_none() && entry.slots == [slot];
-        let mirrors = lane.has_counts_only() && self.entries.iter().enumerate().all(is_slot);
+        let is_estimated = self.settings.multiplex && lane.coverages().next().is_some();
+        let mirrors =
+            lane.has_counts_only() && !is_estimated && self.entries.iter().enumerate().all(is_slot);
         match &lane.control {
             Some(control) if mirrors && !control.registers().is_empty() => Path::Quick,
             Some(control) if mirrors && !control.moves_baselines() => Path::Direct,
@@ -374,6 +376,7 @@ impl Set {
                 .is_some_and(|control| control.ends_with_thread())
             {
                 self.spoiled |= lane.stop(Caller::Owner).is_err();
+                self.spoiled |= self.settings.multiplex && lane.coverages().any(|it| it.lacks_turn);
                 lane.control = None;
             } else if let Some(control) = &mut lane.control {
                 control.end_sampling();

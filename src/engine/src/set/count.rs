@@ -204,12 +204,26 @@ impl Set {
                 }
             }
         }
+        self.check_turns(for_c)
+    }
+
+    /// The C interface has no coverage by which to tell an event without an estimate from a count of 0.
+    fn check_turns(&self, for_c: bool) -> Result<()> {
+        let mut coverages = self.lanes.iter().flat_map(Lane::coverages);
+        if for_c && self.settings.multiplex && coverages.any(|coverage| coverage.lacks_turn) {
+            return Err(Error::new(
+                ErrorKind::Conflict,
+                "a multiplexed event has not had a counter yet, so it has no value; count for \
+                 longer, or use fewer events",
+            ));
+        }
         Ok(())
     }
 
     #[inline(never)]
     fn accumulate_entries(&mut self, totals: &mut [i64], for_c: bool) -> Result<()> {
         self.refresh()?;
+        self.check_turns(for_c)?;
         for (index, total) in totals.iter_mut().enumerate() {
             // `ABSENT` is no amount: it stands in for a total of nothing, until the event exists.
             let entry = &mut self.entries[index];
@@ -284,7 +298,7 @@ impl Set {
         for lane in &mut self.lanes {
             lane.rebase();
             lane.move_baselines();
-            if !lane.has_counts_only()
+            if (self.settings.multiplex || !lane.has_counts_only())
                 && let Some(control) = &mut lane.control
             {
                 control.reset();
@@ -322,7 +336,8 @@ impl Set {
                 .slots
                 .iter()
                 .filter_map(|&slot| control.coverage(slot));
-            operands.min_by(|one, other| one.share().total_cmp(&other.share()))
+            let worth = |coverage: &Coverage| coverage.share() - f64::from(coverage.lacks_turn);
+            operands.min_by(|one, other| worth(one).total_cmp(&worth(other)))
         };
         self.entries.iter().map(coverage)
     }

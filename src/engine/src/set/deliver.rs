@@ -16,7 +16,7 @@ use crate::overflow::{
     self, Action, Enrolment, Handler, Interruption, MAX_BACKLOG, Notifier, Sample,
 };
 use crate::threads::Thread;
-use crate::{Caller, Interrupts, OnceWarning, Result, fork};
+use crate::{Caller, Interrupts, OnceWarning, PreciseAddress, Result, fork};
 
 /// Handlers that take longer than their period keep themselves going. After this many such
 /// deliveries in a row, the overflows that they cause are skipped, so that the program advances.
@@ -71,6 +71,7 @@ impl Watch {
             Action::Record(record) => {
                 record(Sample {
                     times: due,
+                    precise_address: interruption.and(self.address),
                     interruption,
                 });
                 self.handled += due;
@@ -97,6 +98,31 @@ impl Watch {
 }
 
 impl Entry {
+    pub(super) fn precise_address(&self, lanes: &mut [Lane]) -> Option<PreciseAddress> {
+        let mut lanes = lanes.iter_mut();
+        let control = lanes
+            .find(|it| it.component == self.component)?
+            .control
+            .as_mut()?;
+        self.slots
+            .iter()
+            .find_map(|&slot| control.precise_address(slot))
+    }
+
+    /// Notes the address for a precise event's overflows, and returns whether it has yet to come. A
+    /// count can pass its threshold a moment before the hardware writes its record, and signals.
+    fn awaits_address(&mut self, lanes: &mut [Lane]) -> bool {
+        let is_due = self
+            .watched(lanes)
+            .is_some_and(|(watch, growth)| watch.due(growth) > 0);
+        let precise = is_due.then(|| self.precise_address(lanes)).flatten();
+        let (Some(watch), Some(precise)) = (&mut self.watch, precise) else {
+            return false;
+        };
+        watch.address = Some(precise.address);
+        !precise.is_new
+    }
+
     /// The entry's watch, with its growth.
     fn watched(&mut self, lanes: &[Lane]) -> Option<(&mut Watch, u64)> {
         let from_open = self.watch.as_ref()?.source == Interrupts::Kernel;
@@ -114,9 +140,9 @@ fn watched<'a>(
     entries.iter_mut().filter_map(|entry| entry.watched(lanes))
 }
 
-/// The calls of one delivery, by the position of their event.
+/// The calls of one delivery, by the position of their event: their handler, number and address.
 struct Calls {
-    due: [Option<(Handler, u32)>; MAX_WATCHED],
+    due: [Option<(Handler, u32, usize)>; MAX_WATCHED],
     /// The set's events; nothing is due beyond them.
     events: usize,
 }
@@ -200,9 +226,12 @@ impl Set {
             events: self.entries.len().min(MAX_WATCHED),
         };
         for (call, entry) in calls.due.iter_mut().zip(&mut self.entries) {
+            let waits = entry.awaits_address(&mut self.lanes) && self.running;
             if let Some((watch, growth)) = entry.watched(&self.lanes) {
+                let growth = if waits { 0 } else { growth };
                 let handler = watch.take_due(growth, Some(interruption), cautious);
-                *call = handler.map(|handler| (handler, watch.calls as u32));
+                let address = watch.address.unwrap_or(interruption.address());
+                *call = handler.map(|handler| (handler, watch.calls as u32, address));
             }
         }
         calls.due[..calls.events]
@@ -237,12 +266,12 @@ impl Calls {
         thread.stopped_by_handler.store(0, SeqCst);
         let goes_on = |_: &u32| thread.stopped_by_handler.load(SeqCst) != set.raw() + 1;
         for (index, due) in self.due[..self.events].iter().enumerate() {
-            let Some((handler, times)) = *due else {
+            let Some((handler, times, address)) = *due else {
                 continue;
             };
             (0..times)
                 .take_while(goes_on)
-                .for_each(|_| handler.call(set, 1 << index, interruption));
+                .for_each(|_| handler.call(set, 1 << index, address, interruption));
         }
     }
 }

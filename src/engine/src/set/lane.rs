@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use crate::erased::AnyControl;
 use crate::events::Native;
 use crate::formula::Number;
-use crate::{Caller, ComponentId, EventCode, Meaning, Result};
+use crate::{Caller, ComponentId, Coverage, EventCode, Meaning, Result};
 
 pub(super) struct Lane {
     pub(super) component: ComponentId,
@@ -88,6 +88,11 @@ impl Lane {
         self.meanings
             .iter()
             .all(|&meaning| meaning == Meaning::Count)
+    }
+
+    /// The coverage of each event that is multiplexed.
+    pub(super) fn coverages(&self) -> impl Iterator<Item = Coverage> {
+        (0..self.natives.len()).filter_map(|slot| self.control.as_ref()?.coverage(slot))
     }
 
     #[inline]

@@ -63,6 +63,8 @@ pub(super) struct Watch {
     pub(super) calls: u64,
     /// Of CPU time: when the last signal came, if the event itself sent it.
     pub(super) signalled: Option<Instant>,
+    /// Of a precise event: where the hardware has last seen it overflow.
+    pub(super) address: Option<usize>,
 }
 
 impl Watch {
@@ -125,13 +127,29 @@ impl Set {
             seen: 0,
             calls: 0,
             signalled: None,
+            address: None,
         };
         let earlier = self.entries[index].watch.replace(watch);
         self.close_lane_of(component);
-        self.open(gate).inspect_err(|_| {
+        let opened = self.open(gate).and_then(|()| self.check_precision(index));
+        opened.inspect_err(|_| {
             self.entries[index].watch = earlier;
             self.close_lane_of(component);
         })
+    }
+
+    /// A timer would give its own address for the hardware's.
+    fn check_precision(&mut self, index: usize) -> Result<()> {
+        let entry = &self.entries[index];
+        let is_polled = (entry.watch.as_ref()).is_some_and(|it| it.source != Interrupts::Kernel);
+        if is_polled && entry.precise_address(&mut self.lanes).is_some() {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                "the event's overflow would be polled, which gives no precise address; leave out \
+                 :p or :precise, or PAPI_OVERFLOW_FORCE_SW",
+            ));
+        }
+        Ok(())
     }
 
     /// Adds a native event to a new control, sampled if a watched entry is that very event. Of two

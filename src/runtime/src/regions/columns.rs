@@ -18,6 +18,16 @@ pub(super) const CLOCKS: [&str; 2] = ["cycles", "real_time_nsec"];
 /// Stands for a value that could not be measured. As a float it is -0.0, which is stored as 0.0.
 pub(super) const MISSING: i64 = i64::MIN;
 
+/// Stands for the value of a multiplexed event that has not had a counter yet. A later sample's
+/// estimate covers that time, so unlike `MISSING` it spoils no difference and no sum.
+pub(super) const NO_TURN: i64 = MISSING + 1;
+
+/// Whether a value is a number, and not one of the two above.
+#[inline(always)]
+pub(super) fn is_number(value: i64) -> bool {
+    value > NO_TURN
+}
+
 pub(super) struct Column {
     pub(super) name: String,
     /// `None` if it is not for a thread's counters, which happens only under `papi stat`.
@@ -60,7 +70,7 @@ impl Column {
 
     pub(super) fn number(&self, value: i64) -> f64 {
         match value {
-            MISSING => f64::NAN,
+            MISSING | NO_TURN => f64::NAN,
             bits if self.is_float() => float(bits),
             integer => integer as f64,
         }
@@ -69,6 +79,9 @@ impl Column {
     /// The value of one call.
     #[inline]
     pub(super) fn between(&self, first: i64, last: i64) -> i64 {
+        if last == NO_TURN {
+            return NO_TURN;
+        }
         self.combine(first, last, |a, b| b.wrapping_sub(a), |a, b| b - a)
     }
 
@@ -88,8 +101,11 @@ impl Column {
     ) -> i64 {
         if self.is_instant() {
             later
-        } else if earlier == MISSING || later == MISSING {
-            MISSING
+        } else if !is_number(earlier.min(later)) {
+            match (earlier, later) {
+                (NO_TURN, other) | (other, NO_TURN) => other,
+                _ => MISSING,
+            }
         } else if self.is_float() {
             float_bits(floats(float(earlier), float(later)))
         } else {
@@ -170,6 +186,16 @@ mod tests {
         assert_eq!(float(column.between(one, more)), 0.5);
         assert_eq!(float(column.merged(one, more)), 2.5);
         assert_ne!(float_bits(-0.0), MISSING);
+    }
+
+    #[test]
+    fn only_calls_that_end_before_the_first_turn_have_no_estimate() {
+        let column = Column::example("", Meaning::Count, None);
+        assert_eq!(column.between(0, NO_TURN), NO_TURN);
+        assert_eq!(column.between(NO_TURN, 5), 5);
+        assert_eq!(column.merged(NO_TURN, NO_TURN), NO_TURN);
+        assert_eq!(column.merged(NO_TURN, 5), 5);
+        assert_eq!(column.merged(MISSING, NO_TURN), MISSING);
     }
 
     #[test]

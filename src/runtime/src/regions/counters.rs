@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use rpapi_engine::warn;
 
-use super::columns::{self, Column, MISSING};
+use super::columns::{self, Column, MISSING, NO_TURN};
 use super::console::{self, Problem, Quoted};
 use super::event_list::{self, Mode, Request};
 use super::options::Options;
@@ -27,6 +27,8 @@ pub(super) struct Counters {
     buffer: Vec<i64>,
     /// Whether the set has started and has every column, and all are known to be integers.
     plain: bool,
+    /// Whether some multiplexed event has had no turn since the start.
+    awaits_turn: bool,
     running: bool,
     /// Whether a read has failed since the last start.
     failed: bool,
@@ -50,6 +52,7 @@ impl Counters {
             places: Vec::new(),
             buffer: Vec::new(),
             plain: false,
+            awaits_turn: false,
             running: false,
             failed: false,
         })
@@ -256,6 +259,9 @@ impl Counters {
                 value
             };
         }
+        if self.awaits_turn {
+            self.mark_events_without_turn(columns, values);
+        }
         for (place, column) in columns.iter().enumerate() {
             if let Some(weight) = column.weight {
                 let product = column.number(values[place]) * columns[weight].number(values[weight]);
@@ -264,10 +270,22 @@ impl Counters {
         }
     }
 
+    fn mark_events_without_turn(&mut self, columns: &[Column], values: &mut [i64]) {
+        let mut places = self.places.iter();
+        let _ = self.set.each_meaning(|_, coverage| {
+            if let (Some(&place), Some(true)) = (places.next(), coverage.map(|it| it.lacks_turn)) {
+                values[place] = NO_TURN;
+            }
+        });
+        self.learn_meanings(columns);
+    }
+
     fn learn_meanings(&mut self, columns: &[Column]) {
         let mut places = self.places.iter();
+        self.awaits_turn = false;
         // If this fails, so does the next read.
         let _ = self.set.each_meaning(|meaning, coverage| {
+            self.awaits_turn |= coverage.is_some_and(|it| it.counted_ns == 0);
             if let Some(&place) = places.next().filter(|_| meaning != Meaning::Pending) {
                 columns[place].meaning.get_or_init(|| meaning);
                 if let Some(process) = columns[place].process {
@@ -276,8 +294,10 @@ impl Counters {
             }
         });
         let is_integer = |column: &Column| column.meaning.get().is_some() && !column.is_float();
-        self.plain =
-            self.running && self.places.len() == columns.len() && columns.iter().all(is_integer);
+        self.plain = self.running
+            && !self.awaits_turn
+            && self.places.len() == columns.len()
+            && columns.iter().all(is_integer);
     }
 
     #[cold]
@@ -287,11 +307,6 @@ impl Counters {
             "some regions have times but no counts: {error}"
         ));
         self.failed = true;
-        // If the program has closed the descriptors, their numbers may soon be its own files.
-        if error.kind() == ErrorKind::System && !error.is_shortage() {
-            self.places.clear();
-            self.plain = false;
-        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::io::{Result, Write};
 
 use rustc_hash::FxHashMap;
 
-use super::columns::{self, CLOCKS, Column, MISSING};
+use super::columns::{self, CLOCKS, Column, is_number};
 use super::json::{Stream, Text, Token};
 use super::launcher::Launch;
 use super::log::{Log, Reading};
@@ -193,17 +193,17 @@ impl Field<'_> {
     fn value(&self, sample: impl Fn(usize) -> i64) -> i64 {
         let value = sample(self.index);
         match self.weight {
-            Some((index, weight)) if value != MISSING => {
+            Some((index, weight)) if is_number(value) => {
                 columns::float_bits(columns::float(value) / weight.number(sample(index)))
             }
-            _ if self.is_unsigned && value != MISSING => value.max(0),
+            _ if self.is_unsigned && is_number(value) => value.max(0),
             _ => value,
         }
     }
 
     /// JSON has no way to write infinity or NaN.
     fn is_known(&self, value: i64) -> bool {
-        value != MISSING && (!self.is_float || columns::float(value).is_finite())
+        is_number(value) && (!self.is_float || columns::float(value).is_finite())
     }
 
     #[inline]

@@ -189,7 +189,8 @@ impl Account {
         }
         let periods = sample.times;
         let registers = sample.registers().map(Registers::interrupted);
-        let place = registers.and_then(|at| Thread::with(|thread| thread.interrupted_at(at))?);
+        let precise = sample.precise_address.map(|address| address as u64);
+        let place = registers.and_then(|at| Thread::with(|it| it.interrupted_at(at, precise))?);
         let waited = place.as_ref().map_or(0, |place| place.waited) / self.metric.period;
         // Periods of CPU time that end in the kernel send no signal, and have nothing to do with the
         // place at which the next one comes, unless the thread has been waiting there all along.

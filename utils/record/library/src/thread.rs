@@ -138,10 +138,18 @@ impl Thread {
         periods as u64
     }
 
-    /// The calling context at which the signal has interrupted this thread.
-    pub(crate) fn interrupted_at(&self, registers: Registers) -> Option<Place> {
+    /// The calling context at which the signal has interrupted this thread. A `precise` address takes the
+    /// place of the interrupted one.
+    pub(crate) fn interrupted_at(
+        &self,
+        registers: Registers,
+        precise: Option<u64>,
+    ) -> Option<Place> {
         let (mut walker, scope) = (self.walker.try_borrow_mut().ok()?, self.tasks.current());
-        let walk = walker.walk(registers, scope.limit);
+        let walk = match precise {
+            Some(address) => walker.walk_to(address, registers, scope.limit),
+            None => walker.walk(registers, scope.limit),
+        };
         Some(context::of_sample(self.tree(), &scope, walk))
     }
 

@@ -90,6 +90,18 @@ impl Walker {
         self.walk_noting(registers, limit, &|_, _| {})
     }
 
+    /// As [`walk`](Self::walk), with `address` in place of the innermost step's. The registers are those
+    /// of a few instructions later, so after a call or a return in between the callers are a step off.
+    pub(crate) fn walk_to(&mut self, address: u64, registers: Registers, limit: u64) -> Walk<'_> {
+        let complete = self.walk(registers, limit).complete;
+        let frame = Modules::with(|modules| Some(modules.at(address)?.frame(address))).flatten();
+        if let (Some(step), Some(frame)) = (self.steps.first_mut(), frame) {
+            (step.address, step.frame) = (address, frame);
+        }
+        let steps = &self.steps;
+        Walk { steps, complete }
+    }
+
     /// As [`walk`](Self::walk), and tells `note` of each place that it reads and of the word there.
     pub(crate) fn walk_noting(
         &mut self,

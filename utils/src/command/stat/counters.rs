@@ -69,7 +69,7 @@ impl Counters {
             clock: None,
         };
         let cpu = ComponentId::at(0)?;
-        match counters.source_of(cpu) {
+        match counters.source_of(cpu, true) {
             Err(error) if error.is_shortage() => return Err(error),
             Err(_) => counters.scope.domain = Domain::USER,
             Ok(_) => {}
@@ -83,7 +83,7 @@ impl Counters {
             });
             (counters.sign_of_life, counters.clock) = (sign_of_life?, clock?);
         } else {
-            counters.source_of(cpu)?;
+            counters.source_of(cpu, true)?;
         }
         Ok(counters)
     }
@@ -168,7 +168,9 @@ impl Counters {
 
     fn open(&mut self, code: EventCode) -> Result<(Place, Event)> {
         let component = code.component()?;
-        let source = self.source_of(component)?;
+        let is_software =
+            component.index() == 0 && rpapi_perf_event::is_software_event(code.name()?);
+        let source = self.source_of(component, is_software)?;
         let (index, meaning) = self.sources[source].add(code)?;
         // Describing a preset would open it again, and it is a plain count.
         let unit = if code.is_native() {
@@ -189,15 +191,16 @@ impl Counters {
         Ok((Place::Source { source, index }, event))
     }
 
-    fn source_of(&mut self, component: ComponentId) -> Result<usize> {
+    fn source_of(&mut self, component: ComponentId, is_software: bool) -> Result<usize> {
         if let Some(known) = self
             .sources
             .iter()
-            .position(|source| source.component == component)
+            .position(|source| (source.component, source.is_software) == (component, is_software))
         {
             return Ok(known);
         }
-        self.sources.push(Source::new(component, &self.scope)?);
+        self.sources
+            .push(Source::new(component, is_software, &self.scope)?);
         Ok(self.sources.len() - 1)
     }
 
@@ -217,24 +220,26 @@ impl Counters {
 
     /// `is_last` says that the command has ended.
     pub(super) fn read(&self, is_last: bool) -> Snapshot {
-        let read = |(position, source): (usize, &Source)| {
-            let readings = source.read().map_err(|error| error.to_string())?;
-            match self.sign_of_life {
-                Some(Place::Source { source, index })
-                    if is_last
-                        && source == position
-                        && readings[index].value == Value::Integer(0) =>
-                {
-                    Err(HIDDEN.to_owned())
-                }
-                _ => Ok(readings),
+        let read = |source: &Source| source.read().map_err(|error| error.to_string());
+        let mut outcomes: Vec<_> = self.sources.iter().map(read).collect();
+        if let Some(Place::Source { source, index }) = self.sign_of_life
+            && is_last
+            && outcomes[source]
+                .as_ref()
+                .is_ok_and(|readings| readings[index].value == Value::Integer(0))
+        {
+            let pairs = self.sources.iter().zip(&mut outcomes);
+            for (_, outcome) in pairs.filter(|(source, _)| source.component.index() == 0) {
+                *outcome = Err(HIDDEN.to_owned());
             }
-        };
-        let outcomes: Vec<_> = self.sources.iter().enumerate().map(read).collect();
+        }
         let problem = |(source, outcome): (&Source, &Result<_, String>)| {
             let name = source.component.identity().name;
             Some(format!("the values of {name}: {}", outcome.as_ref().err()?))
         };
+        let problems = self.sources.iter().zip(&outcomes).filter_map(problem);
+        let mut problems: Vec<String> = problems.collect();
+        problems.dedup();
         let reading = |place: &Place| match *place {
             Place::Source { source, index } => Some(outcomes[source].as_ref().ok()?[index]),
             Place::Usage(_) | Place::Inside => None,
@@ -246,12 +251,7 @@ impl Counters {
         Snapshot {
             counted_time,
             readings: self.places.iter().map(reading).collect(),
-            problems: self
-                .sources
-                .iter()
-                .zip(&outcomes)
-                .filter_map(problem)
-                .collect(),
+            problems,
         }
     }
 

@@ -1,5 +1,6 @@
 //! One component's events, counted from outside the command. Each component has sets of its own, so
-//! that one that fails takes no other's values with it.
+//! that one that fails takes no other's values with it. So have the CPU's software events, which
+//! count whatever becomes of the hardware counters.
 
 use rpapi_report::Value;
 use rpapi_runtime::{
@@ -42,6 +43,7 @@ impl Reach {
 
 pub(super) struct Source {
     pub(super) component: ComponentId,
+    pub(super) is_software: bool,
     codes: Vec<EventCode>,
     /// The set in which events were tried, until the first run. Then one for each process.
     sets: Vec<EventSet>,
@@ -56,9 +58,10 @@ pub(super) struct Reading {
 }
 
 impl Source {
-    pub(super) fn new(component: ComponentId, scope: &Scope) -> Result<Self> {
+    pub(super) fn new(component: ComponentId, is_software: bool, scope: &Scope) -> Result<Self> {
         let mut source = Self {
             component,
+            is_software,
             codes: Vec::new(),
             sets: Vec::new(),
             is_fresh: true,

@@ -4,14 +4,16 @@ use std::io;
 
 use rpapi_engine::{Caller, Error, ErrorKind, Register, Result};
 
-use super::{Group, WHOLE_GROUP};
+use super::Group;
 use crate::counting::schedule::{self, Times};
 use crate::counting::user_counter::{self, UserCounter};
+use crate::refusal;
 use crate::sys::Descriptor;
 
 /// How often a read is tried while the kernel is copying the group to a new thread, or is short of memory.
 const READ_ATTEMPTS: usize = 1000;
 const CANNOT_START: &str = "cannot start the counters";
+const CANNOT_READ: &str = "cannot read the counters";
 
 impl Group {
     #[inline]
@@ -31,11 +33,18 @@ impl Group {
             .map_err(|cause| failed("cannot stop the counters", &cause))
     }
 
-    /// Whether a start with other groups must read its baseline. A mapped group is then read just
-    /// after it is enabled and just before it is disabled, which keeps the others out of its counts.
+    /// Whether a start with other groups must read its baseline.
     #[inline]
     pub(in crate::counting) fn needs_baseline(&self) -> bool {
-        self.moved || self.is_mapped()
+        self.moved || self.is_read_while_enabled()
+    }
+
+    /// Whether, among other groups, it is read just after all are enabled and before any is disabled.
+    /// That keeps the others' system calls out of a mapped group's counts, and a multiplexed group from
+    /// taking its rate from the moment in which the others make room.
+    #[inline]
+    pub(in crate::counting) fn is_read_while_enabled(&self) -> bool {
+        self.is_mapped() || self.is_multiplexed()
     }
 
     /// Prepares a start without other groups; `switch_on` follows.
@@ -114,7 +123,7 @@ impl Group {
             return read.and(self.disable());
         }
         self.disable()?;
-        self.read_by_call(values)
+        self.read_from_kernel(values, true)
     }
 
     /// Reads the members' counts, in their order.
@@ -125,6 +134,11 @@ impl Group {
                 return Ok(());
             }
             return self.read_after_change(values);
+        }
+        if self.extrapolates {
+            self.extrapolate(caller)?;
+            copy(&self.buffer, values);
+            return Ok(());
         }
         self.read_by_call(values)
     }
@@ -160,11 +174,14 @@ impl Group {
 
     #[inline(never)]
     fn read_by_call(&mut self, values: &mut [i64]) -> Result<()> {
-        let counts = self.fetch()?;
-        values
-            .iter_mut()
-            .zip(counts)
-            .for_each(|(value, count)| *value = *count);
+        self.read_from_kernel(values, false)
+    }
+
+    #[inline(always)]
+    fn read_from_kernel(&mut self, values: &mut [i64], leader_is_ours: bool) -> Result<()> {
+        let first = self.read_into_buffer(leader_is_ours)?;
+        self.keep_clocks_rising(first);
+        copy(&self.buffer[first..], values);
         Ok(())
     }
 
@@ -174,8 +191,11 @@ impl Group {
         let mapped = caller == Caller::Owner
             && self.refresh_counters()
             && user_counter::read_all(&self.counters, &mut self.buffer[..count]);
-        if !mapped {
-            let first = self.fetch_into_buffer()?;
+        if self.extrapolates {
+            self.extrapolate(caller)?;
+        } else if !mapped {
+            let first = self.read_into_buffer(false)?;
+            self.keep_clocks_rising(first);
             self.buffer.copy_within(first..first + count, 0);
         }
         self.add_again(values);
@@ -194,24 +214,28 @@ impl Group {
 
     #[inline(always)]
     pub(super) fn fetch(&mut self) -> Result<&[i64]> {
-        let first = self.fetch_into_buffer()?;
+        let first = self.read_into_buffer(false)?;
         Ok(&self.buffer[first..first + self.members.len()])
     }
 
-    /// Asks the kernel for the counts, and returns where in the buffer they start.
+    /// Asks the kernel for the counts, and returns where in the buffer they start. `leader_is_ours`
+    /// says that the leader's descriptor has just taken a request, and so needs no check.
     #[inline(always)]
-    fn fetch_into_buffer(&mut self) -> Result<usize> {
+    pub(super) fn read_into_buffer(&mut self, leader_is_ours: bool) -> Result<usize> {
         let count = self.members.len();
-        let through_leader = count == 1 || self.is_hardware();
-        let whole = !through_leader || self.leader.read_format & WHOLE_GROUP != 0;
+        let through_second = count > 1 && !self.members[0].reads_group;
+        let member = &self.members[usize::from(through_second)];
         // Alone: the count, then the times. Together: the length, the times, then the counts.
-        let length = usize::from(whole) + 2 * usize::from(self.timed) + count;
-        let first = if whole { length - count } else { 0 };
+        let length = usize::from(member.reads_group) + 2 * usize::from(self.timed) + count;
+        let first = if member.reads_group {
+            length - count
+        } else {
+            0
+        };
         let reading = &mut self.buffer[..length];
-        let descriptor = &self.members[usize::from(!through_leader)].descriptor;
-        match descriptor.read(reading) {
-            Ok(bytes) if bytes == size_of_val(reading) => {}
-            outcome => read_again(descriptor, reading, outcome)?,
+        match leader_is_ours && !through_second {
+            true => read_unchecked(&member.descriptor, reading)?,
+            false => read(&member.descriptor, reading)?,
         }
         if self.timed {
             let times = Times {
@@ -222,6 +246,27 @@ impl Group {
                 .account(times, &mut reading[first..first + count])?;
         }
         Ok(first)
+    }
+}
+
+#[inline(always)]
+fn copy(counts: &[i64], values: &mut [i64]) {
+    let pairs = values.iter_mut().zip(counts);
+    pairs.for_each(|(value, count)| *value = *count);
+}
+
+/// Fills `reading`, unless the descriptor has become the program's.
+#[inline(always)]
+pub(super) fn read(descriptor: &Descriptor, reading: &mut [i64]) -> Result<()> {
+    (descriptor.check()).map_err(|cause| failed(CANNOT_READ, &cause))?;
+    read_unchecked(descriptor, reading)
+}
+
+#[inline(always)]
+fn read_unchecked(descriptor: &Descriptor, reading: &mut [i64]) -> Result<()> {
+    match descriptor.read(reading) {
+        Ok(bytes) if bytes == size_of_val(reading) => Ok(()),
+        outcome => read_again(descriptor, reading, outcome),
     }
 }
 
@@ -258,14 +303,15 @@ fn read_again(
             ErrorKind::CountsLost,
             "a thread inherited only some of the events; add them all before creating threads",
         )),
-        Err(cause) => Err(failed(
-            "cannot read the counters; has the program closed their descriptors?",
-            &cause,
-        )),
+        Err(cause) => Err(failed(CANNOT_READ, &cause)),
     }
 }
 
 #[cold]
 fn failed(message: &'static str, cause: &io::Error) -> Error {
-    Error::system(message, cause)
+    match cause.raw_os_error() {
+        // The second is what the program's own file says to a request.
+        Some(libc::EBADF | libc::ENOTTY) => refusal::closed().caused_by(cause),
+        _ => Error::system(message, cause),
+    }
 }

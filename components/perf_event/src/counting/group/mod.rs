@@ -3,12 +3,17 @@
 #![forbid(unsafe_code)]
 
 mod count;
+mod room;
+mod software;
 
-use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::fd::RawFd;
 
+use rpapi_engine::overflow::Notifier;
 use rpapi_engine::{Error, ErrorKind, Result};
+use software::{Anchor, Counts, Pace};
 
-use super::schedule::{Schedule, Times, Yardstick};
+use super::precise::Ring;
+use super::schedule::{Schedule, Yardstick};
 use super::user_counter::{self, UserCounter};
 use crate::names::Part;
 use crate::refusal;
@@ -59,7 +64,7 @@ impl Key {
     /// The group's place in a set. The first starts last, and is read and stopped first.
     pub(super) fn rank(self) -> u8 {
         match (self.role, self.class) {
-            (Role::Clock, Class::Multiplexed) => 0,
+            (Role::Clock, Class::Software) => 0,
             (Role::Clock, _) => 1,
             (_, Class::Software) => 3,
             _ => 2,
@@ -71,6 +76,12 @@ struct Member {
     descriptor: Descriptor,
     /// The event's place in the set's values.
     slot: usize,
+    /// Whether a read of it gives the whole group, and not its own count.
+    reads_group: bool,
+    pace: Pace,
+    counts: Counts,
+    /// Present if it overflows precisely.
+    ring: Option<Ring>,
 }
 
 pub(super) struct Group {
@@ -79,11 +90,14 @@ pub(super) struct Group {
     /// The leader is first.
     members: Vec<Member>,
     key: Key,
-    /// The group against which this one is measured.
-    clock: Option<Key>,
     leader: abi::perf_event_attr,
     /// Whether the group counts its owner and nothing else, on hardware, without multiplexing.
     mappable: bool,
+    /// Whether it counts its owner and nothing else, in software.
+    may_anchor: bool,
+    /// Whether its owner's reads go through the anchor.
+    extrapolates: bool,
+    anchor: Option<Anchor>,
     /// Whether readings come with their times. Those of a thread that is counted on one CPU only
     /// are incomplete by design.
     timed: bool,
@@ -102,41 +116,35 @@ pub(super) struct Group {
 }
 
 impl Group {
-    /// `on_owners_core` says that it counts its owner and nothing else, on the core's counters.
-    pub(super) fn new(key: Key, clock: Option<Key>, on_owners_core: bool) -> Self {
+    /// `is_own` says that it counts its owner and nothing else, in software or on the core's counters.
+    pub(super) fn new(key: Key, is_own: bool) -> Self {
+        let user_reads = is_own && user_counter::is_wanted();
         let confined = key.target.thread >= 0 && key.target.cpu >= 0;
-        let is_estimated = key.class == Class::Multiplexed && key.role != Role::Clock;
         Self {
             counters: Vec::new(),
             members: Vec::new(),
             key,
-            clock,
             leader: abi::perf_event_attr::default(),
-            mappable: on_owners_core
+            mappable: user_reads
                 && matches!(key.class, Class::Pinned { .. })
                 // The register behind top-down metrics holds fractions, and a read resets it.
                 && key.role == Role::Events
-                && user_counter::is_wanted(key.core_type.is_some()),
-            timed: key.class != Class::Software && !confined,
+                && user_counter::may_work(key.core_type.is_some()),
+            may_anchor: user_reads && key.class == Class::Software,
+            extrapolates: false,
+            anchor: None,
+            timed: (key.class != Class::Software || key.role == Role::Clock) && !confined,
             moved: false,
             counts_kernel: false,
             reads_inside: false,
             switched_off: false,
-            schedule: Schedule::new(is_estimated, key.yardstick),
+            schedule: Schedule::new(key.class == Class::Multiplexed, key.yardstick),
             buffer: Vec::new(),
         }
     }
 
     pub(super) fn key(&self) -> Key {
         self.key
-    }
-
-    pub(super) fn clock(&self) -> Option<Key> {
-        self.clock
-    }
-
-    pub(super) fn set_clock(&mut self, times: Times) {
-        self.schedule.clock = times;
     }
 
     /// Whether its counts are its events' values as they stand.
@@ -162,7 +170,13 @@ impl Group {
 
     pub(super) fn owns(&self, descriptor: RawFd) -> bool {
         let mut members = self.members.iter();
-        members.any(|member| member.descriptor.as_fd().as_raw_fd() == descriptor)
+        members.any(|member| member.descriptor.number() == descriptor)
+    }
+
+    /// The newest address that the hardware has recorded for the event at `slot`, if it is new.
+    pub(super) fn take_address(&mut self, slot: usize) -> Option<usize> {
+        let member = self.members.iter_mut().find(|it| it.slot == slot)?;
+        member.ring.as_mut()?.take_address()
     }
 
     pub(super) fn is_multiplexed(&self) -> bool {
@@ -182,55 +196,86 @@ impl Group {
         &self.schedule
     }
 
-    /// Opens one more event. After an error, `withdraw` puts the group right.
+    pub(super) fn schedule_mut(&mut self) -> &mut Schedule {
+        &mut self.schedule
+    }
+
+    /// Opens one more event, which signals `notifier` as it overflows. After an error, `withdraw` puts the group right.
     ///
-    /// Reading a lone event is faster without the group format, so a leader starts without it.
-    /// Software groups are then read through their second member. A hardware group must be read
-    /// through its leader, which alone tells that the group has lost its counters, so that is
-    /// opened again.
+    /// Reading a lone event is faster without the group format. So the first software event that only
+    /// a system call can read goes without it, and so does a hardware leader. The latter is opened
+    /// again when it gets a member, because only a leader tells that its group has lost its counters.
     pub(super) fn push(
         &mut self,
         mut attributes: abi::perf_event_attr,
         slot: usize,
-    ) -> Result<&Descriptor> {
+        notifier: Option<Notifier>,
+    ) -> Result<()> {
         if self.key.class == Class::Multiplexed && !self.timed {
             let message = "hardware events cannot be multiplexed for one thread on one CPU; \
                            count the whole CPU, or do not multiplex";
             return Err(Error::new(ErrorKind::Combination, message));
         }
         let pinned = matches!(self.key.class, Class::Pinned { .. });
+        if attributes.precise_ip() != 0 && self.mappable {
+            // An event has one mapping, and this one's is its ring.
+            self.read_by_call_from_now();
+        }
         if self.mappable {
             user_counter::request(&mut attributes);
         }
+        let pace = Pace::of(&attributes);
+        let reads_group = match self.key.class {
+            Class::Software if self.key.role == Role::Clock => false,
+            Class::Software => pace != Pace::Free || self.members.iter().any(|it| !it.reads_group),
+            // Opening a sampled leader again would lose its place in the period.
+            _ => pinned && (!self.members.is_empty() || attributes.sample_period != 0),
+        };
         attributes.read_format = if self.timed { WITH_TIMES } else { 0 };
-        let descriptor = if self.members.is_empty() {
+        attributes.read_format |= if reads_group { WHOLE_GROUP } else { 0 };
+        let mut descriptor = if self.members.is_empty() {
             attributes.set_disabled(1);
             // An inherited copy that loses its pinned counters says nothing, and stops both its times.
-            let loss_shows = attributes.inherit() == 0 || self.key.yardstick == Yardstick::Thread;
+            let loss_shows = attributes.inherit() == 0 || self.key.yardstick != Yardstick::Own;
             attributes.set_pinned((pinned && loss_shows).into());
-            if pinned && attributes.sample_period != 0 {
-                // Opening it again would lose its place in the period.
-                attributes.read_format |= WHOLE_GROUP;
-            }
             self.leader = attributes;
             self.open_alone(&attributes)?
         } else {
-            if pinned && self.leader.read_format & WHOLE_GROUP == 0 {
+            if pinned && !self.members[0].reads_group {
                 self.reopen_leader()?;
             }
-            attributes.read_format |= WHOLE_GROUP;
             attributes.set_exclusive(0);
             self.open_member(&attributes)?
         };
-        self.members.push(Member { descriptor, slot });
+        let ring = (attributes.precise_ip() != 0).then(|| Ring::map(&descriptor));
+        if let Some(notifier) = notifier {
+            let message = "cannot direct overflow signals at this thread";
+            (descriptor.connect(notifier)).map_err(|cause| Error::system(message, &cause))?;
+        }
+        self.members.push(Member {
+            descriptor,
+            slot,
+            reads_group,
+            pace,
+            counts: Counts::default(),
+            ring: ring.transpose()?,
+        });
         self.buffer.resize(3 + self.members.len(), 0);
         self.map();
+        self.extrapolates = self.can_extrapolate();
         self.counts_kernel |= attributes.exclude_kernel() == 0;
         self.reads_inside = self.counts_kernel && self.is_mapped();
         if pinned && self.members.len() > 2 {
             self.try_out()?;
         }
-        Ok(&self.members[self.members.len() - 1].descriptor)
+        Ok(())
+    }
+
+    /// Opens a disabled member, and closes it again.
+    pub(super) fn try_member(&self, mut attributes: abi::perf_event_attr) -> Result<()> {
+        attributes.set_disabled(1);
+        attributes.set_enable_on_exec(0);
+        self.open_member(&attributes).map(drop)
     }
 
     /// Opens `slots` or a top-down metric. The former leads, whether it was asked for or not.
@@ -242,11 +287,11 @@ impl Group {
         if self.members.is_empty() {
             let mut slots = attributes;
             slots.config = Part::SLOTS;
-            self.push(slots, HIDDEN)?;
+            self.push(slots, HIDDEN, None)?;
         }
         match &mut self.members[0].slot {
             leader @ &mut HIDDEN if attributes.config == Part::SLOTS => *leader = slot,
-            _ => _ = self.push(attributes, slot)?,
+            _ => self.push(attributes, slot, None)?,
         }
         Ok(())
     }
@@ -268,7 +313,9 @@ impl Group {
                 "the kernel cannot read so many events at once; use several sets",
             )),
             // If the event opens alone, the others are in its way.
-            Some(libc::EINVAL | libc::ENOSPC) => self.open_alone(attributes).and(Err(no_room())),
+            Some(libc::EINVAL | libc::ENOSPC) => self
+                .open_alone(attributes)
+                .and(Err(refusal::no_room(false))),
             _ => Err(refusal::explain(&cause, attributes, self.key.target)),
         })
     }
@@ -277,6 +324,7 @@ impl Group {
         let mut attributes = self.leader;
         attributes.read_format |= WHOLE_GROUP;
         self.members[0].descriptor = self.open_alone(&attributes)?;
+        self.members[0].reads_group = true;
         self.schedule = Schedule::new(false, self.key.yardstick);
         (self.leader, self.moved) = (attributes, true);
         self.counters.clear();
@@ -294,25 +342,13 @@ impl Group {
                 .collect::<Option<Vec<_>>>()
             {
                 Some(counters) => self.counters.extend(counters),
-                None => (self.counters, self.mappable, self.moved) = (Vec::new(), false, true),
+                None => self.read_by_call_from_now(),
             }
         }
     }
 
-    /// Runs the group for a moment. The kernel accepts a group that fits an idle PMU, although the
-    /// NMI watchdog may have a counter, and Arm's driver does not count a disabled leader.
-    fn try_out(&mut self) -> Result<()> {
-        self.moved = true;
-        self.enable()?;
-        let fetched = self.fetch().map(drop);
-        self.disable()?;
-        fetched.map_err(|error| {
-            if error.kind() == ErrorKind::Conflict {
-                no_room()
-            } else {
-                error
-            }
-        })
+    fn read_by_call_from_now(&mut self) {
+        (self.counters, self.mappable, self.moved) = (Vec::new(), false, true);
     }
 
     /// Closes the members that were opened for the newest event, which is at `slot`.
@@ -327,16 +363,14 @@ impl Group {
             leader.slot = HIDDEN;
         }
         self.counters.truncate(self.members.len());
+        self.extrapolates = self.can_extrapolate();
     }
 
+    /// A child has none of the mappings, and may have put others at their addresses.
     pub(super) fn discard_in_child(mut self) {
+        std::mem::forget(self.anchor.take().map(|anchor| anchor.page));
+        let rings = self.members.iter_mut().map(|member| member.ring.take());
+        rings.for_each(std::mem::forget);
         self.counters.drain(..).for_each(UserCounter::forget);
     }
-}
-
-fn no_room() -> Error {
-    Error::new(
-        ErrorKind::Conflict,
-        "no counter is left for the event beside the others; use fewer events, or multiplex the set",
-    )
 }

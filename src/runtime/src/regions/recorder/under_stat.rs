@@ -275,12 +275,14 @@ impl Recorder {
         let merge = columns::merger(self.columns);
         for record in self.writer.records_named(name) {
             let more = record.load(&mut self.sample);
-            if more > 0 {
-                calls += more;
+            if more > 0 && calls == 0 {
+                sum.copy_from_slice(&self.sample);
+            } else if more > 0 {
                 for (index, (sum, &value)) in sum.iter_mut().zip(&self.sample).enumerate() {
                     *sum = merge(index, *sum, value);
                 }
             }
+            calls += more;
         }
         (calls, sum, self.columns)
     }

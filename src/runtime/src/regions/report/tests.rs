@@ -38,7 +38,7 @@ fn example(aggregate: bool) -> (String, Unfinished) {
     }
     solve.finish(&sample(500, 12, 1e-12), merge);
     let (unknown, _) = worker.begin(b"solve", None).unwrap();
-    unknown.finish(&sample(200, MISSING, f64::NAN), merge);
+    unknown.finish(&sample(200, columns::MISSING, f64::NAN), merge);
 
     let launch = Launch {
         rank: 3,

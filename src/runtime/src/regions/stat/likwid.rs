@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_char, c_double, c_int, c_void};
 use std::{ptr, slice};
 
 use super::with_recorder;
-use crate::regions::columns::{self, CLOCKS, MISSING};
+use crate::regions::columns::CLOCKS;
 use crate::regions::recorder::Tag;
 
 /// The function that LIKWID exports under this name, or null. The preloaded library has those that
@@ -113,11 +113,7 @@ unsafe fn get(
     let sum = name.and_then(|name| with_recorder(|recorder| Ok(recorder.sum(name))));
     let (count, sample, columns) = sum.unwrap_or((0, vec![0; CLOCKS.len()], &[]));
     let values = sample[CLOCKS.len()..].iter().zip(columns);
-    let values = values.map(|(&bits, column)| match bits {
-        MISSING => f64::NAN,
-        _ if column.is_float() => columns::float(bits),
-        _ => bits as f64,
-    });
+    let values = values.map(|(&bits, column)| column.number(bits));
     // SAFETY: the module's contract, by which `events` has `room` elements.
     unsafe {
         if let Some(room) = room.as_mut() {

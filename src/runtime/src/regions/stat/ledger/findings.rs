@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::{END, Entry, HEAD, Kind, LINE, Label, Ledger, size, state};
 use crate::Meaning;
-use crate::regions::columns::{CLOCKS, MISSING};
+use crate::regions::columns::{CLOCKS, is_number};
 use crate::regions::record;
 
 /// What is at one place of a ledger. It refers to earlier entries by their `entry`, and any such
@@ -145,7 +145,7 @@ fn interpret(label: Label, entry: &Entry, events: usize) -> Option<Finding> {
         let mut sample = vec![0; CLOCKS.len() + events];
         let (calls, begun) = record::load_aggregated(entry.live, &mut sample)?;
         // A record without calls holds what a reset has left.
-        let known = |value: &i64| calls > 0 && *value != MISSING;
+        let known = |value: &i64| calls > 0 && is_number(*value);
         let (clocks, values) = sample.split_at(CLOCKS.len());
         Finding::Region(Region {
             entry: entry.number,

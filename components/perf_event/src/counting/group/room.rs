@@ -1,0 +1,54 @@
+//! Whether a pinned group fits the counters that others leave it.
+
+use rpapi_engine::{Domain, ErrorKind, Result};
+
+use super::{Class, Group};
+use crate::counting::clocks::on_core_type;
+use crate::sys::abi;
+use crate::{core_types, probe, refusal};
+
+impl Group {
+    /// Runs the group for a moment. The kernel accepts a group that fits an idle PMU, although the
+    /// NMI watchdog may have a counter, and Arm's driver does not count a disabled leader.
+    pub(super) fn try_out(&mut self) -> Result<()> {
+        self.moved = true;
+        self.enable()?;
+        let fetched = self.fetch().map(drop);
+        self.disable()?;
+        match fetched {
+            Err(error) if error.kind() == ErrorKind::Conflict => {
+                Err(refusal::no_room(self.needs_watchdogs_counter()?))
+            }
+            // It is for another type of core than the one that the thread is on.
+            Ok(()) if self.is_untried() && self.needs_watchdogs_counter()? => {
+                Err(refusal::no_room(true))
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn is_untried(&self) -> bool {
+        cfg!(target_arch = "x86_64")
+            && self.key.core_type.is_some()
+            && self.schedule.own_since_start().running == 0
+    }
+
+    /// The watchdog counts cycles, so this asks the kernel whether the group could do so as well.
+    fn needs_watchdogs_counter(&self) -> Result<bool> {
+        let Class::Pinned { unit, .. } = self.key.class else {
+            return Ok(false);
+        };
+        let core_type = core_types::of_kind(unit)?.map(|_| unit);
+        let is_on_cores = unit == abi::PERF_TYPE_RAW || core_type.is_some();
+        if !is_on_cores || probe::kernel_setting("nmi_watchdog") != Some(1) {
+            return Ok(false);
+        }
+        let mut cycles = on_core_type(core_type, probe::CYCLES)?.attributes(Domain::USER);
+        cycles.set_inherit(self.leader.inherit());
+        cycles.set_inherit_thread(self.leader.inherit_thread());
+        match self.try_member(cycles) {
+            Err(error) if error.is_shortage() => Err(error),
+            outcome => Ok(outcome.is_err_and(|error| error.kind() == ErrorKind::Conflict)),
+        }
+    }
+}
