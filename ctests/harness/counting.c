@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -97,12 +98,17 @@ const char *last_error(void)
     return text;
 }
 
+/* For the whole process, because advice on a new mapping can come too late: the kernel merges it with its neighbour,
+ * where another thread's fault may bring in a huge page that covers both. */
+__attribute__((constructor)) static void refuse_huge_pages(void)
+{
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+}
+
 static char *map_fresh_pages(size_t bytes)
 {
     char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(memory != MAP_FAILED);
-    /* Fails only on a kernel without huge pages, where it is not needed. */
-    madvise(memory, bytes, MADV_NOHUGEPAGE);
     return memory;
 }
 
