@@ -100,6 +100,8 @@ TEST(grace_counts_reads_in_beats_of_32_bytes_and_writes_in_bytes)
     check_event(WRITTEN, 21, 0x1db);
     check_event("uncore_l3_accesses", 21, 0xf2);
     check_event("UNCORE_L3_MISSES", 21, 0xf1);
+    check_event("uncore_l3_misses:cpu=1", 1, 0xf1);
+    check_event("uncore_l3_misses:cpu=5", 20, 0xf1);
 }
 
 TEST(zen_sums_its_l3_caches_and_its_memory_controllers)

@@ -43,9 +43,9 @@ impl Counters {
 
     fn open_parts(&mut self, event: &Event, sampling: Option<Sampling>) -> Result<()> {
         let mut keys = Vec::new();
-        for part in event.parts()? {
-            let targets =
-                targets::of_part(part, event.qualifiers.cpu(), &self.targets, &self.settings)?;
+        let (parts, cpu) = (event.parts()?, event.qualifiers.cpu());
+        for part in parts {
+            let targets = targets::of_part(part, parts, cpu, &self.targets, &self.settings)?;
             let Some(&first) = targets.first() else {
                 continue;
             };

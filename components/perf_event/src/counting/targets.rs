@@ -70,17 +70,18 @@ fn threads(attached: Option<i32>) -> Result<Vec<i32>> {
     })
 }
 
-/// Where one part of an event is opened, in a set with these `targets`. `cpu` is the event's own
-/// choice. It is nowhere if the part belongs to another type of core.
+/// Where one of an event's `parts` is opened, in a set with these `targets`. `cpu` is the event's own
+/// choice. It is nowhere if the part belongs to another type of core, or to another package.
 pub(super) fn of_part(
     part: &Part,
+    parts: &[Part],
     cpu: Option<i32>,
     targets: &[Target],
     settings: &Settings,
 ) -> Result<Vec<Target>> {
     if let Unit::Uncore(pmu) = &part.unit {
         let one_cpu = (settings.granularity() == Granularity::Cpu).then_some(targets[0].cpu);
-        let cpus = uncore_cpus(pmu, cpu.or(one_cpu))?;
+        let cpus = uncore_cpus(pmu, parts, cpu.or(one_cpu))?;
         return Ok(cpus
             .into_iter()
             .map(|cpu| Target { thread: -1, cpu })
@@ -93,28 +94,41 @@ pub(super) fn of_part(
     Ok(targets)
 }
 
-/// The CPU of the unit's mask that stands for the `chosen` one, or else the whole mask.
-fn uncore_cpus(pmu: &Pmu, chosen: Option<i32>) -> Result<Vec<i32>> {
+/// The CPU of the PMU's mask that stands for the `chosen` one, or else the whole mask.
+fn uncore_cpus(pmu: &Pmu, parts: &[Part], chosen: Option<i32>) -> Result<Vec<i32>> {
     let mask = pmu.cpumask()?;
     let Some(chosen) = chosen else {
         return Ok(mask);
     };
-    let mut neighbours = Vec::new();
-    if !mask.contains(&chosen)
-        && let Some(package) = sysfs::package_of(chosen)?
-    {
-        for &cpu in &mask {
-            if mask.len() == 1 || sysfs::package_of(cpu)?.as_ref() == Some(&package) {
-                neighbours.push(cpu);
-            }
+    match in_package_of(chosen, &mask)?[..] {
+        [only] => return Ok(vec![only]),
+        [] if mask.len() == 1 => {}
+        // If a package has several copies of the PMU, only the driver knows which serves the CPU.
+        _ => return Ok(vec![chosen]),
+    }
+    // A PMU with one CPU serves the whole machine, unless each package has its own numbered ones.
+    for part in parts {
+        if let Unit::Uncore(other) = &part.unit
+            && !in_package_of(chosen, &other.cpumask()?)?.is_empty()
+        {
+            return Ok(Vec::new());
         }
     }
-    // If a package has several copies of the unit, only the driver knows which serves the CPU.
-    Ok(if neighbours.len() == 1 {
-        neighbours
-    } else {
-        vec![chosen]
-    })
+    Ok(mask)
+}
+
+/// Those of `cpus` that share a package with `chosen`. If its package is unknown, that is itself.
+fn in_package_of(chosen: i32, cpus: &[i32]) -> Result<Vec<i32>> {
+    let Some(package) = sysfs::package_of(chosen)? else {
+        return Ok(vec![chosen]);
+    };
+    let mut neighbours = Vec::new();
+    for &cpu in cpus {
+        if sysfs::package_of(cpu)?.as_ref() == Some(&package) {
+            neighbours.push(cpu);
+        }
+    }
+    Ok(neighbours)
 }
 
 fn narrowed(targets: &[Target], cpu: Option<i32>) -> Vec<Target> {
