@@ -37,8 +37,8 @@ fn main() -> Result<()> {
     let cost = match std::env::args().nth(1).as_deref() {
         Some("Read one hardware counter") => read(&HARDWARE[..1]),
         Some("Read two") => read(&HARDWARE),
-        Some("Read one software event") => read(&SOFTWARE[..1]),
-        Some("Read four") => read(&SOFTWARE),
+        Some("Read task-clock") => read(&SOFTWARE[..1]),
+        Some("Read four, two of them page faults") => read(&SOFTWARE),
         _ => return Ok(()),
     };
     println!("{:.1}", cost?);

@@ -1,4 +1,4 @@
-/* Counting software events, where each call ends in a system call, and starting up. */
+/* Counting software events, and starting up. */
 #include "cost.h"
 
 #include <sys/ioctl.h>
@@ -88,7 +88,7 @@ static double read_1_floor(void)
     start_group(1);
     return TIME(read_group());
 }
-COST("Read one software event", read_1, read_1_floor)
+COST("Read task-clock", read_1, read_1_floor)
 
 static double read_4(void)
 {
@@ -101,7 +101,7 @@ static double read_4_floor(void)
     start_group(4);
     return TIME(read_group());
 }
-COST("Read four", read_4, read_4_floor)
+COST("Read four, two of them page faults", read_4, read_4_floor)
 
 static double accumulate_4(void)
 {
