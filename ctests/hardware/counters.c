@@ -146,11 +146,25 @@ static bool counted_rightly(int set, long iterations)
     return read_status == PAPI_OK && stop_status == PAPI_OK;
 }
 
+/* A preset that needs several counters may be refused while some are free. */
+static int fill_up(int set)
+{
+    for (int period = 1;; period++) {
+        char name[32];
+        snprintf(name, sizeof name, "instructions:period=%d", period);
+        int status = PAPI_add_named_event(set, name);
+        if (status != PAPI_OK) {
+            CHECK_STATUS(status, PAPI_ECNFLCT);
+            return set;
+        }
+    }
+}
+
 /* The short loop ends before the kernel would let the sets take turns; the long one does not. */
 TEST(two_sets_that_do_not_fit_together_give_an_error)
 {
     init_hardware();
-    int first = full_set(), second = full_set();
+    int first = fill_up(full_set()), second = fill_up(full_set());
     for (long iterations = 10000; iterations <= 100 * MILLION; iterations *= 10000) {
         CHECK_OK(PAPI_start(first));
         bool second_started = PAPI_start(second) == PAPI_OK;
