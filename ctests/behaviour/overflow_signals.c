@@ -2,6 +2,7 @@
 #include "counting.h"
 #include "machine.h"
 
+#include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -161,6 +162,62 @@ TEST(an_earlier_action_comes_back_whole)
     CHECK_OK(sigaction(SIGURG, NULL, &now));
     CHECK(now.sa_handler == count_own_signal && now.sa_flags & SA_NODEFER && !(now.sa_flags & SA_SIGINFO));
     CHECK(sigismember(&now.sa_mask, SIGUSR1) && !sigismember(&now.sa_mask, PAPIS_SIGNAL));
+}
+
+TEST(a_handler_that_the_program_has_removed_again_stays_removed)
+{
+    struct sigaction found;
+    int set = every(100, 0);
+    CHECK_OK(PAPI_start(set));
+    CHECK_OK(sigaction(SIGURG, &(struct sigaction){.sa_handler = count_own_signal}, &found));
+    touch_pages(1000);
+    compute_until_calls(10);
+    CHECK_OK(sigaction(SIGURG, &found, NULL));
+    own_signals = 0;
+    raise(SIGURG);
+    touch_pages(1000);
+    CHECK_EQ(own_signals, 0);
+    CHECK_EQ(calls, 20);
+    stop_one(set);
+    destroy_set(set);
+    CHECK(signal(SIGURG, SIG_DFL) == SIG_DFL);
+}
+
+static sigjmp_buf before_the_signal;
+
+static void count_and_jump(int number)
+{
+    own_signals++;
+    siglongjmp(before_the_signal, number);
+}
+
+TEST(the_programs_handler_may_leave_by_a_jump)
+{
+    signal(SIGURG, count_and_jump);
+    CHECK_OK(PAPI_start(every(100, 0)));
+    for (volatile int round = 0; round < 10; round++)
+        if (sigsetjmp(before_the_signal, 1) == 0)
+            raise(SIGURG);
+    CHECK_EQ(own_signals, 10);
+}
+
+static void *keep_signalling(void *thread)
+{
+    while (pthread_kill(*(pthread_t *)thread, SIGURG) == 0)
+        usleep(1000);
+    return NULL;
+}
+
+TEST(the_programs_own_sigurg_still_ends_a_wait)
+{
+    static pthread_t self;
+    int ends[2];
+    CHECK_OK(sigaction(SIGURG, &(struct sigaction){.sa_handler = count_own_signal}, NULL));
+    CHECK_OK(PAPI_start(every(100, 0)));
+    CHECK_OK(pipe(ends));
+    self = pthread_self();
+    start_thread(keep_signalling, &self);
+    CHECK(read(ends[0], &(char){0}, 1) == -1);
 }
 
 TEST(a_blocked_signal_does_not_fill_the_queue)

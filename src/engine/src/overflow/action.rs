@@ -22,27 +22,40 @@ static CHANGING: Mutex<()> = Mutex::new(());
 static OF_REAL_TIME: Takeover = Takeover::new();
 static OF_SIGURG: Takeover = Takeover::new();
 
-/// Our hold on one signal, and the action that ours replaced. A signal handler may change it.
+/// Our hold on one signal. A signal handler may change it.
 struct Takeover {
     users: AtomicUsize,
+    /// What each of our two entries has replaced. The second takes the signal back from a program that
+    /// has taken it from the first. If that program later restores the action that it found, the first
+    /// entry runs again, and the program's handler is forgotten as it should be.
+    replaced: [Replaced; 2],
+}
+
+struct Replaced {
     /// The handler's kind is in bits that no address has, so that a signal during a change finds
     /// both of one handler.
     handler: AtomicUsize,
     flags: AtomicI32,
     /// Whether the mask had our other signal already. The rest of the mask is kept in our action.
     masks_other: AtomicBool,
-    /// The address of the `siginfo_t` that is being passed on. The earlier handler may pass it back.
-    passing_on: AtomicUsize,
+    /// The address of the `siginfo_t` that is being passed on, and of the frame that does so. The
+    /// handler may pass it back, in a deeper frame. It may also leave by a jump, and then the next
+    /// signal can have the same two addresses.
+    passing_on: (AtomicUsize, AtomicUsize),
 }
 
 impl Takeover {
     const fn new() -> Self {
         Self {
             users: AtomicUsize::new(0),
-            handler: AtomicUsize::new(libc::SIG_DFL),
-            flags: AtomicI32::new(0),
-            masks_other: AtomicBool::new(false),
-            passing_on: AtomicUsize::new(0),
+            replaced: [const {
+                Replaced {
+                    handler: AtomicUsize::new(libc::SIG_DFL),
+                    flags: AtomicI32::new(0),
+                    masks_other: AtomicBool::new(false),
+                    passing_on: (AtomicUsize::new(0), AtomicUsize::new(0)),
+                }
+            }; 2],
         }
     }
 
@@ -65,25 +78,32 @@ fn other(signal: c_int) -> c_int {
 /// Installs our handler, and returns true, unless the signal reaches it already.
 fn install(signal: c_int) -> io::Result<bool> {
     let (takeover, mut action) = (Takeover::of(signal), exchange(signal, None)?);
-    let is_own = action.sa_sigaction == own_handler();
-    if is_engine(&action) && (is_own || takeover.users.load(SeqCst) > 0) {
+    let (own, has_users) = (own_entry(&action), takeover.users.load(SeqCst) > 0);
+    if is_engine(&action) && (own.is_some() || has_users) {
         return Ok(false);
     }
+    let entry = own.unwrap_or(has_users.into());
+    let replaced = &takeover.replaced[entry];
     // A program that put ours back with `signal` has only dropped its flags and its mask.
-    if !is_own {
+    if own.is_none() {
         let bit = |applies, bit| if applies { bit } else { 0 };
         let kind = bit(action.sa_flags & libc::SA_SIGINFO != 0, TAKES_INFO)
             | bit(is_engine(&action), IS_ENGINE);
-        takeover.handler.store(action.sa_sigaction | kind, SeqCst);
-        takeover.flags.store(action.sa_flags, SeqCst);
+        replaced.handler.store(action.sa_sigaction | kind, SeqCst);
+        replaced.flags.store(action.sa_flags, SeqCst);
         // SAFETY: the mask is a valid set.
         let masks_other = unsafe { libc::sigismember(&action.sa_mask, other(signal)) } == 1;
-        takeover.masks_other.store(masks_other, SeqCst);
+        replaced.masks_other.store(masks_other, SeqCst);
     }
+    // A program may count on its signal to end a wait.
+    let restart = match is_function(replaced.handler.load(SeqCst)) {
+        true => replaced.flags.load(SeqCst) & libc::SA_RESTART,
+        false => libc::SA_RESTART,
+    };
     // Go's threads need every handler on the signal stack, but as a library it takes only `SIGURG`.
     let stack = (action.sa_flags | exchange(other(signal), None)?.sa_flags) & libc::SA_ONSTACK;
-    action.sa_sigaction = own_handler();
-    action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | ENGINE_FLAGS | stack;
+    action.sa_sigaction = entries()[entry];
+    action.sa_flags = libc::SA_SIGINFO | restart | ENGINE_FLAGS | stack;
     // SAFETY: the mask is a valid set.
     unsafe { libc::sigaddset(&mut action.sa_mask, other(signal)) };
     exchange(signal, Some(&action)).map(|_| true)
@@ -91,15 +111,18 @@ fn install(signal: c_int) -> io::Result<bool> {
 
 /// Puts the earlier action back, unless the program has installed another since.
 fn uninstall(signal: c_int) -> io::Result<()> {
-    let (takeover, mut action) = (Takeover::of(signal), exchange(signal, None)?);
-    let earlier = takeover.handler.load(SeqCst) & !(TAKES_INFO | IS_ENGINE);
+    let mut action = exchange(signal, None)?;
+    let Some(replaced) = own_entry(&action).map(|entry| &Takeover::of(signal).replaced[entry])
+    else {
+        return Ok(());
+    };
+    let earlier = replaced.handler.load(SeqCst) & !(TAKES_INFO | IS_ENGINE);
     // By default a real-time signal ends the process, and one may still be pending.
-    let would_kill = signal != libc::SIGURG && earlier == libc::SIG_DFL;
-    if would_kill || action.sa_sigaction != own_handler() {
+    if signal != libc::SIGURG && earlier == libc::SIG_DFL {
         return Ok(());
     }
-    (action.sa_sigaction, action.sa_flags) = (earlier, takeover.flags.load(SeqCst));
-    if !takeover.masks_other.load(SeqCst) {
+    (action.sa_sigaction, action.sa_flags) = (earlier, replaced.flags.load(SeqCst));
+    if !replaced.masks_other.load(SeqCst) {
         // SAFETY: the mask is a valid set.
         unsafe { libc::sigdelset(&mut action.sa_mask, other(signal)) };
     }
@@ -158,8 +181,13 @@ fn is_engine(action: &libc::sigaction) -> bool {
     is_function(action.sa_sigaction) && action.sa_flags & ENGINE_FLAGS == ENGINE_FLAGS
 }
 
-fn own_handler() -> libc::sighandler_t {
-    on_signal as *const () as libc::sighandler_t
+fn entries() -> [libc::sighandler_t; 2] {
+    [on_signal::<0> as *const (), on_signal::<1> as *const ()].map(|it| it as libc::sighandler_t)
+}
+
+/// Which of our entries an action has.
+fn own_entry(action: &libc::sigaction) -> Option<usize> {
+    entries().iter().position(|&it| it == action.sa_sigaction)
 }
 
 fn exchange(signal: c_int, new: Option<&libc::sigaction>) -> io::Result<libc::sigaction> {
@@ -174,11 +202,12 @@ fn exchange(signal: c_int, new: Option<&libc::sigaction>) -> io::Result<libc::si
     }
 }
 
-/// Calls the handler that ours replaced, if the signal may be for it.
+/// Calls the handler that our `entry` replaced, if the signal may be for it.
 ///
 /// # Safety
 /// The last three arguments must be those of a signal handler.
 pub(super) unsafe fn pass_on(
+    entry: usize,
     is_ours: bool,
     signal: c_int,
     info: *mut libc::siginfo_t,
@@ -186,14 +215,16 @@ pub(super) unsafe fn pass_on(
 ) {
     type Plain = unsafe extern "C-unwind" fn(c_int);
     type WithInfo = unsafe extern "C-unwind" fn(c_int, *mut libc::siginfo_t, *mut c_void);
-    let takeover = Takeover::of(signal);
-    let earlier = takeover.handler.load(SeqCst);
+    let replaced = &Takeover::of(signal).replaced[entry];
+    let earlier = replaced.handler.load(SeqCst);
     let handler = earlier & !(TAKES_INFO | IS_ENGINE);
     if !is_function(handler) || (is_ours && earlier & IS_ENGINE == 0) {
         return;
     }
-    let identity = info as usize | 1;
-    if takeover.passing_on.swap(identity, SeqCst) != identity {
+    let (identity, frame) = (info as usize | 1, (&raw const handler).addr());
+    let is_again = replaced.passing_on.0.swap(identity, SeqCst) == identity;
+    let is_deeper = replaced.passing_on.1.swap(frame, SeqCst) > frame;
+    if !(is_again && is_deeper) {
         // SAFETY: the program installed this function for this signal, with these flags.
         unsafe {
             if earlier & TAKES_INFO != 0 {
@@ -203,5 +234,5 @@ pub(super) unsafe fn pass_on(
             }
         }
     }
-    takeover.passing_on.store(0, SeqCst);
+    replaced.passing_on.0.store(0, SeqCst);
 }

@@ -188,7 +188,7 @@ impl Interruption {
 }
 
 /// The handler of both signals. It lets the unwinding of a program's handler pass.
-pub(super) unsafe extern "C-unwind" fn on_signal(
+pub(super) unsafe extern "C-unwind" fn on_signal<const ENTRY: usize>(
     signal: c_int,
     info: *mut libc::siginfo_t,
     context: *mut c_void,
@@ -204,5 +204,5 @@ pub(super) unsafe extern "C-unwind" fn on_signal(
     keeping_errno(|| Thread::with_current(|thread| interruption.serve(thread, signal, is_check)));
     let is_ours = details.is_some_and(SignalInfo::is_ours);
     // SAFETY: these are the arguments that the kernel gave.
-    unsafe { action::pass_on(is_ours, signal, info, context) };
+    unsafe { action::pass_on(ENTRY, is_ours, signal, info, context) };
 }
