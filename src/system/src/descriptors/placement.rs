@@ -70,13 +70,20 @@ fn copy_above(descriptor: &OwnedFd, floor: RawFd) -> io::Result<OwnedFd> {
 pub(super) fn copy_past_limit(descriptor: &OwnedFd, floor: RawFd) -> io::Result<OwnedFd> {
     copy_above(descriptor, floor).or_else(|refusal| {
         let _raised = RAISED.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut raised = exchange_limits(None)?;
-        raised.rlim_cur = raised.rlim_cur.saturating_add(HEADROOM);
-        raised.rlim_cur = raised.rlim_cur.min(raised.rlim_max);
+        let limits = exchange_limits(None)?;
+        // Not the hard limit itself, which a program is likely to choose: see `meanwhile`.
+        let highest = limits.rlim_max.saturating_sub(1);
+        let raised = rlimit {
+            rlim_cur: limits.rlim_cur.saturating_add(HEADROOM).min(highest),
+            ..limits
+        };
+        if raised.rlim_cur <= limits.rlim_cur {
+            return Err(refusal);
+        }
         let usual = exchange_limits(Some(&raised)).map_err(|_| refusal)?;
         let copy = copy_above(descriptor, floor);
         let meanwhile = exchange_limits(Some(&usual))?;
-        if meanwhile.rlim_cur != raised.rlim_cur {
+        if (meanwhile.rlim_cur, meanwhile.rlim_max) != (raised.rlim_cur, raised.rlim_max) {
             // Another thread of the program has just chosen this.
             exchange_limits(Some(&meanwhile))?;
         }
@@ -87,8 +94,11 @@ pub(super) fn copy_past_limit(descriptor: &OwnedFd, floor: RawFd) -> io::Result<
 /// The best number for a descriptor that is to stay open beside `others` of ours.
 pub(super) fn place(descriptor: OwnedFd, others: usize) -> OwnedFd {
     if others >= FEW {
-        let floor = match limits().0 {
-            soft @ ..=AMPLE_LIMIT => PAST_SELECT.max(soft as RawFd),
+        let not_raised = RAISED.lock().unwrap_or_else(PoisonError::into_inner);
+        let (soft, _) = limits();
+        drop(not_raised);
+        let floor = match soft {
+            ..=AMPLE_LIMIT => PAST_SELECT.max(soft as RawFd),
             _ => PAST_SELECT,
         };
         let copy = copy_past_limit(&descriptor, floor);
@@ -129,7 +139,7 @@ pub fn placing_all<T>(work: impl FnOnce() -> T) -> T {
 pub fn are_scarce(more: usize) -> bool {
     let (soft, hard) = limits();
     let ours = (super::COUNT.load(Relaxed) + more) as u64;
-    if hard >= soft.max(PAST_SELECT as u64) + ours {
+    if hard > soft.max(PAST_SELECT as u64) + ours {
         return false;
     }
     let next = placeholder().and_then(|it| copy_above(&it, FLOOR.load(Relaxed)).ok());
