@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -123,6 +124,22 @@ TEST(values_agree_with_the_kernels_across_sleeps_migrations_and_forks)
             CHECK_RANGE(ours[1][i] - ours[0][i], before[1][i] - after[0][i] - room, after[1][i] - before[0][i] + room);
         }
     }
+}
+
+TEST(a_pause_by_prctl_does_not_spoil_the_next_run)
+{
+    init_papi();
+    int set = SET_OF(TASK_CLOCK);
+    CHECK_OK(PAPI_start(set));
+    for (int i = 0; i < 10; i++)
+        read_one(set);
+    CHECK(prctl(PR_TASK_PERF_EVENTS_DISABLE) == 0);
+    spin(3 * MILLISECOND);
+    long long paused = read_one(set);
+    CHECK(stop_one(set) >= paused);
+    CHECK_OK(PAPI_start(set));
+    spin(MILLISECOND);
+    CHECK(stop_one(set) > MILLISECOND / 2);
 }
 
 static int shared_set;

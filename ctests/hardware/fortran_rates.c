@@ -53,8 +53,8 @@ TEST(epc_takes_its_event_by_reference_or_by_value)
 /* A rate starts exactly if this CPU has its preset. */
 static void check_started(int preset)
 {
-    PAPI_rate_stop();
     CHECK_STATUS(check, PAPI_query_event(preset));
+    PAPI_rate_stop();
 }
 
 TEST(each_floating_point_rate_asks_for_its_own_presets)

@@ -65,6 +65,37 @@ TEST(a_read_just_after_the_start_succeeds_and_so_does_one_after_every_turn)
     CHECK(!is_refused(PAPI_stop(set, counts), counts));
 }
 
+static void run_equal_regions(void)
+{
+    pin_to_current_cpu();
+    for (int i = 0; i < 40; i++) {
+        CHECK_OK(PAPI_hl_region_begin("equal"));
+        run_loop(SHORT_LOOP / 10);
+        CHECK_OK(PAPI_hl_region_end("equal"));
+    }
+}
+
+static const char *list_of(int count)
+{
+    static char events[EVENTS * 32];
+    for (int i = 0; i < count; i++)
+        strcat(strcat(events, instructions(i)), ",");
+    return events;
+}
+
+TEST(the_region_of_an_events_first_turn_is_not_given_the_time_before_it)
+{
+    require_pmu();
+    setenv("PAPI_MULTIPLEX", "1", 1);
+    run_regions(list_of(14), run_equal_regions);
+    int values = 0;
+    for (const char *rest = region_in(read_files(REPORTS), "equal"); (rest = strstr(rest, "instructions:period")); values++) {
+        rest = strstr(rest, ":\"") + 2;
+        CHECK_RANGE(atoll(rest), 1, 3 * SHORT_LOOP / 10);
+    }
+    CHECK(values > 14);
+}
+
 static void run_a_short_region(void)
 {
     pin_to_current_cpu();
@@ -76,11 +107,8 @@ static void run_a_short_region(void)
 TEST(a_region_has_no_value_for_an_event_without_a_turn)
 {
     require_pmu();
-    static char events[EVENTS * 32];
-    for (int i = 0; i < EVENTS; i++)
-        strcat(strcat(events, instructions(i)), ",");
     setenv("PAPI_MULTIPLEX", "1", 1);
-    run_regions(events, run_a_short_region);
+    run_regions(list_of(EVENTS), run_a_short_region);
     const char *region = region_in(read_files(REPORTS), "short");
     CHECK_RANGE(occurrences(region, "instructions:period"), 1, EVENTS - 1);
     CHECK_EQ(occurrences(region, ":\"0\""), 0);
@@ -98,6 +126,17 @@ static int fill_a_set(void)
     }
     CHECK_STATUS(status, PAPI_ECNFLCT);
     return set;
+}
+
+TEST(a_running_set_makes_no_preset_unavailable)
+{
+    bool is_available[PAPI_MAX_PRESET_EVENTS];
+    int set = fill_a_set();
+    for (int i = 0; i < LENGTH(is_available); i++)
+        is_available[i] = PAPI_query_event(PAPI_PRESET_MASK | i) == PAPI_OK;
+    CHECK_OK(PAPI_start(set));
+    for (int i = 0; i < LENGTH(is_available); i++)
+        CHECK_EQ(PAPI_query_event(PAPI_PRESET_MASK | i) == PAPI_OK, is_available[i]);
 }
 
 static void fill_a_set_without_the_watchdog(void)

@@ -90,6 +90,13 @@ pub(crate) fn no_room(by_watchdog: bool) -> Error {
     Error::new(ErrorKind::Conflict, message)
 }
 
+/// The event would fit beside the others of its set, if nothing else were counting.
+pub(crate) fn counters_in_use() -> Error {
+    let message = "no counter is left for the event, because other event sets or tools are using \
+                   some; stop those, use fewer events, or multiplex the set";
+    Error::new(ErrorKind::Conflict, message).caused_by(&io::Error::from_raw_os_error(libc::EBUSY))
+}
+
 fn absence(attributes: &abi::perf_event_attr, target: Target) -> Error {
     let is_on_cores = matches!(
         attributes.type_,

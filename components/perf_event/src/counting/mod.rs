@@ -26,7 +26,7 @@ use crate::{probe, refusal};
 
 /// Programs read a multiplexed set just after its start, to have values to subtract later. No event
 /// can have had a turn by then, and 0 is as good as any estimate. This is how long "just after" lasts,
-/// beside twice what the start itself took, which covers the library's own time.
+/// beside twice the time of the start's own read, which covers the library's share.
 const JUST_STARTED_NS: i64 = 50_000;
 
 /// The `perf_event` or the `perf_event_uncore` component's share of an event set.
@@ -113,6 +113,35 @@ impl Counters {
         outcome.inspect(|()| self.stay = stay)
     }
 
+    /// An event may not have had a turn yet in some thread, or on the type of core that its thread has
+    /// just moved to. Its other groups, which are next to each other, stand in.
+    fn share_rates(&mut self, values: &mut [i64]) {
+        let events =
+            (self.groups).chunk_by_mut(|one, other| one.estimated_slot() == other.estimated_slot());
+        for groups in events.filter(|groups| groups.len() > 1) {
+            let rate = schedule::common_rate(groups.iter().map(Group::schedule));
+            if let (Some(slot), Some(rate)) = (groups[0].estimated_slot(), rate) {
+                let borrowed = groups
+                    .iter_mut()
+                    .map(|it| it.schedule_mut().borrow_rate(rate));
+                values[slot] += borrowed.sum::<i64>();
+            }
+        }
+    }
+
+    /// Follows a read of every group.
+    #[inline]
+    fn finish_read(&mut self, values: &mut [i64]) -> Result<()> {
+        if self.settings.multiplex {
+            self.share_rates(values);
+        }
+        self.scale(values);
+        if self.settings.multiplex {
+            schedule::check_not_starved(self.groups.iter().map(Group::schedule))?;
+        }
+        clocks::check_core_types(&self.groups)
+    }
+
     fn scale(&self, values: &mut [i64]) {
         for &(slot, scale) in &self.scales {
             values[slot] = scale.apply(values[slot]);
@@ -123,17 +152,18 @@ impl Counters {
     fn read_groups(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
         values.fill(0);
         let outcome = self.add_groups(values, caller, |_| true);
-        self.scale(values);
-        outcome.and_then(|()| self.check_times())
+        outcome.and(self.finish_read(values))
     }
 
-    /// After every group has been read: the checks that need several of them.
-    #[inline]
-    fn check_times(&self) -> Result<()> {
-        if self.settings.multiplex {
-            schedule::check_not_starved(self.groups.iter().map(Group::schedule))?;
+    fn enable(&mut self) -> Result<()> {
+        // A thread that is being made just then can miss the request, and would pass that on to its own.
+        let passes = 1 + usize::from(self.settings.follows_new_threads());
+        let clocks = (self.groups).partition_point(|group| group.key().role == Role::Clock);
+        let (clocks, events) = self.groups.split_at_mut(clocks);
+        for _ in 0..passes {
+            events.iter_mut().rev().try_for_each(Group::enable)?;
         }
-        clocks::check_core_types(&self.groups)
+        clocks.iter_mut().rev().try_for_each(Group::enable)
     }
 
     #[inline(never)]
@@ -146,8 +176,8 @@ impl Counters {
             // The last stop read the groups while they ran. Clocks and groups must start level.
             self.add_groups(&mut [], Caller::Other, |_| true)?;
         }
+        let mut started = self.enable();
         let began = self.settings.multiplex.then(virtual_ns);
-        let mut started = self.groups.iter_mut().rev().try_for_each(Group::enable);
         if started.is_ok() && self.groups.iter().any(Group::needs_baseline) {
             started = self.read_groups(values, Caller::Owner);
         }
@@ -172,8 +202,7 @@ impl Counters {
         // Only the kernel knows where the others have stopped.
         outcome = outcome.and(self.add_groups(values, Caller::Other, |group| !is_early(group)));
         self.stay = None;
-        self.scale(values);
-        outcome.and_then(|()| self.check_times())
+        outcome.and(self.finish_read(values))
     }
 }
 

@@ -10,9 +10,6 @@ const TOLERANCE_NS: i64 = 100_000;
 const STARVED_NS: i64 = 500_000_000;
 /// The running time over which a multiplexed event's rate is taken, when reads come faster.
 const WINDOW_NS: f64 = 1e6;
-/// An estimate may leave out this part of the time: that of a thread, or on a type of core, in which
-/// the event has had no turn. Multiplexing errs by as much anyway.
-const UNESTIMATED_PART: i64 = 20;
 
 #[cold]
 pub(super) fn not_scheduled() -> Error {
@@ -173,6 +170,17 @@ impl Schedule {
         Ok(())
     }
 
+    /// Fills in the time that waits for a first turn at another group's rate, and returns by how much
+    /// that raises the count.
+    pub(super) fn borrow_rate(&mut self, rate: f64) -> i64 {
+        let Some(estimate) = self.estimate.as_mut().filter(|it| it.unfilled_ns > 0.0) else {
+            return 0;
+        };
+        let before = estimate.filled_in as i64;
+        estimate.filled_in += std::mem::take(&mut estimate.unfilled_ns) * rate;
+        estimate.filled_in as i64 - before
+    }
+
     pub(super) fn own_times(&self) -> Times {
         self.own.latest
     }
@@ -230,22 +238,26 @@ pub(super) fn coverage<'a>(
         .filter_map(|it| Some((it.measured, it.estimate.as_ref()?)))
         .peekable();
     multiplexed.peek()?;
-    let (mut enabled, mut counted, mut unestimated, mut has_rate) = (0, 0, 0, false);
+    let (mut enabled, mut counted, mut since_baseline) = (0, 0, Times::default());
     for (measured, estimate) in multiplexed {
         enabled += measured.enabled;
         // A group runs for a moment longer than its clock.
         counted += measured.running.min(measured.enabled);
-        let own = measured.since(estimate.baseline);
-        (unestimated, has_rate) = match own.running {
-            0 => (unestimated + own.enabled, has_rate),
-            _ => (unestimated, true),
-        };
+        let times = measured.since(estimate.baseline);
+        since_baseline.enabled += times.enabled;
+        since_baseline.running += times.running;
     }
-    let lacks_turn = unestimated > negligible_ns.max(enabled / UNESTIMATED_PART);
-    let says_nothing = lacks_turn || (unestimated > 0 && !has_rate);
-    let mut coverage = Coverage::new(enabled, if says_nothing { 0 } else { counted });
-    coverage.lacks_turn = lacks_turn;
+    let has_no_rate = since_baseline.running == 0 && since_baseline.enabled > 0;
+    let mut coverage = Coverage::new(enabled, if has_no_rate { 0 } else { counted });
+    coverage.lacks_turn = has_no_rate && since_baseline.enabled > negligible_ns;
     Some(coverage)
+}
+
+/// The rate of an event over those of its groups that have had a turn.
+pub(super) fn common_rate<'a>(schedules: impl Iterator<Item = &'a Schedule>) -> Option<f64> {
+    let windows = schedules.filter_map(|it| Some(it.estimate.as_ref()?.window));
+    let (count, time) = windows.fold((0.0, 0.0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
+    (time > 0.0).then(|| count / time)
 }
 
 #[cfg(test)]
@@ -315,7 +327,7 @@ mod tests {
     }
 
     #[test]
-    fn an_event_lacks_a_turn_if_much_of_its_time_has_no_rate() {
+    fn an_event_lacks_a_turn_until_one_of_its_groups_has_had_one() {
         let lacks_turn = |times: &[(i64, i64)]| {
             let schedule = |&(enabled, running)| {
                 let mut schedule = Schedule::new(true, Yardstick::Own);
@@ -327,8 +339,20 @@ mod tests {
         };
         assert!(lacks_turn(&[(MS, 0)]));
         assert!(!lacks_turn(&[(MS / 20, 0)]));
-        assert!(lacks_turn(&[(10 * MS, 0), (50 * MS, MS)]));
-        assert!(!lacks_turn(&[(MS, 0), (50 * MS, MS)]));
+        assert!(!lacks_turn(&[(10 * MS, 0), (50 * MS, MS)]));
+    }
+
+    #[test]
+    fn a_group_without_a_turn_is_filled_in_at_the_others_rate_and_only_once() {
+        let mut schedules = [(); 2].map(|()| Schedule::new(true, Yardstick::Own));
+        read(&mut schedules[0], 100, 4 * MS, MS).unwrap();
+        read(&mut schedules[1], 0, 8 * MS, 0).unwrap();
+        let rate = common_rate(schedules.iter()).unwrap();
+        assert_eq!(
+            schedules.each_mut().map(|it| it.borrow_rate(rate)),
+            [0, 800]
+        );
+        assert_eq!(read(&mut schedules[1], 10, 9 * MS, MS).unwrap(), 810);
     }
 
     #[test]

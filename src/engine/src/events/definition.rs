@@ -3,7 +3,7 @@
 use super::user::{self, UserEvent};
 use super::{Event, EventCode, Native, PresetEvent};
 use crate::fork::Gate;
-use crate::{ComponentId, Formula, PresetDefinition, Result, Shape};
+use crate::{ComponentId, ErrorKind, Formula, PresetDefinition, Result, Shape};
 
 pub(crate) struct Definition {
     pub(crate) name: &'static str,
@@ -102,7 +102,15 @@ impl Definition {
                     .iter()
                     .try_for_each(|native| control.add(&*native.event, None).map(drop))
             });
-        opened.map_err(|error| error.about(self.name))
+        match opened {
+            // The counters are in use just now, which says nothing against the event.
+            Err(error)
+                if error.kind() == ErrorKind::Conflict && error.os_error() == Some(libc::EBUSY) =>
+            {
+                Ok(())
+            }
+            opened => opened.map_err(|error| error.about(self.name)),
+        }
     }
 }
 

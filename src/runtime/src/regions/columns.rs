@@ -18,14 +18,21 @@ pub(super) const CLOCKS: [&str; 2] = ["cycles", "real_time_nsec"];
 /// Stands for a value that could not be measured. As a float it is -0.0, which is stored as 0.0.
 pub(super) const MISSING: i64 = i64::MIN;
 
-/// Stands for the value of a multiplexed event that has not had a counter yet. A later sample's
-/// estimate covers that time, so unlike `MISSING` it spoils no difference and no sum.
-pub(super) const NO_TURN: i64 = MISSING + 1;
+/// Stands for the value of a multiplexed event that has not had a counter yet. Unlike `MISSING` it spoils
+/// no later estimate. In a sample, the nanoseconds for which the event has waited are added to it.
+const NO_TURN: i64 = MISSING + 1;
+const LONGEST_WAIT_NS: i64 = 1 << 40;
+/// The position of the real time in a sample.
+const TIME: usize = 1;
 
-/// Whether a value is a number, and not one of the two above.
+pub(super) fn no_turn(waited_ns: i64) -> i64 {
+    NO_TURN + waited_ns.clamp(0, LONGEST_WAIT_NS)
+}
+
+/// Whether a value is a number, and not one of the above.
 #[inline(always)]
 pub(super) fn is_number(value: i64) -> bool {
-    value > NO_TURN
+    value > NO_TURN + LONGEST_WAIT_NS
 }
 
 pub(super) struct Column {
@@ -70,27 +77,36 @@ impl Column {
 
     pub(super) fn number(&self, value: i64) -> f64 {
         match value {
-            MISSING | NO_TURN => f64::NAN,
+            _ if !is_number(value) => f64::NAN,
             bits if self.is_float() => float(bits),
             integer => integer as f64,
         }
     }
 
-    /// The value of one call.
+    /// The value of one call, which took `time` nanoseconds.
     #[inline]
-    pub(super) fn between(&self, first: i64, last: i64) -> i64 {
-        if last == NO_TURN {
-            return NO_TURN;
-        }
-        self.combine(first, last, |a, b| b.wrapping_sub(a), |a, b| b - a)
+    fn between(&self, first: i64, last: i64, time: i64) -> i64 {
+        let difference = self.combine(first, last, |a, b| b.wrapping_sub(a), |a, b| b - a);
+        difference.unwrap_or_else(|| match is_number(last) {
+            // The estimate is for all the time since the start, of which the call has its share.
+            true => self.scaled(last, time, time + (first - NO_TURN)),
+            false => NO_TURN,
+        })
     }
 
-    /// The value of the earlier calls and one more.
+    /// The value of the earlier calls and one more, given the time of both. Calls without an estimate
+    /// get the others' rate.
     #[inline]
-    pub(super) fn merged(&self, earlier: i64, latest: i64) -> i64 {
-        self.combine(earlier, latest, i64::wrapping_add, |a, b| a + b)
+    fn merged(&self, earlier: i64, latest: i64, times: (i64, i64)) -> i64 {
+        let sum = self.combine(earlier, latest, i64::wrapping_add, |a, b| a + b);
+        sum.unwrap_or_else(|| match (is_number(earlier), is_number(latest)) {
+            (true, _) => self.scaled(earlier, times.0 + times.1, times.0),
+            (_, true) => self.scaled(latest, times.0 + times.1, times.1),
+            _ => NO_TURN,
+        })
     }
 
+    /// `None` if one of the two has had no turn.
     #[inline(always)]
     fn combine(
         &self,
@@ -98,18 +114,25 @@ impl Column {
         later: i64,
         integers: impl Fn(i64, i64) -> i64,
         floats: impl Fn(f64, f64) -> f64,
-    ) -> i64 {
+    ) -> Option<i64> {
         if self.is_instant() {
-            later
+            Some(later)
         } else if !is_number(earlier.min(later)) {
-            match (earlier, later) {
-                (NO_TURN, other) | (other, NO_TURN) => other,
-                _ => MISSING,
-            }
+            Some(MISSING).filter(|_| earlier.min(later) == MISSING)
         } else if self.is_float() {
-            float_bits(floats(float(earlier), float(later)))
+            Some(float_bits(floats(float(earlier), float(later))))
         } else {
-            integers(earlier, later)
+            Some(integers(earlier, later))
+        }
+    }
+
+    #[cold]
+    fn scaled(&self, value: i64, to: i64, from: i64) -> i64 {
+        let number = self.number(value) * to as f64 / from.max(1) as f64;
+        if self.is_float() {
+            float_bits(number)
+        } else {
+            number as i64
         }
     }
 }
@@ -128,16 +151,22 @@ pub(super) fn subtract(columns: &[Column], beginning: &[i64], sample: &mut [i64]
         *value = value.wrapping_sub(*first);
     }
     for ((value, column), first) in events.iter_mut().zip(columns).zip(first_events) {
-        *value = column.between(*first, *value);
+        *value = column.between(*first, *value, clocks[TIME]);
     }
 }
 
-/// Joins the value at some position of a sample, for earlier calls, with that of one more.
+/// Joins the value at some position of a sample, for earlier calls, with that of one more. It must be
+/// given the positions in order.
 #[inline(always)]
 pub(super) fn merger(columns: &[Column]) -> impl Fn(usize, i64, i64) -> i64 {
-    |index, earlier, latest| match index.checked_sub(CLOCKS.len()) {
-        Some(event) => columns[event].merged(earlier, latest),
-        None => earlier.wrapping_add(latest),
+    let times = std::cell::Cell::new((0, 0));
+    move |index, earlier, latest| match index.checked_sub(CLOCKS.len()) {
+        Some(event) => columns[event].merged(earlier, latest, times.get()),
+        None => {
+            // The real time is the last clock.
+            times.set((earlier, latest));
+            earlier.wrapping_add(latest)
+        }
     }
 }
 
@@ -172,7 +201,7 @@ mod tests {
 
     #[test]
     fn counts_grow_and_levels_stand_unless_the_user_says_otherwise() {
-        let value = |meaning, mode| Column::example("", meaning, mode).between(10, 25);
+        let value = |meaning, mode| Column::example("", meaning, mode).between(10, 25, 1);
         assert_eq!(value(Meaning::Count, None), 15);
         assert_eq!(value(Meaning::Count, Some(Mode::Instant)), 25);
         assert_eq!(value(Meaning::Level, None), 25);
@@ -183,25 +212,25 @@ mod tests {
     fn floats_are_subtracted_and_added_as_floats() {
         let column = Column::example("", Meaning::FloatCount, None);
         let (one, more) = (float_bits(1.0), float_bits(1.5));
-        assert_eq!(float(column.between(one, more)), 0.5);
-        assert_eq!(float(column.merged(one, more)), 2.5);
+        assert_eq!(float(column.between(one, more, 1)), 0.5);
+        assert_eq!(float(column.merged(one, more, (1, 1))), 2.5);
         assert_ne!(float_bits(-0.0), MISSING);
     }
 
     #[test]
-    fn only_calls_that_end_before_the_first_turn_have_no_estimate() {
+    fn the_first_estimate_is_shared_out_by_time() {
         let column = Column::example("", Meaning::Count, None);
-        assert_eq!(column.between(0, NO_TURN), NO_TURN);
-        assert_eq!(column.between(NO_TURN, 5), 5);
-        assert_eq!(column.merged(NO_TURN, NO_TURN), NO_TURN);
-        assert_eq!(column.merged(NO_TURN, 5), 5);
-        assert_eq!(column.merged(MISSING, NO_TURN), MISSING);
+        assert!(!is_number(column.between(0, no_turn(10), 10)));
+        assert_eq!(column.between(no_turn(90), 500, 10), 50);
+        assert!(!is_number(column.merged(NO_TURN, NO_TURN, (10, 10))));
+        assert_eq!(column.merged(NO_TURN, 50, (30, 10)), 200);
+        assert_eq!(column.merged(MISSING, NO_TURN, (10, 10)), MISSING);
     }
 
     #[test]
     fn a_missing_value_spoils_a_difference_and_a_sum() {
         let column = Column::example("", Meaning::Count, None);
-        assert_eq!(column.between(MISSING, 5), MISSING);
-        assert_eq!(column.merged(5, MISSING), MISSING);
+        assert_eq!(column.between(MISSING, 5, 1), MISSING);
+        assert_eq!(column.merged(5, MISSING, (1, 1)), MISSING);
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use rpapi_engine::warn;
 
-use super::columns::{self, Column, MISSING, NO_TURN};
+use super::columns::{self, Column, MISSING};
 use super::console::{self, Problem, Quoted};
 use super::event_list::{self, Mode, Request};
 use super::options::Options;
@@ -273,8 +273,10 @@ impl Counters {
     fn mark_events_without_turn(&mut self, columns: &[Column], values: &mut [i64]) {
         let mut places = self.places.iter();
         let _ = self.set.each_meaning(|_, coverage| {
-            if let (Some(&place), Some(true)) = (places.next(), coverage.map(|it| it.lacks_turn)) {
-                values[place] = NO_TURN;
+            if let (Some(&place), Some(coverage)) = (places.next(), coverage)
+                && coverage.lacks_turn
+            {
+                values[place] = columns::no_turn(coverage.enabled_ns);
             }
         });
         self.learn_meanings(columns);

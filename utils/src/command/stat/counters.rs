@@ -264,7 +264,9 @@ impl Counters {
     ) -> Sample {
         let growth = |(column, event): (usize, &Event)| match earlier {
             Some(earlier) if event.meaning == Meaning::Count => {
-                Some(now.readings[column]?.plus(-1, earlier.readings[column]?))
+                // An event's first turn fills in all the time before it, and not only this interval.
+                let earlier = earlier.readings[column].filter(|it| it.share() > 0.0)?;
+                Some(now.readings[column]?.plus(-1, earlier))
             }
             _ => now.readings[column],
         };

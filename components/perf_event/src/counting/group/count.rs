@@ -19,6 +19,7 @@ impl Group {
     #[inline]
     pub(in crate::counting) fn enable(&mut self) -> Result<()> {
         self.schedule.restart();
+        self.forget_given_counts();
         self.members[0]
             .descriptor
             .enable()

@@ -164,6 +164,12 @@ impl Group {
         self.key == key && key.class != Class::Multiplexed
     }
 
+    /// If it is multiplexed, the slot of its one event.
+    pub(super) fn estimated_slot(&self) -> Option<usize> {
+        let leader = self.members.first().filter(|_| self.is_multiplexed());
+        leader.map(|leader| leader.slot)
+    }
+
     pub(super) fn holds(&self, slot: usize) -> bool {
         self.members.iter().any(|member| member.slot == slot)
     }

@@ -17,7 +17,10 @@ impl Group {
         self.disable()?;
         match fetched {
             Err(error) if error.kind() == ErrorKind::Conflict => {
-                Err(refusal::no_room(self.needs_watchdogs_counter()?))
+                Err(match self.needs_watchdogs_counter()? {
+                    false if self.fits_idle_pmu()? => refusal::counters_in_use(),
+                    by_watchdog => refusal::no_room(by_watchdog),
+                })
             }
             // It is for another type of core than the one that the thread is on.
             Ok(()) if self.is_untried() && self.needs_watchdogs_counter()? => {
@@ -46,7 +49,19 @@ impl Group {
         let mut cycles = on_core_type(core_type, probe::CYCLES)?.attributes(Domain::USER);
         cycles.set_inherit(self.leader.inherit());
         cycles.set_inherit_thread(self.leader.inherit_thread());
-        match self.try_member(cycles) {
+        self.lacks_room_for(cycles)
+    }
+
+    /// The kernel has checked this, but on Arm without the leader.
+    fn fits_idle_pmu(&self) -> Result<bool> {
+        let mut leader = self.leader;
+        leader.set_pinned(0);
+        leader.set_exclusive(0);
+        Ok(cfg!(target_arch = "x86_64") || !self.lacks_room_for(leader)?)
+    }
+
+    fn lacks_room_for(&self, member: abi::perf_event_attr) -> Result<bool> {
+        match self.try_member(member) {
             Err(error) if error.is_shortage() => Err(error),
             outcome => Ok(outcome.is_err_and(|error| error.kind() == ErrorKind::Conflict)),
         }

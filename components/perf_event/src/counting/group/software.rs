@@ -122,14 +122,24 @@ impl Group {
         Ok(())
     }
 
+    /// For a start, after which the clocks count from what the kernel says.
+    pub(super) fn forget_given_counts(&mut self) {
+        self.members.iter_mut().for_each(|it| it.counts.highest = 0);
+    }
+
     /// Follows a real read, whose counts begin at `first` in the buffer.
     #[inline]
     pub(super) fn keep_clocks_rising(&mut self, first: usize) {
         if self.anchor.is_some() {
             let counts = self.members.iter_mut().zip(&mut self.buffer[first..]);
             for (member, count) in counts.filter(|(member, _)| member.pace == Pace::Clock) {
+                let lead = member.counts.highest - *count;
                 member.counts.highest = member.counts.highest.max(*count);
                 *count = member.counts.highest;
+                // The kernel's count is no longer the last that was given, so a start must read it.
+                self.moved |= lead > 0;
+                // The program has paused its events with `prctl`, and may do so again.
+                self.extrapolates &= lead < MAX_READ_NS;
             }
         }
     }

@@ -16,10 +16,7 @@ fn example(aggregate: bool) -> (String, Unfinished) {
     ];
     columns[2].component = "sde";
     columns[3].meaning.take();
-    let merge = |index: usize, earlier, latest| match index.checked_sub(CLOCKS.len()) {
-        Some(event) => columns[event].merged(earlier, latest),
-        None => earlier + latest,
-    };
+    let merge = |index, earlier, latest| columns::merger(&columns)(index, earlier, latest);
     let sample = |ms: i64, faults, residual| {
         let ns = ms * 1_000_000;
         [3 * ns, ns, ns / 2, faults, float_bits(residual), 0]
