@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <ucontext.h>
 
-enum { THRESHOLD = 1000000, OVERFLOWS = 20 };
+enum { THRESHOLD = 1300000, OVERFLOWS = 20 };
+/* The hardware may find the thread in the library's own handler, for the timer that checks on SIGURG. */
+enum { LEAST_IN_THE_LOOP = OVERFLOWS - 3 };
 
 static volatile int calls, in_the_loop, not_interrupted;
 
@@ -49,7 +51,7 @@ TEST(a_handler_is_called_at_once_with_the_hardwares_address)
     run_loop(OVERFLOWS * THRESHOLD / 2 + THRESHOLD / 4);
     CHECK_EQ(calls, OVERFLOWS);
     CHECK_OK(PAPI_stop(set, NULL));
-    CHECK_EQ(in_the_loop, OVERFLOWS);
+    CHECK_RANGE(in_the_loop, LEAST_IN_THE_LOOP, OVERFLOWS);
     /* On a real CPU the signal may come at the same instruction of the loop by chance. */
     CHECK_RANGE(not_interrupted, 1, OVERFLOWS);
 }
@@ -65,7 +67,7 @@ static int fullest_bucket(int set, const char *event)
         samples += buckets[i];
         fullest = buckets[i] > buckets[fullest] ? i : fullest;
     }
-    CHECK_EQ(samples, OVERFLOWS);
+    CHECK_RANGE(samples, LEAST_IN_THE_LOOP, OVERFLOWS);
     return fullest;
 }
 
