@@ -3,7 +3,6 @@
 #![forbid(unsafe_code)]
 
 mod definition;
-mod familiar;
 mod info;
 mod listing;
 mod preset;
@@ -91,10 +90,7 @@ impl EventCode {
             let message = "an event's name can have at most 1023 bytes";
             return Err(Error::new(ErrorKind::NoSuchEvent, message));
         }
-        match familiar::find(name) {
-            Some(native) if native.component.check_enabled().is_ok() => Ok(native.code),
-            _ => Self::of_preset_named(name).unwrap_or_else(|| Self::of_other_named(name)),
-        }
+        Self::of_preset_named(name).unwrap_or_else(|| Self::of_other_named(name))
     }
 
     fn of_other_named(name: &str) -> Result<Self> {
@@ -103,7 +99,6 @@ impl EventCode {
             return Ok(code);
         }
         let native = Native::named(&gate, name).map_err(|it| suggestion::add(&gate, it, name))?;
-        familiar::remember(&gate, native);
         Ok(native.code)
     }
 

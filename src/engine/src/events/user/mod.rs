@@ -107,7 +107,6 @@ impl Definitions {
             self.presets.insert(code, event);
             return;
         }
-        super::familiar::retire();
         let entry = self.indexes.entry(event.name.to_ascii_uppercase());
         let index = *entry.or_insert(self.events.len());
         match self.events.get_mut(index) {
