@@ -18,7 +18,6 @@
 extern crate rpapi_loom as std;
 
 mod api;
-mod berth;
 mod c_heap;
 mod cells;
 mod counter;

@@ -4,7 +4,6 @@
 //! A counter is in use while a thread holds a hazard mark on its slot (readers) or the slot's lock
 //! (recorders and counting sets). It is freed only after it was taken out and both have ended.
 
-use crate::berth::Berth;
 use crate::cells::Cells;
 use crate::counter::Counter;
 use crate::fault::{Fault, Result};
@@ -57,8 +56,6 @@ pub(crate) struct Slot {
     counter: AtomicPtr<Counter>,
     lock: Lock<()>,
     lock_in_use: AtomicBool,
-    berth: Berth,
-    berth_was_used: AtomicBool,
 }
 
 pub(crate) fn count() -> usize {
@@ -159,11 +156,7 @@ impl Slot {
         if handle.is(Kind::Recorder) || handle.is(Kind::CountingSet) {
             self.lock_in_use.store(true, Relaxed);
         }
-        let counter = match self.berth_was_used.swap(true, Relaxed) {
-            true => Box::into_raw(Box::new(counter)),
-            // SAFETY: only one call finds the flag clear.
-            false => unsafe { self.berth.put(counter) },
-        };
+        let counter = Box::into_raw(Box::new(counter));
         // In this order a reader finds the event either awaited or present, and never gone. Only
         // `live` races with a tool that arms the event, and so needs the dearer store.
         self.counter.store(counter, Release);
@@ -256,7 +249,7 @@ impl Drop for Retired {
         // unregisters itself. The counter's few bytes are then lost.
         if unread && unlocked {
             // SAFETY: the pointer is from `fill`, and nobody else has it any more.
-            unsafe { self.slot.berth.release(self.counter) };
+            drop(unsafe { Box::from_raw(self.counter.as_ptr()) });
         }
     }
 }
