@@ -16,38 +16,18 @@ pub(super) struct Call {
     /// The number of the enclosing region, or a negative one.
     pub(super) parent: f64,
     pub(super) row: Vec<f64>,
-    /// Its members in their order, if the JSON parser read it.
-    pub(super) members: Vec<Member>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Member {
-    Name,
-    Parent,
-    /// The value at this place of the row.
-    Value(usize),
-    Ignored,
 }
 
 impl Call {
-    pub(super) fn clear(&mut self, columns: usize) {
+    fn clear(&mut self, columns: usize) {
         self.parent = -1.0;
         self.row.clear();
         self.row.resize(columns, f64::NAN);
         self.row[CALLS] = 1.0;
-        self.members.clear();
-    }
-
-    pub(super) fn set(&mut self, member: Member, value: f64) {
-        match member {
-            Member::Parent => self.parent = value,
-            Member::Value(place) => self.row[place] = value,
-            Member::Name | Member::Ignored => {}
-        }
     }
 
     /// PAPI copies a name's bytes as they are. Those that are not UTF-8 become `\xNN`, as in ours.
-    pub(super) fn set_name(&mut self, bytes: &[u8]) {
+    fn set_name(&mut self, bytes: &[u8]) {
         self.name.clear();
         for chunk in bytes.utf8_chunks() {
             self.name.push_str(chunk.valid());
@@ -74,34 +54,37 @@ impl<'de> Visitor<'de> for Reader<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
         let Self { call, columns } = self;
         call.clear(columns.len());
-        let mut has_clock = false;
+        let (mut has_name, mut has_clock, mut count) = (false, false, 0);
         let mut next_event = FIRST_EVENT;
         while let Some(Bytes(key)) = members.next_key()? {
-            let member = match &*key {
-                b"name" => Member::Name,
-                b"parent_region_id" => Member::Parent,
-                b"region_count" => Member::Value(CALLS),
-                b"real_time_nsec" => Member::Value(TIME),
+            count += 1;
+            if count > 2 * limits::COLUMNS {
+                return Err(Error::custom("a region has too many members"));
+            }
+            let place = match &*key {
+                b"name" => {
+                    call.set_name(&members.next_value::<Bytes>()?.0);
+                    has_name = true;
+                    continue;
+                }
+                b"parent_region_id" => Some(&mut call.parent),
+                b"region_count" => Some(&mut call.row[CALLS]),
+                b"real_time_nsec" => Some(&mut call.row[TIME]),
                 // This is the time again. An event of that name comes after it.
-                b"cycles" if !std::mem::replace(&mut has_clock, true) => Member::Ignored,
+                b"cycles" if !std::mem::replace(&mut has_clock, true) => None,
                 key => {
                     let mut events = (next_event..columns.len()).chain(FIRST_EVENT..next_event);
                     let found = events.find(|&index| columns[index].name.as_bytes() == key);
                     next_event = found.map_or(next_event, |index| index + 1);
-                    found.map_or(Member::Ignored, Member::Value)
+                    found.map(|index| &mut call.row[index])
                 }
             };
-            match member {
-                Member::Name => call.set_name(&members.next_value::<Bytes>()?.0),
-                Member::Ignored => drop(members.next_value::<IgnoredAny>()?),
-                _ => call.set(member, members.next_value::<Reading>()?.0),
-            }
-            call.members.push(member);
-            if call.members.len() > 2 * limits::COLUMNS {
-                return Err(Error::custom("a region has too many members"));
+            match place {
+                Some(place) => *place = members.next_value::<Reading>()?.0,
+                None => drop(members.next_value::<IgnoredAny>()?),
             }
         }
-        match call.members.contains(&Member::Name) {
+        match has_name {
             true => Ok(()),
             false => Err(Error::missing_field("name")),
         }

@@ -6,7 +6,6 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Deserializer};
 
 use super::call::{Call, Reader, Reading};
-use super::layout::Layout;
 use super::stream::Stream;
 use crate::merge::bind;
 use crate::merge::measurement::Measurement;
@@ -130,16 +129,10 @@ fn read_regions(stream: &mut Stream<impl Read>, file: &mut Measurement) -> Resul
     // The number and the path of each region so far, in ascending order.
     let mut earlier: Vec<(u32, u32)> = Vec::new();
     let mut call = Call::default();
-    let mut layout = Layout::default();
     let mut regions = stream.object()?;
     while let Some(Reading(number)) = stream.key(&mut regions)? {
         let (call, columns) = (&mut call, &file.columns);
-        call.clear(columns.len());
-        if !stream.offer(|text| layout.read(text, call))? {
-            let ((), text) =
-                stream.value_with(|parser| parser.deserialize_map(Reader { call, columns }))?;
-            layout.learn(text, &call.members);
-        }
+        stream.value_with(|parser| parser.deserialize_map(Reader { call, columns }))?;
         let is_next = earlier.last().is_none_or(|last| last.0 < number as u32);
         let Some(parent) = path_of(&earlier, call.parent).filter(|_| is_next) else {
             let problem = format!("region {number} is out of order, or lacks its parent");

@@ -4,7 +4,6 @@
 mod call;
 mod head;
 mod high_level;
-mod layout;
 mod stream;
 
 use std::fs::{self, File};

@@ -87,19 +87,11 @@ impl<R: Read> Stream<R> {
         anyhow!("it is damaged after byte {byte}: {problem}")
     }
 
-    /// Offers the window to `read`, which may take a value from its start and give its length.
-    pub(super) fn offer(&mut self, read: impl FnOnce(&[u8]) -> Option<usize>) -> Result<bool> {
-        self.peek()?;
-        let length = read(&self.window[self.used..]);
-        self.used += length.unwrap_or(0);
-        Ok(length.is_some())
-    }
-
-    /// Gives the next value and its text. `parse` is called again if the window was too short.
+    /// Gives the next value. `parse` is called again if the window was too short.
     pub(super) fn value_with<T>(
         &mut self,
         mut parse: impl FnMut(&mut Parser) -> serde_json::Result<T>,
-    ) -> Result<(T, &[u8])> {
+    ) -> Result<T> {
         self.peek()?;
         loop {
             let rest = &self.window[self.used..];
@@ -110,7 +102,7 @@ impl<R: Read> Stream<R> {
             match parsed {
                 Ok(value) if length < rest.len() => {
                     self.used += length;
-                    return Ok((value, &self.window[self.used - length..self.used]));
+                    return Ok(value);
                 }
                 Err(error) if !error.is_eof() && length < rest.len() => {
                     // Its line and column count from the start of the value.
@@ -125,7 +117,7 @@ impl<R: Read> Stream<R> {
     }
 
     pub(super) fn value<T: DeserializeOwned>(&mut self) -> Result<T> {
-        Ok(self.value_with(|parser| T::deserialize(parser))?.0)
+        self.value_with(|parser| T::deserialize(parser))
     }
 
     pub(super) fn skip(&mut self) -> Result<()> {
