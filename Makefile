@@ -94,7 +94,7 @@ install-record: all
 	install -D -m 755 $(built)/libpapi_record.so $(libdir)/papi/libpapi-record.so
 
 # The wrappers of Global Arrays: an archive for a static GA, and what papi record preloads for a shared one.
-arrays_cc = packaging/target-cc -std=gnu11 -O2 -Wall -Wextra -fPIC -fasynchronous-unwind-tables utils/record/arrays/wrappers.c
+arrays_cc = packaging/target-cc -std=gnu11 -O2 -Wall -Wextra -fPIC -fasynchronous-unwind-tables utils/record-preload/arrays/wrappers.c
 install-arrays: all
 	install -d $(libdir)/papi $(libdir)/pkgconfig
 	$(arrays_cc) -c -o $(libdir)/papi/papi-ga.o

@@ -3,7 +3,7 @@
 source ctests/harness/suite.sh
 
 lib=$TEST_PREFIX/lib
-samples=$PWD/src/runtime/tests/reports
+samples=$PWD/src/highlevel/tests/reports
 build=(cc -Wall -Wextra -Werror ctests/consumers/regions.c -I"$TEST_PREFIX/include")
 "${build[@]}" -L"$lib" -lpapi -lsde -o "$scratch/program"
 # The library registers its events after the first region has begun, and one of them never.

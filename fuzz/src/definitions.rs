@@ -25,7 +25,7 @@ pub fn definitions(input: &[u8]) -> bool {
 /// Makes these the only definitions.
 fn load(content: &[u8]) -> Vec<EventCode> {
     library::shut_down().unwrap();
-    rpapi_runtime::initialize().unwrap();
+    rpapi_highlevel::initialize().unwrap();
     if let Err(error) = library::load_definitions(&put("events.csv", content)) {
         assert_printable(&error.to_string());
     }

@@ -1,7 +1,7 @@
 //! The groups of `papi stat`.
 
 #[allow(dead_code)]
-#[path = "../../utils/src/command/groups/mod.rs"]
+#[path = "../../utils/papi/src/command/groups/mod.rs"]
 mod parser;
 
 use parser::Group;

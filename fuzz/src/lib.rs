@@ -69,12 +69,12 @@ fn every_seed_is_accepted_and_has_the_properties() {
         ("shared_memory", shared_memory),
         ("system", system),
     ];
-    if let Err(error) = rpapi_runtime::initialize()
-        .and_then(|()| rpapi_runtime::EventCode::named("task-clock")?.check_available())
+    if let Err(error) = rpapi_highlevel::initialize()
+        .and_then(|()| rpapi_highlevel::EventCode::named("task-clock")?.check_available())
     {
         return println!("skipped: {error}");
     }
-    let home = concat!(env!("CARGO_MANIFEST_DIR"), "/../fuzz");
+    let home = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fuzz");
     for (name, target) in targets {
         for seed in fs::read_dir(format!("{home}/seeds/{name}")).unwrap() {
             let seed = seed.unwrap().path();

@@ -3,13 +3,13 @@
 #[allow(dead_code)]
 #[path = "../../components/cuda/src/name.rs"]
 mod cuda;
-#[path = "../../utils/src/command/pattern.rs"]
+#[path = "../../utils/papi/src/command/pattern.rs"]
 mod pattern;
 #[allow(unreachable_pub)]
-#[path = "../../src/runtime/src/regions/event_list.rs"]
+#[path = "../../src/highlevel/src/regions/event_list.rs"]
 mod variable;
 
-use rpapi_runtime::EventCode;
+use rpapi_highlevel::EventCode;
 
 use crate::assert_printable;
 
@@ -27,7 +27,7 @@ pub fn names(input: &[u8]) -> bool {
 }
 
 fn is_event(name: &str) -> bool {
-    rpapi_runtime::initialize().unwrap();
+    rpapi_highlevel::initialize().unwrap();
     let found = EventCode::named(name).map_err(|error| assert_printable(&error.to_string()));
     let Ok(code) = found else { return false };
     let info = code.info().unwrap();

@@ -6,7 +6,7 @@
 #[allow(dead_code)]
 #[path = "../../utils/markers/src/collect.rs"]
 mod of_ledger;
-#[path = "../../utils/src/command/record/collect.rs"]
+#[path = "../../utils/papi/src/command/record/collect.rs"]
 mod of_tree;
 
 use std::fs::File;
@@ -15,11 +15,11 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rpapi_highlevel::Domain;
+use rpapi_highlevel::regions::stat::ledger::{Ledger, Plan};
 use rpapi_record_tree::{self as shared, Frame, Label, Node, Tree};
 use rpapi_report::profile::{Metric, Profile};
 use rpapi_report::{Event, Report, Sample, Style};
-use rpapi_runtime::Domain;
-use rpapi_runtime::regions::stat::ledger::{Ledger, Plan};
 use rustc_hash::FxBuildHasher;
 
 use crate::outputs::{check_csv, report};

@@ -2,7 +2,7 @@
  *
  * Every process of the command pays for loading it, so it is a little C that holds no logic. It
  * passes each marker to the process's one region engine, and loads libpapi for that only when a
- * marker is reached. src/runtime/src/regions/stat is the other side. */
+ * marker is reached. src/highlevel/src/regions/stat is the other side. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use rpapi_engine::{MAX_NAME_LENGTH, Values};
-use rpapi_runtime::{ComponentId, Error, ErrorKind, EventCode, Result};
+use rpapi_highlevel::{ComponentId, Error, ErrorKind, EventCode, Result};
 
 #[cold]
 pub(crate) fn invalid(message: &'static str) -> Error {
@@ -95,7 +95,7 @@ pub(crate) fn event(code: c_int) -> EventCode {
 }
 
 pub(crate) fn component(index: c_int) -> Result<ComponentId> {
-    let _ = rpapi_runtime::components()?;
+    let _ = rpapi_highlevel::components()?;
     ComponentId::at(usize::try_from(index).unwrap_or(usize::MAX))
 }
 

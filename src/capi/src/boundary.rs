@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rpapi_abi::PAPI_OK;
 use rpapi_engine::{Reading, SetHandle, library};
-use rpapi_runtime::{Error, ErrorKind, Result};
+use rpapi_highlevel::{Error, ErrorKind, Result};
 
 use crate::reporting;
 

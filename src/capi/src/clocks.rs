@@ -2,7 +2,7 @@
 
 use std::ffi::c_longlong;
 
-use rpapi_runtime::system::clock;
+use rpapi_highlevel::system::clock;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn PAPI_get_real_nsec() -> c_longlong {

@@ -8,7 +8,7 @@ use rpapi_abi::component_flags::*;
 use rpapi_abi::*;
 use rpapi_engine::fork::Gate;
 use rpapi_engine::library;
-use rpapi_runtime::{ComponentId, Error, ErrorKind, Result, Status};
+use rpapi_highlevel::{ComponentId, Error, ErrorKind, Result, Status};
 
 use crate::arguments::{bits, component, int, name, zeroed};
 use crate::boundary::{entry, initialized_entry};
@@ -205,13 +205,13 @@ pub extern "C" fn PAPI_num_hwctrs() -> c_int {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn PAPI_num_components() -> c_int {
-    entry(|| Ok(int(rpapi_runtime::components()?.len())))
+    entry(|| Ok(int(rpapi_highlevel::components()?.len())))
 }
 
 /// # Safety
 /// `pointer` is null or a C string.
 unsafe fn named(pointer: *const c_char) -> Result<ComponentId> {
-    let _ = rpapi_runtime::components()?;
+    let _ = rpapi_highlevel::components()?;
     // SAFETY: the caller's promise.
     ComponentId::named(unsafe { name(pointer, ErrorKind::NoComponent) }?)
 }

@@ -7,9 +7,9 @@ use std::sync::{Mutex, PoisonError};
 
 use rpapi_abi::*;
 use rpapi_engine::fork::Gate;
-use rpapi_runtime::sysdetect::{Detection, DeviceType, Devices, Gpu, Sysdetect};
-use rpapi_runtime::system::{Cache, Contents, Hardware, NumaNode};
-use rpapi_runtime::{ComponentId, Error, ErrorKind, Result, Status};
+use rpapi_highlevel::sysdetect::{Detection, DeviceType, Devices, Gpu, Sysdetect};
+use rpapi_highlevel::system::{Cache, Contents, Hardware, NumaNode};
+use rpapi_highlevel::{ComponentId, Error, ErrorKind, Result, Status};
 
 use crate::arguments::{int, invalid, place};
 use crate::boundary::initialized_entry;

@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_void};
 
 use rpapi_abi::*;
-use rpapi_runtime::{ComponentId, Error, ErrorKind, EventCode, Result};
+use rpapi_highlevel::{ComponentId, Error, ErrorKind, EventCode, Result};
 
 use crate::arguments::{component, event, int, named_event, place, put_text, room};
 use crate::boundary::initialized_entry;

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_ulong};
 
 use rpapi_engine::threads;
-use rpapi_runtime::{Error, ErrorKind, Result, rates, regions};
+use rpapi_highlevel::{Error, ErrorKind, Result, rates, regions};
 
 use crate::arguments::invalid;
 use crate::boundary::entry;
@@ -14,7 +14,7 @@ use crate::library;
 #[inline]
 pub(crate) fn start() -> Result<()> {
     extern "C" fn kernel_id() -> c_ulong {
-        rpapi_runtime::system::thread::kernel_id() as c_ulong
+        rpapi_highlevel::system::thread::kernel_id() as c_ulong
     }
     // Only an initialised library has such a function.
     if threads::has_id_function() {

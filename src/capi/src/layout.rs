@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 
 use rpapi_abi::*;
 use rpapi_engine::Identity;
-use rpapi_runtime::presets::Subjects;
-use rpapi_runtime::{Derivation, EventCode, EventInfo, Result};
+use rpapi_highlevel::presets::Subjects;
+use rpapi_highlevel::{Derivation, EventCode, EventInfo, Result};
 
 use crate::arguments::{int, put_text};
 use crate::components::Facts;

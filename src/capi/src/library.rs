@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rpapi_abi::*;
 use rpapi_engine::fork::Gate;
 use rpapi_engine::{library, threads, write_to_stderr};
-use rpapi_runtime::{Error, ErrorKind, Result};
+use rpapi_highlevel::{Error, ErrorKind, Result};
 
 use crate::boundary::entry;
 use crate::{Abi, reporting};
@@ -36,7 +36,7 @@ pub(crate) fn start() -> Result<()> {
     if std::env::var_os("PAPI_VERBOSE").is_some() {
         reporting::set_level(PAPI_VERB_ECONT)?;
     }
-    rpapi_runtime::initialize()
+    rpapi_highlevel::initialize()
 }
 
 fn check_version<A: Abi>(version: c_int) -> Result<()> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rpapi_abi::*;
 use rpapi_engine::{OnceWarning, library, overflow};
-use rpapi_runtime::{ComponentId, Domain, Error, ErrorKind, Granularity, Result, Settings};
+use rpapi_highlevel::{ComponentId, Domain, Error, ErrorKind, Granularity, Result, Settings};
 
 use crate::arguments::{component, int, invalid, path, place, put_text};
 use crate::boundary::{entry, initialized_entry};
@@ -197,9 +197,11 @@ pub unsafe fn get<A: Abi>(option: c_int, value: *mut PAPI_option_t) -> c_int {
             unsafe { place(value) }?.debug = reporting::debug_option();
             Ok(())
         }),
-        PAPI_CLOCKRATE => initialized_entry(|| Ok(int(rpapi_runtime::system::hardware().max_mhz))),
+        PAPI_CLOCKRATE => {
+            initialized_entry(|| Ok(int(rpapi_highlevel::system::hardware().max_mhz)))
+        }
         PAPI_MAX_CPUS => {
-            initialized_entry(|| Ok(int(rpapi_runtime::system::hardware().topology.cpus)))
+            initialized_entry(|| Ok(int(rpapi_highlevel::system::hardware().topology.cpus)))
         }
         PAPI_DEFDOM | PAPI_DEFGRN | PAPI_MAX_HWCTRS | PAPI_MAX_MPX_CTRS | PAPI_COMPONENTINFO
         | PAPI_SHLIBINFO => {

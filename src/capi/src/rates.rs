@@ -2,8 +2,8 @@
 
 use std::ffi::{c_int, c_longlong};
 
-use rpapi_runtime::rates::{self, Counters, Interval, Measurement, Rate};
-use rpapi_runtime::{Error, ErrorKind, EventCode, Result};
+use rpapi_highlevel::rates::{self, Counters, Interval, Measurement, Rate};
+use rpapi_highlevel::{Error, ErrorKind, EventCode, Result};
 
 use crate::arguments::{array, event, invalid, room};
 use crate::boundary::entry;

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicI32, AtomicUsize};
 
 use rpapi_abi::*;
 use rpapi_engine::write_to_stderr;
-use rpapi_runtime::{Error, ErrorKind, Result};
+use rpapi_highlevel::{Error, ErrorKind, Result};
 
 use crate::Abi;
 use crate::arguments::invalid;

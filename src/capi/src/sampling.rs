@@ -4,8 +4,8 @@ use std::ffi::{c_int, c_longlong, c_uint, c_void};
 
 use rpapi_abi::*;
 use rpapi_engine::overflow::{HandlerFunction, Request};
-use rpapi_runtime::profile::{self, Bucket, Options, Region};
-use rpapi_runtime::{Error, ErrorKind, Result};
+use rpapi_highlevel::profile::{self, Bucket, Options, Region};
+use rpapi_highlevel::{Error, ErrorKind, Result};
 
 use crate::arguments::{array, event, int, invalid, place, room};
 use crate::boundary::entry;

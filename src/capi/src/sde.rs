@@ -17,7 +17,7 @@ pub extern "C" fn papi_sde_set_timer_for_overflow() -> c_int {
     entry(|| Ok(rpapi_sde::set_timer_for_overflow()))
 }
 
-rpapi_sde_interface::linker_pointers!(
+rpapi_sde_abi::linker_pointers!(
     "papi_sde_check_overflow_status",
     "papi_sde_set_timer_for_overflow"
 );

@@ -7,8 +7,8 @@ use std::ffi::{c_char, c_int, c_longlong};
 
 use rpapi_abi::*;
 use rpapi_engine::{Accumulate, Read, Reset};
-use rpapi_runtime::system::clock;
-use rpapi_runtime::{ErrorKind, Result, SetHandle};
+use rpapi_highlevel::system::clock;
+use rpapi_highlevel::{ErrorKind, Result, SetHandle};
 
 use crate::arguments::{
     self, CValues, array, component, event, int, invalid, named_event, place, room,

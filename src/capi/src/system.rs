@@ -10,10 +10,10 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rpapi_abi::*;
 use rpapi_engine::fork::Gate;
-use rpapi_runtime::system::{
+use rpapi_highlevel::system::{
     self, Allocation, Associativity, Cache, Contents, Hardware, LoadedObject,
 };
-use rpapi_runtime::{Error, Result};
+use rpapi_highlevel::{Error, Result};
 
 use crate::arguments::{bits, int, place, put_text, zeroed};
 use crate::boundary::{entry, initialized_entry};

@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_ulong, c_void};
 use rpapi_abi::*;
 use rpapi_engine::program_locks;
 use rpapi_engine::threads::{self, IdFunction};
-use rpapi_runtime::Result;
+use rpapi_highlevel::Result;
 
 use crate::arguments::{int, invalid, place, room};
 use crate::boundary::{entry, initialized_entry};

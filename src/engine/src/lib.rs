@@ -2,7 +2,7 @@
 //!
 //! A [`Component`] is a source of events. An [`EventCode`] names one event of any component. An
 //! [`EventSet`] counts several events together, through one [`Control`] per component. The engine
-//! names no component: `rpapi-runtime` registers them.
+//! names no component: `rpapi-highlevel` registers them.
 //!
 //! Calls come in two kinds. Those that configure may lock and allocate, and hold the
 //! [fork gate](fork::Gate) meanwhile. Those that count (read, accumulate, reset, stop, and a

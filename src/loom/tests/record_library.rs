@@ -5,9 +5,9 @@
 
 extern crate rpapi_loom as std;
 
-#[path = "../../../utils/record/library/src/published.rs"]
+#[path = "../../../utils/record-preload/src/published.rs"]
 mod published;
-#[path = "../../../utils/record/library/src/openmp/region.rs"]
+#[path = "../../../utils/record-preload/src/openmp/region.rs"]
 mod region;
 
 mod models {

@@ -32,7 +32,7 @@ impl Event {
     /// The name is unknown, and the error gives the closest known ones; or its component does not
     /// work, and the error says why.
     pub fn named(name: &str) -> Result<Self> {
-        rpapi_runtime::initialize()?;
+        rpapi_highlevel::initialize()?;
         let code = EventCode::named(name)?;
         Ok(Self {
             code,
@@ -109,7 +109,7 @@ pub struct ComponentInfo(ComponentId);
 ///
 /// Only in a forked child that cannot use the library.
 pub fn components() -> Result<impl Iterator<Item = ComponentInfo>> {
-    rpapi_runtime::initialize()?;
+    rpapi_highlevel::initialize()?;
     Ok(ComponentId::all().map(ComponentInfo))
 }
 
@@ -138,7 +138,7 @@ pub fn components() -> Result<impl Iterator<Item = ComponentInfo>> {
 ///
 /// Its name is taken, or there are 64 components already.
 pub fn register(component: impl rpapi_kit::Component) -> Result<ComponentInfo> {
-    rpapi_runtime::register_component(component).map(ComponentInfo)
+    rpapi_highlevel::register_component(component).map(ComponentInfo)
 }
 
 impl ComponentInfo {

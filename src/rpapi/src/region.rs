@@ -1,6 +1,6 @@
 //! Named parts of a program.
 
-use rpapi_runtime::regions;
+use rpapi_highlevel::regions;
 
 use crate::Result;
 

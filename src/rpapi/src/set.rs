@@ -54,7 +54,7 @@ impl EventSet {
     }
 
     pub(crate) fn empty(settings: Settings) -> Result<Self> {
-        rpapi_runtime::initialize()?;
+        rpapi_highlevel::initialize()?;
         let (engine, meanings_vary) = (engine::EventSet::new()?, settings.multiplex);
         engine.configure(|own| *own = settings)?;
         Ok(Self {

@@ -1,9 +1,9 @@
 //! Turns what a ledger holds into parts of a report, and says what is missing from it.
 
+use rpapi_highlevel::Meaning;
+use rpapi_highlevel::regions::stat::Family;
+use rpapi_highlevel::regions::stat::ledger::{self, Finding, Ledger, Progress, Total};
 use rpapi_report::{Loss, Report, Sample, Thread, Uncounted, Value};
-use rpapi_runtime::Meaning;
-use rpapi_runtime::regions::stat::Family;
-use rpapi_runtime::regions::stat::ledger::{self, Finding, Ledger, Progress, Total};
 
 use crate::Request;
 use crate::tree::{self, Forest};

@@ -20,10 +20,10 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use rpapi_highlevel::Domain;
+use rpapi_highlevel::regions::stat::ledger::{self, Ledger, Plan};
+use rpapi_highlevel::regions::stat::{CUDA_VARIABLE, Family};
 use rpapi_report::{Report, Sample};
-use rpapi_runtime::Domain;
-use rpapi_runtime::regions::stat::ledger::{self, Ledger, Plan};
-use rpapi_runtime::regions::stat::{CUDA_VARIABLE, Family};
 
 use environment::inherited;
 pub use environment::{Variable, preloading};

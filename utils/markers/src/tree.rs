@@ -3,9 +3,9 @@
 
 use std::fmt::Write;
 
+use rpapi_highlevel::Meaning;
+use rpapi_highlevel::regions::stat::ledger::{self, MAX_DEPTH, MAX_TEXT_BYTES, Total};
 use rpapi_report::{Process, Region, Thread, Value};
-use rpapi_runtime::Meaning;
-use rpapi_runtime::regions::stat::ledger::{self, MAX_DEPTH, MAX_TEXT_BYTES, Total};
 use rustc_hash::FxHashMap;
 
 pub(crate) struct Forest<'a> {

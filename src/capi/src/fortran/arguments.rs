@@ -8,7 +8,7 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use std::ops::Range;
 
 use rpapi_abi::{PAPI_MAX_PRESET_EVENTS, PAPI_MAX_STR_LEN, PAPI_PRESET_MASK};
-use rpapi_runtime::{Error, ErrorKind, EventCode, Result};
+use rpapi_highlevel::{Error, ErrorKind, EventCode, Result};
 
 use crate::arguments::invalid;
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rpapi_abi::*;
 use rpapi_engine::threads::IdFunction;
-use rpapi_runtime::Result;
+use rpapi_highlevel::Result;
 
 use super::arguments::{Int, Length, Text};
 use crate::arguments::invalid;

@@ -163,7 +163,7 @@ fn regions_read_the_same_whether_or_not_they_look_like_the_one_before() {
 }
 
 fn library_sample(form: &str) -> PathBuf {
-    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../src/runtime/tests/reports");
+    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../src/highlevel/tests/reports");
     samples.join(form).join("rank_000003.json")
 }
 

@@ -1,0 +1,121 @@
+//! The `sde` component: reads the events that a program's libraries export through libsde, ours
+//! or PAPI's.
+//!
+//! The crate is internal, and may change in any release.
+
+// In unit tests, loom can drive the atomics.
+#[cfg(test)]
+extern crate rpapi_loom as std;
+
+mod alarm;
+mod control;
+mod exit;
+mod libsde;
+mod listing;
+mod native;
+mod period;
+mod poller;
+mod shared;
+mod source;
+mod watch;
+
+pub use alarm::{check_overflow_status, divert_increments};
+pub use libsde::{adopt, home_of, is_address};
+pub use listing::load_library_events;
+pub use poller::set_timer_for_overflow;
+
+use std::ffi::CString;
+use std::sync::Arc;
+
+use rpapi_engine::{
+    Capabilities, Component, Description, Domain, Error, ErrorKind, Identity, MAX_EVENTS, Result,
+    Settings, fork,
+};
+use rpapi_sde_abi::Hooks;
+
+use libsde::Libsde;
+
+const NAME: &str = "sde";
+
+/// The part after `sde:::`, if `event` is the name of a software-defined event.
+pub fn name_in_libsde(event: &str) -> Option<&str> {
+    let (prefix, name) = event.split_once(":::")?;
+    prefix.eq_ignore_ascii_case(NAME).then_some(name)
+}
+
+/// Whether `event` is the name of a software-defined event.
+pub fn is_software_defined(event: &str) -> bool {
+    name_in_libsde(event).is_some()
+}
+
+/// The component.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Sde;
+
+/// `LIBRARY::name`. Its code in libsde is looked up at each use, since PAPI's libsde gives a name
+/// a new one when it is registered again.
+pub struct Event(CString);
+
+impl Component for Sde {
+    type Event = Event;
+    type Context = ();
+    type Control = control::SdeControl;
+
+    fn identity(&self) -> Identity {
+        let mut identity = Identity::new(NAME, "Software Defined Events (SDE) component");
+        identity.samples_in_software = true;
+        identity
+    }
+
+    fn load(&self) -> Result<()> {
+        Libsde::find().map(drop)
+    }
+
+    fn start(&self) -> Result<()> {
+        if let Some(extension) = Libsde::find()?.extension {
+            (extension.set_hooks)(Hooks {
+                check_overflow_status,
+                set_timer_for_overflow,
+            });
+            // libsde holds its locks across a fork, and looking up a name takes one of them.
+            fork::precede_installed_handlers();
+        }
+        Ok(())
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = Capabilities::default();
+        capabilities.counters = MAX_EVENTS;
+        capabilities.multiplexed_counters = MAX_EVENTS;
+        capabilities.domains = Domain::USER;
+        capabilities.interrupts = true;
+        capabilities.user_reads = true;
+        capabilities
+    }
+
+    fn list(&self) -> Result<Vec<String>> {
+        Ok(Libsde::find()?.names())
+    }
+
+    /// Any well-formed name resolves, because its library may register it later.
+    fn resolve(&self, name: &str) -> Result<Event> {
+        let has_both_parts = name
+            .split_once("::")
+            .is_some_and(|(library, name)| !library.is_empty() && !name.is_empty());
+        CString::new(name).ok().filter(|_| has_both_parts).map(Event).ok_or(Error::new(
+            ErrorKind::NoSuchEvent,
+            "a software-defined event is named sde:::LIBRARY::name; papi_native_avail -sde FILE lists those of a library",
+        ))
+    }
+
+    fn describe(&self, event: &Event) -> Description {
+        Libsde::find()
+            .and_then(|libsde| libsde.describe(&event.0))
+            .unwrap_or_default()
+    }
+
+    fn control(&self, _: &Arc<()>, _: &Settings) -> Result<Self::Control> {
+        Libsde::find().map(control::SdeControl::new)
+    }
+}

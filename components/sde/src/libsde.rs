@@ -1,0 +1,310 @@
+//! Finds the program's libsde, and asks it about names.
+
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::sync::OnceLock;
+use std::{mem, ptr};
+
+use libloading::os::unix::{Library, RTLD_LAZY};
+use rpapi_engine::fork::Gate;
+use rpapi_engine::{Description, Error, ErrorKind, Result};
+use rpapi_sde_abi::{
+    EINVAL, ENOMEM, EXTENSION_SYMBOL, Extension, Handle, OBSERVE_SYMBOL, OK, Observe, Observer,
+    ToolTable, ValueType, linked_address,
+};
+
+use crate::native;
+
+pub(crate) const SONAME: &str = "libsde.so.1";
+
+/// The functions that every libsde has, in the order of [`Functions`].
+macro_rules! functions {
+    ($($name:literal),* $(,)?) => {
+        const NAMES: [&str; 14] = [$($name),*];
+
+        fn linked_functions() -> [*mut c_void; 14] {
+            [$(linked_address!($name)),*]
+        }
+    };
+}
+
+functions!(
+    "sde_ti_reset_counter",
+    "sde_ti_read_counter",
+    "sde_ti_write_counter",
+    "sde_ti_name_to_code",
+    "sde_ti_is_simple_counter",
+    "sde_ti_is_counter_set_to_overflow",
+    "sde_ti_set_counter_overflow",
+    "sde_ti_get_event_name",
+    "sde_ti_get_event_description",
+    "sde_ti_get_num_reg_events",
+    "sde_ti_shutdown",
+    "papi_sde_init",
+    "papi_sde_get_counter_handle",
+    "papi_sde_inc_counter",
+);
+
+#[repr(C)]
+struct Functions {
+    tool: ToolTable,
+    init: unsafe extern "C" fn(*const c_char) -> Handle,
+    get_counter_handle: unsafe extern "C" fn(Handle, *const c_char) -> Handle,
+    inc_counter: unsafe extern "C" fn(Handle, i64) -> c_int,
+}
+
+pub(crate) struct Libsde {
+    functions: Functions,
+    /// Present if it is ours.
+    pub(crate) extension: Option<&'static Extension>,
+}
+
+static FOUND: OnceLock<Libsde> = OnceLock::new();
+
+/// Takes a libsde that has announced itself, unless one was found already. No search by name would
+/// find one that is linked statically into another part of the program. It may wait for the loader.
+///
+/// # Safety
+/// `extension` is the address of a libsde's `sde_extension_v1`.
+pub unsafe fn adopt(extension: *const c_void) -> Result<()> {
+    if FOUND.get().is_some() {
+        return Ok(());
+    }
+    // SAFETY: the loader's name for an object is a C string.
+    let file = object_at(extension.cast_mut()).and_then(|it| unsafe { text(it.dli_fname) });
+    file.and_then(|file| keep_loaded(OsStr::from_bytes(file.to_bytes())));
+    // SAFETY: the caller's promise, and its library now stays loaded.
+    let extension = unsafe { &*extension.cast::<Extension>() };
+    let _gate = Gate::enter()?;
+    FOUND.get_or_init(|| Libsde {
+        functions: Functions {
+            tool: extension.tool,
+            init: extension.producer.init,
+            get_counter_handle: extension.producer.get_counter_handle,
+            inc_counter: extension.producer.inc_counter,
+        },
+        extension: Some(extension),
+    });
+    Ok(())
+}
+
+/// Our libsde, if it is the one in use, and its code for `LIBRARY::name`.
+fn ours(name: &str) -> Option<(&'static Extension, u32)> {
+    let libsde = FOUND.get()?;
+    Some((
+        libsde.extension?,
+        libsde.code_of(&CString::new(name).ok()?).ok()?,
+    ))
+}
+
+/// Whether the value of the event `LIBRARY::name` is known to be the address of a copy, as that of
+/// a recorder is. Call inside the fork gate.
+pub fn is_address(name: &str) -> bool {
+    let traits = ours(name).and_then(|(extension, code)| native::traits_of(extension, code).ok());
+    traits.is_some_and(|traits| traits.value_type == ValueType::Address)
+}
+
+/// Where the producer keeps the event `LIBRARY::name`, as far as is known: the address of its
+/// variable, or the parameter of its callback. Call inside the fork gate.
+pub fn home_of(name: &str) -> Option<usize> {
+    ours(name).map(|(extension, code)| (extension.address)(code))
+}
+
+/// Installs `observer` in the program's libsde, if that can tell of amounts. It may wait for the loader.
+pub(crate) fn observe_increments(observer: Observer) {
+    let address = address_in(&Library::this(), OBSERVE_SYMBOL.to_bytes());
+    // SAFETY: the address is null or the function of this name, which has this type.
+    if let Some(observe) = unsafe { mem::transmute::<*mut c_void, Option<Observe>>(address) } {
+        observe(observer);
+    }
+}
+
+/// The address of a symbol, or null.
+pub(crate) fn address_in(library: &Library, name: &[u8]) -> *mut c_void {
+    // SAFETY: the symbol is only taken as an address.
+    unsafe { library.get::<*mut c_void>(name) }.map_or(ptr::null_mut(), |symbol| symbol.into_raw())
+}
+
+/// The loaded object that holds an address. A static program has none.
+fn object_at(address: *mut c_void) -> Option<libc::Dl_info> {
+    // SAFETY: all zeroes is a valid `Dl_info`, which the call fills.
+    unsafe {
+        let mut object = mem::zeroed();
+        (libc::dladdr(address, &mut object) != 0).then_some(object)
+    }
+}
+
+/// A library that is loaded already. It stays loaded from now on.
+fn keep_loaded(name: &OsStr) -> Option<Library> {
+    // SAFETY: with RTLD_NOLOAD nothing is loaded, so no constructor runs.
+    unsafe {
+        Library::open(
+            Some(name),
+            RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE,
+        )
+    }
+    .ok()
+}
+
+impl Libsde {
+    /// Call inside the fork gate. A failure is not remembered: a producer may be loaded later.
+    pub(crate) fn find() -> Result<&'static Self> {
+        if let Some(found) = FOUND.get() {
+            return Ok(found);
+        }
+        let found = Self::in_library(&Library::this())
+            .or_else(|| {
+                Self::from_addresses(linked_functions(), linked_address!("sde_extension_v1"))
+            })
+            // Python and plug-in hosts load libraries privately, where no search by name looks.
+            .or_else(|| Self::in_library(&keep_loaded(SONAME.as_ref())?));
+        found.map(|found| FOUND.get_or_init(|| found)).ok_or(Error::new(
+            ErrorKind::ComponentDisabled,
+            "libsde API not found. No SDEs exist in this executable: none of its libraries is linked with libsde",
+        ))
+    }
+
+    fn in_library(library: &Library) -> Option<Self> {
+        // Most programs have no libsde, and pay for one search only.
+        let object = object_at(address_in(library, NAMES[0].as_bytes()))?;
+        // SAFETY: the loader's name for an object is a C string.
+        keep_loaded(OsStr::from_bytes(
+            unsafe { text(object.dli_fname) }?.to_bytes(),
+        ));
+        let functions = NAMES.map(|name| address_in(library, name.as_bytes()));
+        Self::from_addresses(functions, address_in(library, EXTENSION_SYMBOL.to_bytes()))
+    }
+
+    fn from_addresses(functions: [*mut c_void; 14], extension: *mut c_void) -> Option<Self> {
+        if functions.iter().any(|address| address.is_null()) {
+            return None;
+        }
+        // PAPI's libsde may come first in a process that also holds a copy of ours.
+        let base = |address| object_at(address).map(|object| object.dli_fbase);
+        let belongs = base(extension) == base(functions[0]);
+        // SAFETY: the symbols have these types, and their library stays loaded.
+        unsafe {
+            Some(Self {
+                functions: mem::transmute::<[*mut c_void; 14], Functions>(functions),
+                extension: extension.cast::<Extension>().as_ref().filter(|_| belongs),
+            })
+        }
+    }
+
+    pub(crate) fn tool(&self) -> &ToolTable {
+        &self.functions.tool
+    }
+
+    pub(crate) fn code_of(&self, name: &CStr) -> Result<u32> {
+        let mut code = 0;
+        // SAFETY: the name is a C string, and `code` a place for the result.
+        match unsafe { (self.tool().name_to_code)(name.as_ptr(), &mut code) } {
+            OK => Ok(code),
+            ENOMEM => Err(error_of(ENOMEM)),
+            _ => Err(Error::new(
+                ErrorKind::NoSuchEvent,
+                "libsde does not accept this name",
+            )),
+        }
+    }
+
+    /// `None` where unregistering has left a hole. Copy the name at once: PAPI's libsde frees it
+    /// with its counter.
+    pub(crate) fn name_of(&self, code: u32) -> Option<&CStr> {
+        // SAFETY: any code is safe, and the result is null or a C string.
+        unsafe { text((self.tool().get_event_name)(code as c_int)) }
+    }
+
+    /// The events that are registered now.
+    pub(crate) fn names(&self) -> Vec<String> {
+        // SAFETY: the call has no preconditions.
+        let count = unsafe { (self.tool().get_num_reg_events)() };
+        let is_registered = |code: &u32| {
+            self.extension.is_none_or(|extension| {
+                native::traits_of(extension, *code)
+                    .is_ok_and(|traits| traits.value_type != ValueType::Awaited)
+            })
+        };
+        (0..count.max(0) as u32)
+            .filter(is_registered)
+            .filter_map(|code| Some(self.name_of(code)?.to_str().ok()?.to_owned()))
+            .collect()
+    }
+
+    pub(crate) fn describe(&self, name: &CStr) -> Result<Description> {
+        let code = self.code_of(name)?;
+        // SAFETY: any code is safe, and the result is null or a C string.
+        let text = unsafe { text((self.tool().get_event_description)(code as c_int)) };
+        let mut description = Description::new(text.unwrap_or(name).to_string_lossy());
+        if let Some(extension) = self.extension {
+            description.meaning = native::meaning_of(native::traits_of(extension, code)?);
+        }
+        Ok(description)
+    }
+
+    /// Arms an event, or with 0 disarms it, and returns libsde's status.
+    pub(crate) fn set_threshold(&self, code: u32, threshold: i64) -> c_int {
+        // PAPI's libsde crashes on the code of a counter that was unregistered.
+        if self.extension.is_none() && self.name_of(code).is_none() {
+            return OK;
+        }
+        // SAFETY: the code is known.
+        unsafe {
+            (self.tool().set_counter_overflow)(code, threshold.try_into().unwrap_or(c_int::MAX))
+        }
+    }
+
+    /// Adds 0 to an event if it is a created counter, which makes it report its total.
+    pub(crate) fn nudge(&self, library: &CStr, name: &CStr) {
+        // SAFETY: the names are C strings, and libsde checks the kind of a handle that is not null.
+        unsafe {
+            let library = (self.functions.init)(library.as_ptr());
+            let counter = (self.functions.get_counter_handle)(library, name.as_ptr());
+            if !counter.is_null() {
+                (self.functions.inc_counter)(counter, 0);
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `pointer` is null or a C string that lives for `'a`.
+unsafe fn text<'a>(pointer: *const c_char) -> Option<&'a CStr> {
+    // SAFETY: the caller's promise.
+    (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) })
+}
+
+/// Turns the status of a read into a result.
+#[inline]
+pub(crate) fn check(status: c_int) -> Result<()> {
+    if status == OK {
+        Ok(())
+    } else {
+        Err(error_of(status))
+    }
+}
+
+#[cold]
+fn error_of(status: c_int) -> Error {
+    match status {
+        EINVAL => Error::new(
+            ErrorKind::InvalidArgument,
+            "a software-defined event of this set, or a member of its group, was unregistered; \
+             read the set before its library shuts down",
+        ),
+        ENOMEM => Error::new(ErrorKind::OutOfMemory, "libsde is out of memory"),
+        _ => Error::new(
+            ErrorKind::Busy,
+            "libsde could not read the event: its callback failed, or a signal handler \
+             interrupted a call on the same recorder or counting set",
+        ),
+    }
+}
+
+pub(crate) fn cannot_write() -> Error {
+    Error::new(
+        ErrorKind::InvalidArgument,
+        "an event of this set cannot take the value: only variables and created counters with \
+         PAPI_SDE_RW can be written, and only with what fits their type",
+    )
+}

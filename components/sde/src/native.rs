@@ -1,0 +1,233 @@
+//! Reading through our libsde, which tells types and modes and has a baseline for each reader.
+//! Numbers are read without a lock or an allocation, so a signal handler may do so.
+
+use rpapi_engine::{Error, ErrorKind, Meaning, Result};
+use rpapi_sde_abi::{Cursor, EINVAL, Extension, Reading, Traits, ValueType, Window};
+
+use crate::libsde::{cannot_write, check};
+
+pub(crate) fn traits_of(extension: &Extension, code: u32) -> Result<Traits> {
+    let mut traits = Traits::default();
+    check((extension.traits)(code, &mut traits)).map(|()| traits)
+}
+
+pub(crate) fn meaning_of(traits: Traits) -> Meaning {
+    match (traits.value_type, traits.instant) {
+        (ValueType::Awaited, _) => Meaning::Pending,
+        (ValueType::Double, false) => Meaning::FloatCount,
+        (ValueType::Double, true) => Meaning::FloatLevel,
+        (_, false) => Meaning::Count,
+        (_, true) => Meaning::Level,
+    }
+}
+
+/// One reader of one event. Its raw value is a level, or the growth since the start.
+pub(crate) struct Reader {
+    extension: &'static Extension,
+    code: u32,
+    cursor: Cursor,
+    /// What the engine was told of the event, which stands once the event has been registered.
+    traits: Traits,
+    /// The event has not been seen registered since the last start.
+    awaited: bool,
+    /// For a count that is not subtractable, the cursor moves on at each reset. These are the sum
+    /// of the finished intervals, and the last sample of the present one.
+    carried: i64,
+    sampled: i64,
+}
+
+/// The quickest way to a reader's raw value, for as long as the reader lives and is not restarted
+/// or written. It is used by whoever has the use of the reader.
+pub(crate) struct Shortcut {
+    window: &'static Window,
+    zero: i64,
+}
+
+impl Shortcut {
+    /// `None` sends the caller to the reader itself.
+    #[inline(always)]
+    pub(crate) fn read(&self) -> Option<i64> {
+        // SAFETY: see above.
+        unsafe { self.window.read() }.map(|value| value.wrapping_sub(self.zero))
+    }
+}
+
+// SAFETY: a cursor may move between threads, and `&mut self` keeps it to one at a time.
+unsafe impl Send for Reader {}
+
+impl Reader {
+    pub(crate) fn open(extension: &'static Extension, code: u32) -> Result<Self> {
+        let mut traits = Traits::default();
+        let status = (extension.traits)(code, &mut traits);
+        // It may have been unregistered since its name was looked up. Its nature is then awaited.
+        if status != EINVAL {
+            check(status)?;
+        }
+        let cursor = (extension.open)(code);
+        if cursor.is_null() {
+            return Err(Error::new(
+                ErrorKind::NoSuchEvent,
+                "libsde does not know this event",
+            ));
+        }
+        Ok(Self {
+            extension,
+            code,
+            cursor,
+            traits,
+            awaited: true,
+            carried: 0,
+            sampled: 0,
+        })
+    }
+
+    pub(crate) fn traits(&self) -> Traits {
+        self.traits
+    }
+
+    /// Returns the raw value, and the total that libsde reports changes against.
+    pub(crate) fn start(&mut self) -> Result<(i64, i64)> {
+        (self.awaited, self.carried) = (true, 0);
+        let mut total = Reading::default();
+        // SAFETY: the cursor is open.
+        let status = unsafe { (self.extension.start)(self.cursor, &mut total) };
+        // With an event that is gone the set starts all the same, and reading it fails.
+        if status != EINVAL {
+            check(status)?;
+        }
+        if let Ok(traits) = traits_of(self.extension, self.code) {
+            self.learn(traits)?;
+        }
+        let from_zero = self.traits.subtractable && !self.traits.instant;
+        let raw = if from_zero {
+            None
+        } else {
+            self.number().ok().flatten()
+        };
+        self.sampled = 0;
+        Ok((raw.unwrap_or(0), total.bits))
+    }
+
+    /// Call after a start, with the total that it gave.
+    pub(crate) fn shortcut(&self, total: i64) -> Option<Shortcut> {
+        // SAFETY: the cursor is open.
+        let window = unsafe { (self.extension.window)(self.cursor) };
+        let shortcut = Shortcut {
+            window,
+            zero: if self.traits.instant { 0 } else { total },
+        };
+        (self.traits.subtractable && !self.awaited && shortcut.read().is_some()).then_some(shortcut)
+    }
+
+    /// Takes in what the event is now. It may have been registered anew, or a group have changed.
+    fn learn(&mut self, now: Traits) -> Result<()> {
+        if now.value_type == ValueType::Awaited {
+            return Ok(());
+        }
+        if self.traits.value_type == ValueType::Awaited {
+            self.traits = now;
+        }
+        let told = self.traits;
+        let widens = (told.value_type, now.value_type) == (ValueType::Double, ValueType::Integer);
+        let fits = if told.subtractable {
+            told == Traits {
+                writable: told.writable,
+                ..now
+            }
+        } else {
+            told.value_type == now.value_type || widens
+        };
+        self.awaited = !fits;
+        if fits { Ok(()) } else { Err(changed()) }
+    }
+
+    /// The raw value, or `None` if the event's value is a copy.
+    #[inline]
+    pub(crate) fn number(&mut self) -> Result<Option<i64>> {
+        if self.traits.subtractable && !self.awaited {
+            self.read().map(Some)
+        } else {
+            self.sample()
+        }
+    }
+
+    /// The value as libsde gives it.
+    #[inline]
+    pub(crate) fn read(&mut self) -> Result<i64> {
+        let mut reading = Reading::default();
+        // SAFETY: the cursor is open.
+        check(unsafe { (self.extension.read)(self.cursor, &mut reading) }).map(|()| reading.bits)
+    }
+
+    #[inline(never)]
+    fn sample(&mut self) -> Result<Option<i64>> {
+        if self.awaited {
+            self.learn(traits_of(self.extension, self.code)?)?;
+            return match (self.awaited, self.traits.value_type) {
+                (false, _) => self.number(),
+                (true, ValueType::Awaited) => Ok(Some(0)),
+                // It is awaited anew, and the engine would take a 0 for its count.
+                (true, _) => check(EINVAL).map(|()| None),
+            };
+        }
+        if self.traits.value_type == ValueType::Address {
+            return Ok(None);
+        }
+        let mut reading = Reading::default();
+        // SAFETY: the cursor is open.
+        check(unsafe { (self.extension.sample)(self.cursor, &mut reading) })?;
+        self.sampled = match (self.traits.value_type, reading.value_type) {
+            (ValueType::Double, ValueType::Integer) => (reading.bits as f64).to_bits() as i64,
+            (ValueType::Integer, ValueType::Double) => return Err(changed()),
+            _ => reading.bits,
+        };
+        Ok(Some(self.running_total()))
+    }
+
+    fn running_total(&self) -> i64 {
+        if self.traits.value_type == ValueType::Double {
+            (f64::from_bits(self.carried as u64) + f64::from_bits(self.sampled as u64)).to_bits()
+                as i64
+        } else {
+            self.carried.wrapping_add(self.sampled)
+        }
+    }
+
+    /// Begins a new interval at the last sample.
+    pub(crate) fn move_baseline(&mut self, baseline: &mut i64) {
+        if self.traits.subtractable {
+            return;
+        }
+        // SAFETY: the cursor is open.
+        unsafe { (self.extension.commit)(self.cursor) };
+        if !self.traits.instant {
+            (self.carried, self.sampled) = (self.running_total(), 0);
+            *baseline = self.carried;
+        }
+    }
+
+    pub(crate) fn is_writable(&self) -> bool {
+        traits_of(self.extension, self.code).is_ok_and(|traits| traits.writable)
+    }
+
+    pub(crate) fn write(&mut self, value: i64) -> Result<()> {
+        // SAFETY: the cursor is open.
+        check(unsafe { (self.extension.write)(self.cursor, value) }).map_err(|_| cannot_write())?;
+        (self.carried, self.sampled) = (0, value);
+        Ok(())
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        // SAFETY: the cursor is open, and this is its last use.
+        unsafe { (self.extension.close)(self.cursor) }
+    }
+}
+
+fn changed() -> Error {
+    Error::new(
+        ErrorKind::CountsLost,
+        "a software-defined event has changed its type or mode since it was added; start the set again",
+    )
+}

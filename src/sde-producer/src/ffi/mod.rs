@@ -1,0 +1,107 @@
+//! The C boundary: it checks and converts arguments, and lets no panic through.
+
+mod extension;
+mod producer;
+mod stat;
+mod tool;
+
+pub(crate) use extension::sde_extension_v1;
+pub(crate) use producer::{
+    papi_sde_compare_double, papi_sde_compare_float, papi_sde_compare_int,
+    papi_sde_compare_long_long,
+};
+
+use crate::fault::{Fault, Result};
+use crate::registry::MAX_NAME_BYTES;
+use std::ffi::{CStr, c_char, c_int};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// Nonzero makes failing calls say why on stderr. `PAPI_VERBOSE` sets it.
+#[unsafe(no_mangle)]
+static _sde_be_verbose: AtomicI32 = AtomicI32::new(0);
+/// Nonzero turns on a producer's own `SDEDBG` messages. `PAPI_DEBUG=ALL` or `SUBSTRATE` sets it.
+#[unsafe(no_mangle)]
+static _sde_debug: AtomicI32 = AtomicI32::new(0);
+
+fn read_environment() {
+    // `std::env` takes a lock that a fork could leave held.
+    // SAFETY: the names are C strings, and so is a value that is not null.
+    let (verbose, debug) = unsafe {
+        (
+            text(libc::getenv(c"PAPI_VERBOSE".as_ptr())),
+            text(libc::getenv(c"PAPI_DEBUG".as_ptr())),
+        )
+    };
+    if verbose.is_ok() {
+        _sde_be_verbose.store(1, Relaxed);
+    }
+    if debug.is_ok_and(|it| {
+        ["ALL", "SUBSTRATE"]
+            .iter()
+            .any(|word| it.to_string_lossy().contains(word))
+    }) {
+        _sde_debug.store(1, Relaxed);
+    }
+}
+
+#[inline(always)]
+fn quietly<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(Fault::Panicked))
+}
+
+#[inline(always)]
+fn guard<T>(function: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    quietly(body).inspect_err(|&fault| explain(function, fault))
+}
+
+/// Runs the body of an entry point that returns a status.
+#[inline(always)]
+fn status(function: &'static str, body: impl FnOnce() -> Result<()>) -> c_int {
+    guard(function, body).map_or_else(Fault::status, |()| rpapi_sde_abi::OK)
+}
+
+/// Safe in a signal handler: no buffer, and one bare system call, which is no cancellation point.
+#[cold]
+fn explain(function: &str, fault: Fault) {
+    if _sde_be_verbose.load(Relaxed) != 0 {
+        let parts =
+            ["PAPI SDE Error: ", function, ": ", fault.message(), "\n"].map(|part| libc::iovec {
+                iov_base: part.as_ptr().cast_mut().cast(),
+                iov_len: part.len(),
+            });
+        // SAFETY: each part is a live string, which writev only reads.
+        unsafe {
+            libc::syscall(
+                libc::SYS_writev,
+                libc::STDERR_FILENO,
+                parts.as_ptr(),
+                parts.len(),
+            )
+        };
+    }
+}
+
+/// # Safety
+/// `pointer` is null or a C string that lives for `'a`.
+unsafe fn text<'a>(pointer: *const c_char) -> Result<&'a CStr> {
+    // SAFETY: the caller's promise.
+    (!pointer.is_null())
+        .then(|| unsafe { CStr::from_ptr(pointer) })
+        .ok_or(Fault::Null)
+}
+
+/// Like [`text`], but looks no further than a name can reach.
+///
+/// # Safety
+/// As for [`text`].
+unsafe fn name<'a>(pointer: *const c_char) -> Result<&'a CStr> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if !pointer.is_null() && libc::strnlen(pointer, MAX_NAME_BYTES + 1) > MAX_NAME_BYTES {
+            return Err(Fault::BadName);
+        }
+        text(pointer)
+    }
+}

@@ -1,0 +1,41 @@
+//! Tells `papi stat` when to read. It wants an event's count up to the end, and a library mostly
+//! unregisters its events before the program exits.
+
+use super::sde_extension_v1;
+use rpapi_sde_abi::Extension;
+use std::ffi::c_void;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{mem, ptr};
+
+/// The function of the library that `papi stat` preloads, or null.
+static LISTENER: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
+
+/// Says that a library is about to register events. Call with no lock held.
+pub(super) fn announce() {
+    // SAFETY: the names are C strings.
+    unsafe {
+        if LISTENER.load(Relaxed).is_null() && !libc::getenv(c"PAPI_STAT_SDE".as_ptr()).is_null() {
+            let name = c"papi_markers_sde_changes";
+            LISTENER.store(libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()), Relaxed);
+        }
+    }
+    tell();
+}
+
+/// Lets the events be read a last time, and then be awaited again. Call with no lock held.
+pub(super) fn around_removal<T>(remove: impl FnOnce() -> T) -> T {
+    tell();
+    let outcome = remove();
+    tell();
+    outcome
+}
+
+fn tell() {
+    // SAFETY: the pointer is null or the function of that name, which has this type.
+    let listener: Option<extern "C" fn(&'static Extension)> =
+        unsafe { mem::transmute(LISTENER.load(Relaxed)) };
+    if let Some(listener) = listener {
+        listener(&sde_extension_v1);
+    }
+}

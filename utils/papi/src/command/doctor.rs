@@ -1,0 +1,252 @@
+//! `papi doctor`: what works on this machine, found by trying it, and how to mend the rest.
+
+use std::fs;
+use std::io::Write;
+
+use anyhow::Result;
+use rpapi_highlevel::{ComponentId, Domain, EventSet, Granularity, Settings};
+use rpapi_markers::Installation;
+
+use super::groups::{self, Group};
+use super::record;
+use super::stat::{Counters, Selection, cause_of};
+use super::style::{self, Palette};
+use crate::catalog::{Machine, Preset};
+use crate::escape::line;
+use crate::tools::{FAILURE, SUCCESS, Status};
+
+const SUBJECT_WIDTH: usize = 20;
+const VERDICT_WIDTH: usize = 6;
+
+/// Say what works on this machine, what does not, and how to mend it
+///
+/// It changes nothing. The exit status is 1 if this user cannot count programs at all.
+#[derive(clap::Args)]
+pub(super) struct Doctor {}
+
+/// What works, or else the cause and the remedy.
+type Verdict = Result<String, String>;
+
+struct Finding {
+    subject: String,
+    verdict: Verdict,
+    /// Whether some of it works, although the verdict is against it.
+    in_part: bool,
+}
+
+fn finding(subject: &str, verdict: Verdict) -> Finding {
+    Finding {
+        subject: subject.into(),
+        verdict,
+        in_part: false,
+    }
+}
+
+impl Doctor {
+    pub(super) fn run(self, out: &mut dyn Write) -> Result<Status> {
+        let machine = Machine::probe()?;
+        let Machine {
+            model_name,
+            cpus,
+            operating_system,
+            ..
+        } = &machine;
+        let guest = machine
+            .hypervisor
+            .map_or(String::new(), |name| format!(", under {name}"));
+        writeln!(
+            out,
+            "{}",
+            line(&format!(
+                "{model_name}, {cpus} CPUs, {operating_system}{guest}"
+            ))
+        )?;
+
+        let programs = try_counting("task-clock", |settings| settings.inherit = true);
+        let works = programs.is_ok();
+        let mut counting = vec![finding(
+            "Programs",
+            programs.map(|()| "with their threads and children".into()),
+        )];
+        if works {
+            counting.extend(hardware(&machine)?);
+            counting.extend(privileged());
+            counting.extend(preloaded());
+        }
+        print("Counting", &counting, out)?;
+        let components = components()?;
+        print("Components", &components, out)?;
+        let examine = |name: &String| {
+            group(name, &components)
+                .unwrap_or_else(|error| finding(name, Err(format!("{error:#}"))))
+        };
+        print(
+            "Groups",
+            &groups::names().iter().map(examine).collect::<Vec<_>>(),
+            out,
+        )?;
+        Ok(if works { SUCCESS } else { FAILURE })
+    }
+}
+
+fn try_counting(event: &str, change: impl FnOnce(&mut Settings)) -> Result<(), String> {
+    let open = || {
+        let set = EventSet::new()?;
+        set.configure(change)?;
+        set.add_named(event)
+    };
+    open().map_err(|error| cause_of(&error, event).into())
+}
+
+fn sysctl(name: &str) -> Option<String> {
+    let text = fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?;
+    Some(text.trim().into())
+}
+
+fn hardware(machine: &Machine) -> Result<Vec<Finding>> {
+    if let (0, Some(limitation)) = (machine.hardware_counters, &machine.limitation) {
+        return Ok(vec![finding("Hardware counters", Err(limitation.clone()))]);
+    }
+    let (counters, presets) = (machine.hardware_counters, Preset::available()?.len());
+    let reads = if machine.user_space_reads {
+        Ok("without a system call".into())
+    } else if sysctl("perf_user_access").is_some_and(|allowed| allowed == "0") {
+        Err("each read is a system call; run 'sysctl kernel.perf_user_access=1' as root".into())
+    } else if cfg!(target_arch = "x86_64") {
+        Err("each read is a system call; run 'echo 1 | tee /sys/bus/event_source/devices/cpu*/rdpmc' as root".into())
+    } else {
+        Err("each read is a system call; Linux 5.17 and later can allow reads without one".into())
+    };
+    let mut findings = vec![
+        finding(
+            "Hardware counters",
+            Ok(format!("{counters} at once, {presets} presets")),
+        ),
+        finding("Fast reads", reads),
+    ];
+    if sysctl("nmi_watchdog").is_some_and(|enabled| enabled == "1") {
+        let remedy = "the NMI watchdog holds one; run 'sysctl kernel.nmi_watchdog=0' as root";
+        findings.push(finding("All counters free", Err(remedy.into())));
+    }
+    Ok(findings)
+}
+
+/// What needs a library to be loaded into the command.
+fn preloaded() -> [Finding; 2] {
+    [
+        (
+            "Regions",
+            rpapi_markers::PRELOAD,
+            "from the markers of PAPI, LIKWID and NVTX",
+        ),
+        ("Profiles", record::LIBRARY, "by 'papi record'"),
+    ]
+    .map(|(subject, library, what)| {
+        let found = Installation::find().and_then(|installed| installed.library(library));
+        let verdict = found.map_err(|error| format!("{error:#}"));
+        finding(subject, verdict.map(|_| what.into()))
+    })
+}
+
+/// What the system may keep from ordinary users.
+fn privileged() -> [Finding; 3] {
+    let in_kernel = |settings: &mut Settings| settings.domain = Some(Domain::USER | Domain::KERNEL);
+    let on_cpu = |settings: &mut Settings| settings.granularity = Some(Granularity::Cpu);
+    [
+        (
+            "Kernel mode",
+            try_counting("task-clock", in_kernel),
+            "counted with user mode",
+        ),
+        (
+            "Tracepoints",
+            try_counting("sched:sched_process_fork", |_| {}),
+            "such as sched:sched_process_fork",
+        ),
+        (
+            "Whole CPUs",
+            try_counting("cpu-clock", on_cpu),
+            "whatever runs on them",
+        ),
+    ]
+    .map(|(subject, outcome, what)| finding(subject, outcome.map(|()| what.into())))
+}
+
+fn components() -> Result<Vec<Finding>> {
+    let examine = |component: ComponentId| {
+        let identity = component.identity();
+        let verdict = match component.event_names() {
+            // Its events are those of a program's own libraries, and this program has none.
+            _ if identity.name == "sde" => Ok(identity.description.into()),
+            Ok(names) if names.is_empty() => Ok(identity.description.into()),
+            Ok(_) => Ok(format!(
+                "{} ('papi list {}')",
+                identity.description, identity.name
+            )),
+            Err(error) => Err(error.message().into()),
+        };
+        finding(identity.name, verdict)
+    };
+    Ok(rpapi_highlevel::components()?.map(examine).collect())
+}
+
+/// The causes of what a group lacks stand under the other headings.
+fn group(name: &str, components: &[Finding]) -> Result<Finding> {
+    let (group, counters) = (Group::load(name)?, Counters::new(Vec::new(), true)?);
+    let mut selection = Selection::new(counters);
+    selection.add_group(&group);
+    // Events that are read inside the command have not been tried.
+    let fails = |name: &str| {
+        components
+            .iter()
+            .any(|found| found.subject == name && found.verdict.is_err())
+    };
+    let untried = selection
+        .counters
+        .events
+        .iter()
+        .filter(|event| fails(&event.component));
+    let refused = selection.uncounted.iter().map(|event| &*event.name);
+    let absent: Vec<_> = refused.chain(untried.map(|event| &*event.name)).collect();
+    if absent.is_empty() {
+        return Ok(finding(name, Ok(group.about)));
+    }
+    let mut counted = selection.counters.events.iter();
+    Ok(Finding {
+        in_part: counted.any(|event| !fails(&event.component)),
+        ..finding(name, Err(format!("lacks {}", absent.join(", "))))
+    })
+}
+
+fn print(title: &str, findings: &[Finding], out: &mut dyn Write) -> Result<()> {
+    let Palette {
+        heading, good, bad, ..
+    } = Palette::of_stdout();
+    let indent = 2 + SUBJECT_WIDTH + VERDICT_WIDTH;
+    let room = style::terminal_width().map(|width| width.saturating_sub(indent).max(20));
+    writeln!(out, "\n{heading}{title}{heading:#}")?;
+    for Finding {
+        subject,
+        verdict,
+        in_part,
+    } in findings
+    {
+        let (colour, word, text) = match verdict {
+            Ok(text) => (good, "yes", text),
+            Err(text) if *in_part => (bad, "some", text),
+            Err(text) => (bad, "no", text),
+        };
+        let mut text = line(text);
+        if let Some(room) = room {
+            // A remedy starts its own line, which mostly keeps its command in one piece.
+            let lines = text.replacen("; ", ";\n", 1);
+            text = textwrap::wrap(&lines, room).join(&format!("\n{:indent$}", ""));
+        }
+        let subject = line(subject) + " ";
+        writeln!(
+            out,
+            "  {subject:SUBJECT_WIDTH$}{colour}{word:VERDICT_WIDTH$}{colour:#}{text}"
+        )?;
+    }
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! From the events and groups that were asked for to those that can be counted here.
+
+use anyhow::{Result, bail};
+use rpapi_highlevel::ComponentId;
+use rpapi_report::{Metric, Uncounted};
+
+use super::counters::{Counters, Refusal, component_by_prefix};
+use super::usage;
+use crate::command::groups::Group;
+use crate::command::pattern;
+
+/// The events, and what is computed from them.
+pub(in crate::command) struct Selection {
+    pub(in crate::command) counters: Counters,
+    pub(in crate::command) metrics: Vec<Metric>,
+    pub(in crate::command) uncounted: Vec<Uncounted>,
+}
+
+impl Selection {
+    pub(in crate::command) fn new(counters: Counters) -> Self {
+        Self {
+            counters,
+            metrics: Vec::new(),
+            uncounted: Vec::new(),
+        }
+    }
+
+    /// Adds the events of a list with commas. A wrong name is an error, since the user is there to
+    /// mend it; an event that this machine lacks is only noted.
+    pub(super) fn add_list(&mut self, list: &str) -> Result<()> {
+        for name in rpapi_highlevel::regions::split_events(list).map(str::trim) {
+            if name.is_empty() {
+                bail!("the list of events {list:?} has an empty name");
+            }
+            match self.add_matching(name) {
+                Ok(_) => {}
+                Err(refusal) if refusal.is_misspelt => bail!("event {name:?}: {}", refusal.reason),
+                Err(refusal) => self.note(name, refusal.reason),
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds what can be counted of a group. Groups are shared between machines, so no name is wrong.
+    pub(in crate::command) fn add_group(&mut self, group: &Group) {
+        let mut meanings = Vec::new();
+        for alias in &group.events {
+            let mut reasons = Vec::new();
+            let names = alias.choices.iter().find_map(|choice| {
+                let added = self.add_matching(choice);
+                added.map_err(|refusal| reasons.push(refusal.reason)).ok()
+            });
+            if names.is_none() && !alias.is_extra {
+                self.note(&alias.choices[0], reasons.swap_remove(0));
+            }
+            meanings.push(names.map(|names| match &names[..] {
+                [name] => name.clone(),
+                _ => format!("({})", names.join(" + ")),
+            }));
+        }
+        self.add_metrics(group, &meanings);
+    }
+
+    /// Adds those of a group's metrics whose events are counted anyway.
+    pub(super) fn add_free_metrics(&mut self, group: &Group) {
+        let counted = |choice: &String| {
+            let mut names = self.counters.events.iter().map(|event| &event.name);
+            names
+                .find(|name| name.eq_ignore_ascii_case(choice))
+                .cloned()
+        };
+        let aliases = group.events.iter();
+        let meanings: Vec<_> = aliases
+            .map(|alias| alias.choices.iter().find_map(counted))
+            .collect();
+        self.add_metrics(group, &meanings);
+    }
+
+    /// Of several metrics with one name, the first that can be computed is taken.
+    fn add_metrics(&mut self, group: &Group, meanings: &[Option<String>]) {
+        for metric in &group.metrics {
+            if let Some(formula) = metric.substituted(|alias| meanings[alias].clone())
+                && self.metrics.iter().all(|known| known.name != metric.name)
+            {
+                self.metrics.push(Metric {
+                    name: metric.name.clone(),
+                    unit: metric.unit.clone(),
+                    formula,
+                });
+            }
+        }
+    }
+
+    /// Adds an event, or each that matches a name with a `*`, and returns their names.
+    fn add_matching(&mut self, name: &str) -> Result<Vec<String>, Refusal> {
+        let mut names = vec![name.to_owned()];
+        if name.contains('*') {
+            names = candidates(name).map_err(|error| Refusal::because(error.message()))?;
+            names.retain(|listed| pattern::matches_whole(listed, name));
+        }
+        if names.is_empty() {
+            return Err(Refusal::because(
+                "no event of this machine matches; see 'papi list'",
+            ));
+        }
+        names.iter().try_for_each(|name| self.counters.add(name))?;
+        Ok(names)
+    }
+
+    fn note(&mut self, name: &str, reason: String) {
+        if self.uncounted.iter().all(|known| known.name != name) {
+            let name = name.into();
+            self.uncounted.push(Uncounted { name, reason });
+        }
+    }
+}
+
+/// The names among which a pattern's prefix chooses.
+fn candidates(pattern: &str) -> rpapi_highlevel::Result<Vec<String>> {
+    let prefix = pattern.split_once(":::").map(|(prefix, _)| prefix);
+    if prefix.is_some_and(|prefix| prefix.eq_ignore_ascii_case(usage::COMPONENT)) {
+        return Ok(usage::EVENTS.map(|event| event.name.into()).into());
+    }
+    let component = component_by_prefix(pattern).or(ComponentId::all().next());
+    component.map_or(Ok(Vec::new()), ComponentId::event_names)
+}

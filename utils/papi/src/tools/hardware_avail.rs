@@ -1,0 +1,137 @@
+//! `papi_hardware_avail`.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use rpapi_highlevel::system::{Associativity, Contents, Hardware};
+use rpapi_sysdetect::{DeviceType, Devices, Gpu};
+
+use super::{FAILURE, SUCCESS, Status, Tool};
+use crate::layout::{self, WIDTH};
+
+/// Describes the machine's devices.
+#[derive(Parser)]
+pub(super) struct HardwareAvail;
+
+impl Tool for HardwareAvail {
+    const NAME: &str = "papi_hardware_avail";
+    const STATUS_AFTER_HELP: Status = FAILURE;
+
+    fn run(self, out: &mut dyn Write) -> Result<Status> {
+        let detections = DeviceType::ALL.iter().map(|kind| kind.detect());
+        let detections: Result<Vec<_>, _> = detections.collect();
+        let detections = detections.context("cannot look for devices")?;
+
+        writeln!(out, "\n{:-<WIDTH$}", "Device Summary ")?;
+        writeln!(out, "Vendor           DevCount ")?;
+        for found in &detections {
+            writeln!(out, "{:<18} ({})", found.vendor_name, found.count())?;
+            writeln!(out, " \\-> Status: {}\n", found.status())?;
+        }
+        writeln!(out, "\n{:-<WIDTH$}", "Device Information ")?;
+        for found in &detections {
+            match found.devices {
+                Devices::Cpu(hardware) => {
+                    cpus(out, found.vendor_name, hardware)?;
+                    writeln!(out)?;
+                }
+                Devices::Cuda(devices) => {
+                    row(out, "Vendor", &found.vendor_name)?;
+                    for (id, device) in devices.iter().enumerate() {
+                        gpu(out, id, device)?;
+                        writeln!(out)?;
+                    }
+                }
+                _ => {}
+            }
+        }
+        layout::rule(out, "-", WIDTH)?;
+        Ok(SUCCESS)
+    }
+}
+
+fn row(out: &mut dyn Write, label: &str, value: &dyn Display) -> io::Result<()> {
+    writeln!(out, "{label:<38}: {value}")
+}
+
+fn gpu(out: &mut dyn Write, id: usize, gpu: &Gpu) -> io::Result<()> {
+    let mut row = |label: &str, value: &dyn Display| row(out, label, value);
+    row("Id", &id)?;
+    row("UID", &gpu.uid)?;
+    row("Name", &gpu.name)?;
+    row("Warp size", &gpu.warp_size)?;
+    row("Max threads per block", &gpu.threads_per_block)?;
+    row(
+        "Max blocks per multiprocessor",
+        &gpu.blocks_per_multiprocessor,
+    )?;
+    row("Max shared memory per block", &gpu.shared_memory_per_block)?;
+    row(
+        "Max shared memory per multiprocessor",
+        &gpu.shared_memory_per_multiprocessor,
+    )?;
+    for (shape, sides) in [("block", gpu.block_sides), ("grid", gpu.grid_sides)] {
+        for (axis, side) in ('x'..='z').zip(sides) {
+            row(&format!("Max {shape} dim {axis}"), &side)?;
+        }
+    }
+    row("Multiprocessor count", &gpu.multiprocessors)?;
+    for (ability, has) in [
+        ("Multiple kernels per context", gpu.concurrent_kernels),
+        ("Can map host memory", gpu.maps_host_memory),
+        ("Can overlap compute and data transfer", gpu.overlaps_copies),
+        ("Has unified addressing", gpu.unified_addressing),
+        ("Has managed memory", gpu.managed_memory),
+    ] {
+        row(ability, &if has { "yes" } else { "no" })?;
+    }
+    let [major, minor] = gpu.compute_capability;
+    row("Compute capability", &format!("{major}.{minor}"))
+}
+
+fn cpus(out: &mut dyn Write, vendor: &str, hardware: &Hardware) -> io::Result<()> {
+    let (cpu, topology) = (&hardware.cpu, &hardware.topology);
+    let mut row = |label: &str, value: &dyn Display| row(out, label, value);
+    let code = cpu.vendor.code();
+    row("Vendor", &format!("{vendor} ({code},{code:#x})"))?;
+    row("Id", &0)?;
+    row("Name", &cpu.model_name)?;
+    let cpuid = layout::cpuid(cpu.family, cpu.model, cpu.stepping);
+    row("CPUID", &cpuid.join(" "))?;
+    row("Sockets", &topology.sockets)?;
+    row("Numa regions", &topology.nodes.len())?;
+    row("Cores per socket", &topology.cores_per_socket)?;
+    row("Cores per NUMA region", &topology.cpus_per_node)?;
+    row("SMT threads per core", &topology.threads_per_core)?;
+
+    let mut caches: Vec<_> = hardware.caches.iter().collect();
+    caches.sort_by_key(|cache| (cache.level, cache.contents != Contents::Instructions));
+    for cache in caches {
+        let letter = match cache.contents {
+            Contents::Instructions => "i",
+            Contents::Data => "d",
+            _ => "",
+        };
+        let (kib, line_size, lines) = (cache.size / 1024, cache.line_size, cache.lines());
+        let ways = match cache.associativity {
+            Associativity::Ways(ways) => ways.into(),
+            Associativity::Full => lines,
+            _ => 0,
+        };
+        row(
+            &format!("L{}{letter} Cache", cache.level),
+            &format!("Size/LineSize/Lines/Assoc {kib}KB/{line_size}B/{lines}/{ways}"),
+        )?;
+    }
+    for node in &topology.nodes {
+        if let Some(bytes) = node.memory_bytes {
+            let label = format!("Numa Node {} Memory", node.id);
+            row(&label, &format!("{}MB", bytes >> 20))?;
+        }
+        let cpus: String = node.cpus.iter().map(|cpu| format!("{cpu} ")).collect();
+        row(&format!("Numa Node {} Threads", node.id), &cpus)?;
+    }
+    Ok(())
+}

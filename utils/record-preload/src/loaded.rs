@@ -1,0 +1,110 @@
+//! What the dynamic loader says of the executable and the libraries.
+
+use std::ffi::{CStr, OsStr};
+use std::fmt::Write;
+use std::ops::Range;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::slice;
+
+use libc::{Elf64_Phdr, PF_X, PT_GNU_EH_FRAME, PT_LOAD, PT_NOTE};
+use object::NativeEndian;
+use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
+use object::read::elf::NoteIterator;
+
+/// The start of every `.eh_frame_hdr` that a linker writes: version 1, and a pointer to `.eh_frame`
+/// in four signed bytes, relative to their own place.
+const EH_FRAME_HDR_START: [u8; 2] = [1, 0x1b];
+
+/// An object that cannot be unloaded for as long as `'a`. Addresses are those in its file.
+pub(crate) struct Loaded<'a> {
+    /// What is added to its file's addresses in memory.
+    pub(crate) bias: u64,
+    pub(crate) name: &'a CStr,
+    segments: &'a [Elf64_Phdr],
+}
+
+/// Bytes of an object, and their address.
+pub(crate) type Section<'a> = (u64, &'a [u8]);
+
+/// Calls `visit`, which must not panic, for each object, with the loader's list locked.
+pub(crate) fn each(mut visit: impl FnMut(Loaded<'_>)) {
+    rpapi_system::each_object(|bias, name, segments| {
+        visit(Loaded {
+            bias,
+            name,
+            segments,
+        })
+    });
+}
+
+impl<'a> Loaded<'a> {
+    fn segments(&self, kind: u32) -> impl Iterator<Item = &'a Elf64_Phdr> + Clone + use<'a> {
+        let segments = self.segments.iter();
+        segments.filter(move |segment| segment.p_type == kind)
+    }
+
+    /// Where its code is in memory.
+    pub(crate) fn code(&self) -> Option<Range<u64>> {
+        let code = self.segments(PT_LOAD).filter(|s| s.p_flags & PF_X != 0);
+        let start = code.clone().map(|s| s.p_vaddr).min()?;
+        let end = code.map(|s| s.p_vaddr + s.p_memsz).max()?;
+        Some(start.wrapping_add(self.bias)..end.wrapping_add(self.bias))
+    }
+
+    /// The bytes from `address` to the end of their segment.
+    fn bytes_from(&self, address: u64) -> Option<&'a [u8]> {
+        let mut readable = self
+            .segments(PT_LOAD)
+            .filter(|s| s.p_flags & libc::PF_R != 0);
+        let segment = readable.find(|s| (s.p_vaddr..s.p_vaddr + s.p_filesz).contains(&address))?;
+        let length = segment.p_vaddr + segment.p_filesz - address;
+        let start = address.wrapping_add(self.bias) as *const u8;
+        // SAFETY: the loader has mapped the segment, and keeps it for `'a`.
+        Some(unsafe { slice::from_raw_parts(start, length as usize) })
+    }
+
+    fn bytes_of(&self, segment: &Elf64_Phdr) -> Option<&'a [u8]> {
+        let bytes = self.bytes_from(segment.p_vaddr)?;
+        bytes.get(..segment.p_filesz as usize)
+    }
+
+    /// `.eh_frame_hdr` and `.eh_frame`. The end of the latter is not known, and need not be.
+    pub(crate) fn unwind_tables(&self) -> Option<[Section<'a>; 2]> {
+        let segment = self.segments(PT_GNU_EH_FRAME).next()?;
+        let (address, index) = (segment.p_vaddr, self.bytes_of(segment)?);
+        let distance = index.strip_prefix(&EH_FRAME_HDR_START)?.get(2..)?;
+        let distance = i32::from_ne_bytes(*distance.first_chunk()?);
+        let table = (address + 4).wrapping_add_signed(distance.into());
+        Some([(address, index), (table, self.bytes_from(table)?)])
+    }
+
+    pub(crate) fn build_id(&self) -> &'a [u8] {
+        let id_in = |segment: &Elf64_Phdr| {
+            let bytes = self.bytes_of(segment)?;
+            let notes = NoteIterator::<FileHeader64<_>>::new(NativeEndian, segment.p_align, bytes);
+            let mut notes = notes.ok()?.map_while(Result::ok);
+            notes
+                .find(|n| n.name() == ELF_NOTE_GNU && n.n_type(NativeEndian) == NT_GNU_BUILD_ID)
+                .map(|note| note.desc())
+        };
+        self.segments(PT_NOTE).find_map(id_in).unwrap_or_default()
+    }
+
+    /// Its build id in hexadecimal, a space, and its absolute path; for the vDSO, its name.
+    pub(crate) fn identity(&self) -> Vec<u8> {
+        let name = OsStr::from_bytes(self.name.to_bytes());
+        let path = if name.is_empty() {
+            std::env::current_exe()
+                .or_else(|_| std::fs::canonicalize(rpapi_highlevel::system::executable().path))
+        } else {
+            std::fs::canonicalize(name)
+        };
+        let mut id = String::new();
+        for byte in self.build_id() {
+            // Writing to a string cannot fail.
+            let _ = write!(id, "{byte:02x}");
+        }
+        let path = path.map_or_else(|_| name.into(), |path| path.into_os_string());
+        [id.into_bytes(), path.into_vec()].join(&b' ')
+    }
+}
