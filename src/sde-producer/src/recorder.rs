@@ -156,20 +156,9 @@ fn select_quantiles(
     }))
 }
 
-/// Moves `len` on from `index`, unless a signal handler has done so meanwhile. Other threads are
-/// kept out by the lock, so x86 can do without the costly `lock` prefix.
+/// Moves `len` on from `index`, unless a signal handler has done so meanwhile.
 #[inline]
 fn advance(len: &AtomicUsize, index: usize) -> bool {
-    #[cfg(all(target_arch = "x86_64", not(test)))]
-    {
-        let found: usize;
-        // SAFETY: one aligned instruction on a word that no other thread writes just now.
-        unsafe {
-            std::arch::asm!("cmpxchg [{}], {}", in(reg) len.as_ptr(), in(reg) index + 1, inout("rax") index => found, options(nostack));
-        }
-        found == index
-    }
-    #[cfg(any(not(target_arch = "x86_64"), test))]
     len.compare_exchange(index, index + 1, Relaxed, Relaxed)
         .is_ok()
 }
