@@ -151,7 +151,7 @@ loom:
 
 gpu-check: stage
 	rm -rf build/gpu-check
-	ctests/gpu/pack $(STAGE) build/gpu-check
+	ctests/gpu/device/pack $(STAGE) build/gpu-check
 
 fuzz:
 	fuzz/run $(TARGETS)

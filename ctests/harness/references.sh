@@ -22,7 +22,7 @@ nvtx=$cache/nvtx
 lmod=/usr/share/lmod/lmod/libexec/lmod
 modulecmd=$cache/environment-modules/usr/lib/modulecmd.tcl
 
-# PyPI's python_papi without its copy of PAPI, and a Python that has cffi; ctests/clients/setup fetches them.
+# PyPI's python_papi without its copy of PAPI, and a Python that has cffi; ctests/compatibility/clients/setup fetches them.
 python_papi=$cache/python_papi-6.0.0.2
 
 # libpfm_for BINDIR: prints what to preload so that the PAPI with these utilities counts here, which it

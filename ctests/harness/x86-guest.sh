@@ -5,7 +5,7 @@ source ctests/guest/x86.sh
 
 job=$scratch/job
 mkdir "$job"
-cp ctests/harness/run-programs ctests/upstream/run-tests "$job"
+cp ctests/harness/run-programs ctests/compatibility/upstream/run-tests "$job"
 
 # require_x86_guest KERNEL: ends the suite, with the reason, unless this host can run the guest.
 require_x86_guest() {

@@ -4,7 +4,7 @@ source ctests/harness/suite.sh
 
 needs_perf_events all || exit 0
 papi=$TEST_PREFIX/bin/papi
-sources=$PWD/ctests/arrays
+sources=$PWD/ctests/tools/arrays
 flags=(-O2 -g -Wall -Wextra -Werror -pthread)
 ga=(-lga-openmpi -lscalapack-openmpi -llapack -lblas -larmci-openmpi -lgfortran -lm)
 mpirun=(on_ranks 2 --mca pml ob1 --mca btl "self,vader")

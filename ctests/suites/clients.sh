@@ -5,7 +5,7 @@ source ctests/harness/suite.sh
 needs_perf_events all || exit 0
 python=$python_papi/python/bin/python
 needs all "$python_papi/pypapi" "$python" || exit 0
-tests=$PWD/ctests/clients/python_papi_test.py
+tests=$PWD/ctests/compatibility/clients/python_papi_test.py
 export PYTHONPATH=$scratch PYTHONDONTWRITEBYTECODE=1
 
 # The binding has declarations of its own, for PAPI 6, and never sees our header. PAPI 7.0 itself

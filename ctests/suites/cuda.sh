@@ -1,11 +1,11 @@
 # shellcheck shell=bash
-# The cuda component, on doubles of NVIDIA's driver and of CUPTI's collection calls.
-source ctests/doubles/suite.sh
+# The cuda component, on mocks of NVIDIA's driver and of CUPTI's collection calls.
+source ctests/gpu/mocks/suite.sh
 
 unset PAPI_CUDA_CUPTI PAPI_CUDA_CHIP
-export PAPI_CUDA_ROOT=$TEST_DOUBLES
-# Each program gets the doubles that it calls. Others are in a test's own folder `installed`, if it makes one.
-build_on_doubles cuda -lcupti -lcuda -ldouble "-Wl,--enable-new-dtags,-rpath,$TEST_DOUBLES/lib"
+export PAPI_CUDA_ROOT=$TEST_MOCKS
+# Each program gets the mocks that it calls. Others are in a test's own folder `installed`, if it makes one.
+build_on_mocks cuda -lcupti -lcuda -lmock "-Wl,--enable-new-dtags,-rpath,$TEST_MOCKS/lib"
 # Each test starts NVIDIA's library anew, which is slow, so two halves run side by side.
 mkdir "$scratch"/half{,/cuda}
 mv "$scratch"/cuda/{contexts,refusals} "$scratch/half/cuda"
@@ -14,27 +14,27 @@ with_libraries installed ctests/harness/run-programs "$scratch/cuda"
 wait $!
 cat "$scratch/half/log"
 
-# The folder's sources are all that its programs may need. nvcc and the GPU are replaced by the double.
+# The folder's sources are all that its programs may need. nvcc and the GPU are replaced by the mock.
 build_the_gpu_checks() {
-    local folder=$scratch/gpu-check libraries=(-ldl -lpapi -lcupti -lcuda -ldouble)
-    ctests/gpu/pack "$TEST_PREFIX" "$folder"
-    local compile=(cc -D_GNU_SOURCE -pthread -Wall -Wextra -Werror -I"$folder"/{include,harness} -Ictests/doubles
-        -isystem "$cuda_13/include" -isystem "$TEST_DOUBLES/include" -L"$folder/lib" -L"$TEST_DOUBLES/lib")
+    local folder=$scratch/gpu-check libraries=(-ldl -lpapi -lcupti -lcuda -lmock)
+    ctests/gpu/device/pack "$TEST_PREFIX" "$folder"
+    local compile=(cc -D_GNU_SOURCE -pthread -Wall -Wextra -Werror -I"$folder"/{include,harness} -Ictests/gpu/mocks
+        -isystem "$cuda_13/include" -isystem "$TEST_MOCKS/include" -L"$folder/lib" -L"$TEST_MOCKS/lib")
     mkdir "$scratch/gpu"
-    "${compile[@]}" "$folder"/{counts.c,harness/*.c} ctests/doubles/known_work.c -o "$scratch/gpu/counts" "${libraries[@]}"
+    "${compile[@]}" "$folder"/{counts.c,harness/*.c} ctests/gpu/mocks/known_work.c -o "$scratch/gpu/counts" "${libraries[@]}"
     for program in launches measure probe; do
-        "${compile[@]}" "$folder/$program.c" ctests/doubles/known_work.c "$scratch/harness.a" \
+        "${compile[@]}" "$folder/$program.c" ctests/gpu/mocks/known_work.c "$scratch/harness.a" \
             -o "$scratch/gpu/$program" "${libraries[@]}"
     done
 }
 
-on_the_double() { with_libraries "$TEST_DOUBLES/lib" "$scratch/gpu/$1" "${@:2}"; }
+on_the_mock() { with_libraries "$TEST_MOCKS/lib" "$scratch/gpu/$1" "${@:2}"; }
 
 the_probe_and_the_measurement_agree() {
     local metric=sm__inst_executed.sum count
-    count=$(on_the_double measure "cuda:::$metric")
-    on_the_double probe $metric "$work" | grep -F "set again: $count, in 1 passes"
-    on_the_double probe lts__t_sector_hit_rate.pct | grep -F 'in 2 passes'
+    count=$(on_the_mock measure "cuda:::$metric")
+    on_the_mock probe $metric "$work" | grep -F "set again: $count, in 1 passes"
+    on_the_mock probe lts__t_sector_hit_rate.pct | grep -F 'in 2 passes'
     test -s "$work/$metric.data"
 }
 
@@ -45,13 +45,13 @@ the_script_runs_to_its_end_without_nvcc() {
 }
 
 papi_stat_counts_inside_the_command() {
-    cc -D_GNU_SOURCE -Wall -Wextra -Werror -I"$TEST_PREFIX/include" -Ictests/{harness,doubles} -isystem "$cuda_13/include" \
-        ctests/{markers/gpu.c,doubles/known_work.c} "$scratch/harness.a" -o "$work/program" \
-        -L"$TEST_PREFIX/lib" -L"$TEST_DOUBLES/lib" -lpapi -lcuda -ldouble
-    with_libraries "$TEST_DOUBLES/lib" "$TEST_PREFIX/bin/papi" stat --json "$work/report" \
+    cc -D_GNU_SOURCE -Wall -Wextra -Werror -I"$TEST_PREFIX/include" -Ictests/{harness,gpu/mocks} -isystem "$cuda_13/include" \
+        ctests/{tools/markers/gpu.c,gpu/mocks/known_work.c} "$scratch/harness.a" -o "$work/program" \
+        -L"$TEST_PREFIX/lib" -L"$TEST_MOCKS/lib" -lpapi -lcuda -lmock
+    with_libraries "$TEST_MOCKS/lib" "$TEST_PREFIX/bin/papi" stat --json "$work/report" \
         -e cuda:::kernel_launches,cuda:::kernel_time,cuda:::dram__bytes_read.sum,cuda:::dram__bytes_read.sum.per_second \
         -- bash -c "$work/program && true"
-    diff - <(python3 ctests/markers/regions.py "$work/report" | sed -E 's/(per_second [0-9]{6})[0-9.]+/\1/') <<END
+    diff - <(python3 ctests/tools/markers/regions.py "$work/report" | sed -E 's/(per_second [0-9]{6})[0-9.]+/\1/') <<END
 0.0 early 1 0 0 0 0.0
 0.0 copy 2 2 12000 $((1024 << 20)) None
 total cuda:::kernel_launches 3
@@ -59,22 +59,22 @@ total cuda:::kernel_time 18000
 total cuda:::dram__bytes_read.sum $((1536 << 20))
 total cuda:::dram__bytes_read.sum.per_second 894784
 END
-    with_libraries "$TEST_DOUBLES/lib" "$TEST_PREFIX/bin/papi" stat -g gpu --csv "$work/group" "$work/program"
+    with_libraries "$TEST_MOCKS/lib" "$TEST_PREFIX/bin/papi" stat -g gpu --csv "$work/group" "$work/program"
     grep -E '"total",.*"mean kernel time","us",6(\.0*)?,' "$work/group"
-    with_libraries "$TEST_DOUBLES/lib" "$TEST_PREFIX/bin/papi" stat -e cuda:::kernel_launches true 2>"$work/table"
+    with_libraries "$TEST_MOCKS/lib" "$TEST_PREFIX/bin/papi" stat -e cuda:::kernel_launches true 2>"$work/table"
     grep 'give a GPU work' "$work/table"
 }
 
-source ctests/launches/checks.sh
+source ctests/gpu/launches/checks.sh
 
 if needs papi_stat python3; then check papi_stat papi_stat_counts_inside_the_command; fi
 check gpu_check/builds build_the_gpu_checks
-# The double's sensors stand still, so energy cannot agree with power.
-mapfile -t steps < <(sed -n '/energy/d; s/^TEST(\(.*\))$/\1/p' ctests/gpu/counts.c)
-on_the_double counts "${steps[@]}" 3>/dev/null || (($? == 1))
+# The mock's sensors stand still, so energy cannot agree with power.
+mapfile -t steps < <(sed -n '/energy/d; s/^TEST(\(.*\))$/\1/p' ctests/gpu/device/counts.c)
+on_the_mock counts "${steps[@]}" 3>/dev/null || (($? == 1))
 check gpu_check/the_probe_and_the_measurement_agree the_probe_and_the_measurement_agree
 for kind in records counters; do
-    check gpu_check/papi_record_charges_$kind with_libraries "$TEST_DOUBLES/lib" \
+    check gpu_check/papi_record_charges_$kind with_libraries "$TEST_MOCKS/lib" \
         "$scratch/gpu-check"/{profile,bin/papi} "$scratch/gpu/launches" $kind "$scratch/gpu"
 done
 check gpu_check/the_script_runs_to_its_end_without_nvcc the_script_runs_to_its_end_without_nvcc

@@ -12,9 +12,9 @@ packages="$scratch/the packages"
 prefix="$scratch/un packed"
 programs=$scratch/programs
 mkdir "$programs"
-cp ctests/consumers/tour "$programs"
+cp ctests/release/consumers/tour "$programs"
 for program in count imbalance; do
-    cc -g -Wall -Wextra -Werror "ctests/consumers/$program.c" -o "$programs/$program" -lpapi
+    cc -g -Wall -Wextra -Werror "ctests/release/consumers/$program.c" -o "$programs/$program" -lpapi
 done
 
 # Runs a command with an empty folder in the place of the checkout.
@@ -131,7 +131,7 @@ nothing_is_packed_without_the_sysroot() {
 builds_for_arm64_too() {
     mkdir "$work/bin"
     export CARGO_BUILD_TARGET=aarch64-unknown-linux-gnu
-    packaging/with-glibc 2.28 packaging/target-cc ctests/consumers/late.c -ldl -o "$work/bin/late"
+    packaging/with-glibc 2.28 packaging/target-cc ctests/release/consumers/late.c -ldl -o "$work/bin/late"
     readelf --file-header "$work/bin/late" | grep -w AArch64
     diff <(packaging/glibc-needed "$work/bin") - <<<2.17
     CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=no-such-cc is_refused 'no-such-cc is missing' make_dist DIST="$work/packages"
@@ -168,26 +168,26 @@ does_the_jobs() {
 }
 
 a_program_with_threads() {
-    build jobs consumers/jobs.c 'papi sde' -pthread
+    build jobs release/consumers/jobs.c 'papi sde' -pthread
     does_the_jobs 4 ./jobs
 }
 
 a_program_without_libpthread() {
-    build jobs consumers/jobs.c 'papi sde' -DWITHOUT_THREADS
+    build jobs release/consumers/jobs.c 'papi sde' -DWITHOUT_THREADS
     lacks libpthread jobs
     does_the_jobs 0 ./jobs
 }
 
 a_program_that_loads_libpthread_late() {
-    build jobs.so consumers/jobs.c 'papi sde' -pthread -shared -fPIC
-    "$compiler" -Wall -Wextra -Werror "$checkout/ctests/consumers/late.c" -o late -ldl
+    build jobs.so release/consumers/jobs.c 'papi sde' -pthread -shared -fPIC
+    "$compiler" -Wall -Wextra -Werror "$checkout/ctests/release/consumers/late.c" -o late -ldl
     lacks libpthread late
     does_the_jobs 4 ./late ./jobs.so
 }
 
 # Its first marker loads libpapi, and with that libpthread.
 a_program_with_likwids_markers() {
-    build marked consumers/imbalance.c papi -Wl,--as-needed -DPAPI_hl_region_{begin=likwid_markerStart,end=likwid_markerStop}Region \
+    build marked release/consumers/imbalance.c papi -Wl,--as-needed -DPAPI_hl_region_{begin=likwid_markerStart,end=likwid_markerStop}Region \
         -L"$prefix/lib/papi/likwid" -l:liblikwid.so.5
     lacks libpapi marked
     lacks libpthread marked
@@ -196,12 +196,12 @@ a_program_with_likwids_markers() {
 }
 
 a_static_program() {
-    build jobs consumers/jobs.c '--static papi sde' -static
+    build jobs release/consumers/jobs.c '--static papi sde' -static
     "$system" ./jobs
 }
 
 the_archives_through_cmake() {
-    cmake -S ctests/consumers -B "$work" -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_C_COMPILER="$compiler" -DLANGUAGE=C -DSOURCE=jobs.c
+    cmake -S ctests/release/consumers -B "$work" -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_C_COMPILER="$compiler" -DLANGUAGE=C -DSOURCE=jobs.c
     MAKEFLAGS='' cmake --build "$work" --target static
     cd "$work"
     lacks libpapi static
@@ -212,8 +212,8 @@ the_archives_through_cmake() {
 # global_arrays PACKAGE: each of two threads makes 200 operations.
 global_arrays() {
     cd "$work"
-    "$compiler" -O2 -DINTEGER=long -fPIC "$checkout/ctests/arrays/stand_in.c" "${@:2}"
-    build client arrays/client.c "$1" -DINTEGER=long -pthread "$work"/ga.*
+    "$compiler" -O2 -DINTEGER=long -fPIC "$checkout/ctests/tools/arrays/stand_in.c" "${@:2}"
+    build client tools/arrays/client.c "$1" -DINTEGER=long -pthread "$work"/ga.*
     papi record --ga-period 1 -- ./client 2 100
     (($(papi report --folded --metric ga:one-sided papi-profile.json | total 'exchange;') == 400))
 }
@@ -234,11 +234,11 @@ test_on() {
 the_tour_on_glibc_2_28() {
     local program programs=$work/programs
     mkdir "$programs"
-    cp ctests/consumers/tour "$programs"
+    cp ctests/release/consumers/tour "$programs"
     printf 'int PAPI_hl_region_%s(void) { return -1; }\n' begin end |
         "$old_cc" -shared -fPIC -xc - -Wl,-soname,libpapi.so.7.0 -o "$old_root/lib64/libpapi.so.7.0"
     for program in count imbalance; do
-        "$old_cc" -g -idirafter /usr/include "ctests/consumers/$program.c" -o "$programs/$program" "$prefix/lib/libpapi.so.7.0"
+        "$old_cc" -g -idirafter /usr/include "ctests/release/consumers/$program.c" -o "$programs/$program" "$prefix/lib/libpapi.so.7.0"
     done
     tour on_old_system "$prefix/bin/papi" "$prefix/lib"
 }
@@ -248,7 +248,7 @@ old_binutils_seal_the_archive() {
     local built=("$build_folder"/glibc-2.28/x86_64-*/release/libpapi_7_2.{a,so})
     CARGO_BUILD_TARGET=old CARGO_TARGET_OLD_LINKER=$old_cc packaging/seal-archive "${built[@]}" "$work/libpapi.a"
     cd "$work"
-    "$old_cc" "$checkout/ctests/consumers/jobs.c" -I"$prefix/include" libpapi.a "$prefix/lib/libsde.a" -lpthread -ldl -lrt -lm \
+    "$old_cc" "$checkout/ctests/release/consumers/jobs.c" -I"$prefix/include" libpapi.a "$prefix/lib/libsde.a" -lpthread -ldl -lrt -lm \
         -o jobs 2>&1 | diff /dev/null -
     on_old_system ./jobs
 }

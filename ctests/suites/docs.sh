@@ -4,7 +4,7 @@
 source ctests/harness/suite.sh
 
 checkout=$PWD
-mapfile -t not_run < <(grep -v '^#\|^$' ctests/docs/not-run.txt)
+mapfile -t not_run < <(grep -v '^#\|^$' ctests/release/docs/not-run.txt)
 
 # block PAGE LANGUAGE: the lines of all such blocks.
 block() { awk -v fence="\`\`\`$2" '/^```/ { inside = !open && $0 == fence; open = !open; next } inside' "$checkout/$1"; }
@@ -23,10 +23,10 @@ commands() {
 
 # What a page takes for granted, beyond ./app and ./program.
 before_global-arrays() {
-    cp "$checkout/ctests/docs/arrays.c" app.c
+    cp "$checkout/ctests/release/docs/arrays.c" app.c
     eval "$(commands docs/global-arrays.md | grep ^mpicc) -o app"
 }
-before_markers() { cp "$checkout/ctests/docs/solver.c" .; }
+before_markers() { cp "$checkout/ctests/release/docs/solver.c" .; }
 before_cuda() { papi record -- ./app; }
 before_presets() { block docs/presets.md '' | grep -E '^(#|$|CPU,|EVENT,|PRESET,)' >events.csv; }
 before_profiles() { mkdir run && papi record -o run/one.json -- ./app; }
@@ -67,7 +67,7 @@ links_lead_somewhere() {
 check links_lead_somewhere links_lead_somewhere
 
 needs_perf_events commands || exit 0
-cc -g -Wall -Wextra -Werror ctests/consumers/imbalance.c -o "$scratch/app" -I"$TEST_PREFIX/include" -L"$TEST_PREFIX/lib" -lpapi
+cc -g -Wall -Wextra -Werror ctests/release/consumers/imbalance.c -o "$scratch/app" -I"$TEST_PREFIX/include" -L"$TEST_PREFIX/lib" -lpapi
 declare -A tools=(
     [global-arrays]="mpicc mpirun pkg-config $debian_libdir/libga-openmpi.a"
     [install]=pkg-config

@@ -10,17 +10,17 @@ papi=$TEST_PREFIX/bin/papi
 compile() { cc -std=gnu11 -D_GNU_SOURCE -pthread -Wall -Wextra -Werror -g -Ictests/harness -I"$TEST_PREFIX/include" "$@"; }
 libraries=("$scratch/harness.a" -L"$TEST_PREFIX/lib" -lpapi -lsde -ldl)
 mkdir "$scratch/faults"
-compile ctests/faults/programs/workload.c -o "$TEST_WORKLOAD"
+compile ctests/library/faults/programs/workload.c -o "$TEST_WORKLOAD"
 for program in exhaustion heap; do
-    compile "ctests/faults/programs/$program.c" -o "$scratch/faults/$program" "${libraries[@]}"
+    compile "ctests/library/faults/programs/$program.c" -o "$scratch/faults/$program" "${libraries[@]}"
 done
-compile ctests/faults/*.c -o "$scratch/faults/inject" "${libraries[@]}"
+compile ctests/library/faults/*.c -o "$scratch/faults/inject" "${libraries[@]}"
 for program in "$scratch"/faults/*; do
     with_our_libraries "$program" || echo "FAIL faults/${program##*/}: it ended with status $?"
 done
 
 the_injection_finds_each_mutation() {
-    compile -shared -fPIC ctests/faults/programs/mutant.c -o "$work/mutant.so" -ldl
+    compile -shared -fPIC ctests/library/faults/programs/mutant.c -o "$work/mutant.so" -ldl
     ulimit -c 0
     for mutation in hides remembers leaks crashes; do
         TEST_FAULTS=0 MUTATION=$mutation LD_PRELOAD=$work/mutant.so \

@@ -20,7 +20,7 @@ run_parts() {
     local folder=$scratch/$1 status=0 part
     mkdir "$folder"
     gfortran "-f$1" -std=f2008 -ffree-line-length-none -Wall -Wextra -Werror -J "$folder" -I"$TEST_PREFIX/include" \
-        ctests/fortran/calls.F90 "$scratch/harness.a" -L"$TEST_PREFIX/lib" -lpapi -pthread -ldl -o "$folder/calls"
+        ctests/library/fortran/calls.F90 "$scratch/harness.a" -L"$TEST_PREFIX/lib" -lpapi -pthread -ldl -o "$folder/calls"
     # The program exits with 77 where the kernel refuses all counting.
     with_our_libraries "$folder/calls" >"$folder/why" 2>&1 || status=$?
     if ((status == 77)); then

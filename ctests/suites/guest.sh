@@ -11,7 +11,7 @@ fi
 job=$scratch/job
 install_for_guest_quickly "$scratch/prefix"
 mkdir "$job"
-cp ctests/harness/{run,compare}-programs ctests/upstream/run-tests "$job"
+cp ctests/harness/{run,compare}-programs ctests/compatibility/upstream/run-tests "$job"
 
 cross=(OUT="$job" CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar)
 build_programs behaviour hardware presets "${cross[@]}" TEST_PREFIX="$scratch/prefix"
@@ -32,15 +32,15 @@ check has_a_pmu grep -q '^PASS guest/hardware/user_reads/the_owning_thread' "$sc
 presets_count="hardware/counters a_loop_takes_two_instructions_an_iteration overflow_on_cycles_comes_at_every_threshold
     hardware/libpfm presets_count_without_libpfm presets_do_not_load_libpfm
     hardware/presets every_preset_that_is_available_counts || [ \$? = 1 ]"
-ctests/presets/encodings "$TEST_PREFIX/bin/papi_decode" '^arm' >"$job/encodings"
+ctests/library/presets/encodings "$TEST_PREFIX/bin/papi_decode" '^arm' >"$job/encodings"
 GUEST_CPU=neoverse-n1 boot guest/neoverse-n1 "cut -d, -f1 encodings | presets/encode | diff encodings - &&
     [ -s encodings ] && echo PASS arm_encodings_are_libpfms || echo FAIL arm_encodings_are_libpfms
     $presets_count"
 GUEST_CPU=max,pauth=off boot guest/max "$presets_count"
 
 if needs upstream "$debian_examples/ctests" aarch64-linux-gnu-gfortran; then
-    mapfile -t tests < <(grep -v '^#' ctests/upstream/guest.txt)
-    make --silent --no-print-directory -C ctests/upstream -j "$(nproc)" OUT="$job" TESTS="${tests[*]}" \
+    mapfile -t tests < <(grep -v '^#' ctests/compatibility/upstream/guest.txt)
+    make --silent --no-print-directory -C ctests/compatibility/upstream -j "$(nproc)" OUT="$job" TESTS="${tests[*]}" \
         CROSS=aarch64-linux-gnu- PAPI_PREFIX="$guest_papi"
     # Many of them run for a fixed time, which a slower clock fills with fewer instructions.
     GUEST_SHIFT=5 boot guest "./run-tests /opt/lib /job/tests ${tests[*]}"

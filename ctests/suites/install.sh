@@ -4,7 +4,7 @@ source ctests/harness/suite.sh
 
 lib=$TEST_PREFIX/lib
 versions=(7.0 7.1 7.2 7.3)
-consumer=(cc -Wall -Wextra -Werror ctests/consumers/count.c)
+consumer=(cc -Wall -Wextra -Werror ctests/release/consumers/count.c)
 system_libraries=(-lpthread -ldl -lrt -lm)
 
 exported() { nm --dynamic --defined-only "$1" | awk '{ print $3 }' | sort -u; }
@@ -72,7 +72,7 @@ the_archive_goes_into_a_shared_library() {
 }
 
 links_beside_another_rust_archive() {
-    rustc --edition 2024 --crate-type staticlib -O -C lto=fat ctests/consumers/neighbour.rs -o "$work/neighbour.a"
+    rustc --edition 2024 --crate-type staticlib -O -C lto=fat ctests/release/consumers/neighbour.rs -o "$work/neighbour.a"
     local both=("${consumer[@]}" -I"$TEST_PREFIX/include" "-Wl,--require-defined=neighbour_catches_a_panic" -o "$work/count")
     "${both[@]}" "$lib/libpapi.a" "$work/neighbour.a" "${system_libraries[@]}"
     "$work/count"
@@ -90,7 +90,7 @@ are_linked_as_named() {
 
 # builds_with_pkg_config COMPILER SOURCE. xargs splits pkg-config's words as a shell would.
 builds_with_pkg_config() {
-    local compile=("$1" -Wall -Wextra -Werror "$PWD/ctests/consumers/$2")
+    local compile=("$1" -Wall -Wextra -Werror "$PWD/ctests/release/consumers/$2")
     cd "$work"
     export PKG_CONFIG_LIBDIR=$prefix/lib/pkgconfig LD_LIBRARY_PATH=$prefix/lib
     pkg-config --atleast-version=7.2 papi
@@ -101,7 +101,7 @@ builds_with_pkg_config() {
 
 # builds_with_cmake LANGUAGE SOURCE: a project that has this language alone.
 builds_with_cmake() {
-    cmake -S ctests/consumers -B "$work" -DCMAKE_PREFIX_PATH="$prefix" -DLANGUAGE="$1" -DSOURCE="$2"
+    cmake -S ctests/release/consumers -B "$work" -DCMAKE_PREFIX_PATH="$prefix" -DLANGUAGE="$1" -DSOURCE="$2"
     MAKEFLAGS='' cmake --build "$work"
     are_linked_as_named
 }

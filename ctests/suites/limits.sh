@@ -30,7 +30,7 @@ nested() { echo "$(repeated "$1" '(')$2$(repeated "$1" ')')"; }
 # The library goes on without what it refuses.
 definitions_are_bounded() {
     cd "$work"
-    cc -Wall -Wextra -Werror "$OLDPWD/ctests/consumers/count.c" -o count \
+    cc -Wall -Wextra -Werror "$OLDPWD/ctests/release/consumers/count.c" -o count \
         -I"$TEST_PREFIX/include" -L"$TEST_PREFIX/lib" "-Wl,-rpath,$TEST_PREFIX/lib" -lpapi
     warns() { PAPI_USER_EVENTS_FILE=${2:-file} gives 0 "$1" ./count; }
     warns 'at most 4 MiB' /dev/zero

@@ -3,7 +3,7 @@
 source ctests/harness/suite.sh
 
 lib=$TEST_PREFIX/lib
-sources=$PWD/ctests/markers
+sources=$PWD/ctests/tools/markers
 likwid_h=/usr/include/likwid-marker.h
 nvtx_h=$nvtx/nvidia/cu13/include/nvtx3/nvToolsExt.h
 strict=(-Wall -Wextra -Werror)

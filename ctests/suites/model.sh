@@ -4,7 +4,7 @@
 source ctests/harness/suite.sh
 
 compile=(cc -std=gnu11 -D_GNU_SOURCE -pthread -Wall -Wextra -Werror -Ictests/harness)
-"${compile[@]}" -shared -fPIC ctests/model/preload/pmu.c -o "$scratch/pmu.so"
+"${compile[@]}" -shared -fPIC ctests/compatibility/model/preload/pmu.c -o "$scratch/pmu.so"
 export MODEL_PAPI_PRELOAD PAPI_CSV_EVENT_FILE=$scratch/presets.csv
 
 # build_against INCLUDE_FOLDER LIBDIR BINDIR
@@ -12,10 +12,10 @@ build_against() {
     local libpfm
     libpfm=$(libpfm_for "$3") || true
     papi_libdir=$2 MODEL_PAPI_PRELOAD="$scratch/pmu.so $libpfm"
-    "${compile[@]}" -isystem "$1" ctests/model/*.c ctests/harness/{check,counting,machine}.c -o "$scratch/model" -L"$2" -lpapi -lsde
+    "${compile[@]}" -isystem "$1" ctests/compatibility/model/*.c ctests/harness/{check,counting,machine}.c -o "$scratch/model" -L"$2" -lpapi -lsde
     # PAPI takes only the definitions for this CPU, by libpfm's name for it.
     { LD_PRELOAD=$libpfm "$3/papi_component_avail" || true; } | sed -n 's/.*PMUs supported: //p' | head -n 1 | tr -s ', ' '\n' |
-        sed 's/^/CPU,/' | cat - ctests/model/presets.csv >"$PAPI_CSV_EVENT_FILE"
+        sed 's/^/CPU,/' | cat - ctests/compatibility/model/presets.csv >"$PAPI_CSV_EVENT_FILE"
 }
 
 model() { LD_LIBRARY_PATH=$papi_libdir "$scratch/model" "$papi_libdir" "$TEST_PREFIX/lib" "$@"; }
@@ -44,7 +44,7 @@ finds() {
 if needs 7.0 /usr/include/{papi,sde_lib}.h "$debian_papi" /usr/bin/papi_component_avail; then
     build_against /usr/include "$debian_libdir" /usr/bin
     if compare 7.0 150; then
-        "${compile[@]}" -shared -fPIC ctests/model/preload/mutant.c -o "$scratch/mutant.so"
+        "${compile[@]}" -shared -fPIC ctests/compatibility/model/preload/mutant.c -o "$scratch/mutant.so"
         check finds_a_wrong_status finds status PAPI_destroy_eventset
         check finds_a_wrong_state finds state PAPI_cleanup_eventset
         check finds_a_wrong_count finds count PAPI_accum

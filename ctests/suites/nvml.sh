@@ -1,27 +1,27 @@
 # shellcheck shell=bash
-# The nvml component, and GPUs in sysdetect, on doubles of NVIDIA's libraries.
-source ctests/doubles/suite.sh
+# The nvml component, and GPUs in sysdetect, on mocks of NVIDIA's libraries.
+source ctests/gpu/mocks/suite.sh
 
 unset PAPI_NVML_MAIN
-build_on_doubles nvml -ldouble
-with_libraries "$TEST_DOUBLES/lib" ctests/harness/run-programs "$scratch/nvml"
+build_on_mocks nvml -lmock
+with_libraries "$TEST_MOCKS/lib" ctests/harness/run-programs "$scratch/nvml"
 
 papi_nvml_main_chooses_the_library() {
-    cp "$TEST_DOUBLES/lib/libnvidia-ml.so.1" "$work/renamed.so"
+    cp "$TEST_MOCKS/lib/libnvidia-ml.so.1" "$work/renamed.so"
     PAPI_NVML_MAIN=$work/renamed.so "$TEST_PREFIX/bin/papi_native_avail" -i nvml::: >"$work/listing"
-    grep -F '| nvml:::NVIDIA_Double_GA100:device_1:power ' "$work/listing"
+    grep -F '| nvml:::NVIDIA_Mock_GA100:device_1:power ' "$work/listing"
 }
 
 papi_hardware_avail_describes_the_gpus() {
-    with_libraries "$TEST_DOUBLES/lib" "$TEST_PREFIX/bin/papi_hardware_avail" >"$work/ours"
+    with_libraries "$TEST_MOCKS/lib" "$TEST_PREFIX/bin/papi_hardware_avail" >"$work/ours"
     grep -E '^NVIDIA +\(2\)$' "$work/ours"
     grep -E '^Compute capability +: 9\.0$' "$work/ours"
 }
 
 papis_utility_prints_the_same() {
     ln -s "$TEST_PREFIX/lib/libpapi.so.7.2" "$work"
-    diff <(with_libraries "$TEST_DOUBLES/lib" "$TEST_PREFIX/bin/papi_hardware_avail") \
-        <(with_libraries "$TEST_DOUBLES/lib" env LD_PRELOAD="$work/libpapi.so.7.2" "$papi_72/bin/papi_hardware_avail")
+    diff <(with_libraries "$TEST_MOCKS/lib" "$TEST_PREFIX/bin/papi_hardware_avail") \
+        <(with_libraries "$TEST_MOCKS/lib" env LD_PRELOAD="$work/libpapi.so.7.2" "$papi_72/bin/papi_hardware_avail")
 }
 
 check papi_nvml_main_chooses_the_library papi_nvml_main_chooses_the_library

@@ -2,7 +2,7 @@
 # papi record on OpenMP programs from clang, gcc and gfortran.
 source ctests/harness/suite.sh
 
-sources=$PWD/ctests/openmp
+sources=$PWD/ctests/tools/openmp
 papi=$TEST_PREFIX/bin/papi
 strict=(-O2 -g -Wall -Wextra -Werror)
 llvm=(--openmp-runtime llvm)

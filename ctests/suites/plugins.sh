@@ -42,18 +42,18 @@ a_plugin_that_would_abort_does_not_build() {
 }
 
 # variant FILE COMPILER_ARGUMENT...
-variant() { cc -Wall -Wextra -Werror -shared -fPIC ctests/plugins/version_1.c -o "$TEST_PLUGINS/$1" "${@:2}"; }
+variant() { cc -Wall -Wextra -Werror -shared -fPIC ctests/components/plugins/version_1.c -o "$TEST_PLUGINS/$1" "${@:2}"; }
 
 build_plugins() {
     mkdir -p "$TEST_PLUGINS"/{frozen,copy,eager,locks,panics,refused/folder.so}
     ln -s "$lib/papi/examples" "$TEST_PLUGINS/example"
-    cp ctests/plugins/panics.rs "$author/examples"
+    cp ctests/components/plugins/panics.rs "$author/examples"
     printf '[[example]]\nname = "panics"\ncrate-type = ["cdylib"]\n' >>"$author/Cargo.toml"
     cargo_as_author rustc --example panics -- -D warnings
     cp "$author/target/debug/examples/libpanics.so" "$TEST_PLUGINS/panics"
     variant frozen/libfrozen.so
     variant copy/libcopy.so
-    variant eager/libeager.so -I"$TEST_PREFIX/include" ctests/plugins/eager.c
+    variant eager/libeager.so -I"$TEST_PREFIX/include" ctests/components/plugins/eager.c
     variant locks/liblocks.so -DNAME='"locks"' -DFLAGS=LOCKS
     variant refused/libnewer.so -DVERSION=2
     variant refused/libincomplete.so -DCLOSE=NULL
@@ -100,7 +100,7 @@ with_our_libraries ctests/harness/run-programs "$scratch/plugins"
 # Linked statically, since the loader ignores LD_LIBRARY_PATH too. It runs as nobody, who must be able
 # to read the plug-in, or there would be nothing to ignore.
 program=$scratch/privileged
-cc -Wall -Wextra -Werror -I"$TEST_PREFIX/include" ctests/plugins/privileged.c "$lib/libpapi.a" -lpthread -ldl -lrt -lm -o "$program"
+cc -Wall -Wextra -Werror -I"$TEST_PREFIX/include" ctests/components/plugins/privileged.c "$lib/libpapi.a" -lpthread -ldl -lrt -lm -o "$program"
 cp "$program" "$program-set-uid"
 cp -L "$lib/papi/examples/libexample.so" "$scratch"
 chmod go+x "$scratch"

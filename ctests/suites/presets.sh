@@ -3,7 +3,7 @@
 source ctests/harness/suite.sh
 
 decode=$TEST_PREFIX/bin/papi_decode
-sample=$PWD/ctests/presets/sample.csv
+sample=$PWD/ctests/library/presets/sample.csv
 # A set-uid program ignores LD_LIBRARY_PATH.
 build_programs presets LDFLAGS="-Wl,-rpath,'$TEST_PREFIX/lib'"
 with_new_libpfm() { LD_PRELOAD=$papi_72/lib/libpfm.so.4 "$@"; }
@@ -12,8 +12,8 @@ with_new_libpfm() { LD_PRELOAD=$papi_72/lib/libpfm.so.4 "$@"; }
 x86_encodings_are_libpfms() {
     local line
     # This libpfm knows neither Sierra Forest nor the hybrids after Raptor Lake.
-    ctests/presets/encodings "$decode" . | grep -vE '^(arm|srf|mtl|arl|lnl)' >"$work/all"
-    grep '^[^#]' ctests/presets/beyond_libpfm.txt >"$work/beyond"
+    ctests/library/presets/encodings "$decode" . | grep -vE '^(arm|srf|mtl|arl|lnl)' >"$work/all"
+    grep '^[^#]' ctests/library/presets/beyond_libpfm.txt >"$work/beyond"
     while read -r line; do
         grep -qxE "$line" "$work/all" || fail "no table has $line"
     done <"$work/beyond"
@@ -28,7 +28,7 @@ if [[ $(uname -m) != x86_64 ]]; then
 elif needs tables python3 "$papi_presets"; then
     check x86_encodings_are_libpfms x86_encodings_are_libpfms
     check tables_have_the_presets_of_papi with_new_libpfm \
-        python3 -B ctests/presets/compare_tables_test.py "$decode" "$scratch/presets/encode" "$papi_presets"
+        python3 -B ctests/library/presets/compare_tables_test.py "$decode" "$scratch/presets/encode" "$papi_presets"
 fi
 
 an_unknown_cpu_gets_generic_presets_and_a_note() {
@@ -43,7 +43,7 @@ check an_unknown_cpu_gets_generic_presets_and_a_note an_unknown_cpu_gets_generic
 needs_perf_events definitions || exit 0
 
 the_sample_keeps_its_meaning() {
-    PAPI_CSV_EVENT_FILE=$sample "$decode" -a 2>"$work/remarks" | diff ctests/presets/sample.decoded -
+    PAPI_CSV_EVENT_FILE=$sample "$decode" -a 2>"$work/remarks" | diff ctests/library/presets/sample.decoded -
     if grep warning "$work/remarks"; then fail "the sample has a bad line"; fi
     PAPI_USER_EVENTS_FILE=$sample "$TEST_PREFIX/bin/papi_avail" -a >"$work/listing"
     grep -A3 'User Defined Events' "$work/listing" | grep '^FAULTS  *0xc0000000  No   Page faults, of both kinds$'
@@ -61,7 +61,7 @@ the_groups_show_the_uncore() {
     done
     (cd "$work" && unshare --mount sh -c 'mount --bind devices /sys/bus/event_source/devices && exec "$@"' sh \
         "$TEST_PREFIX/bin/papi" stat -g memory,cache --csv sheet true)
-    python3 -B ctests/presets/uncore_metrics_test.py "$work/sheet"
+    python3 -B ctests/library/presets/uncore_metrics_test.py "$work/sheet"
 }
 if ((EUID != 0)) || ! unshare --mount true 2>/dev/null; then
     skip the_groups_show_the_uncore "this user may not mount and count a whole CPU"

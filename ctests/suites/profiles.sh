@@ -5,7 +5,7 @@ source ctests/harness/suite.sh
 source ctests/harness/browser.sh
 
 papi=$TEST_PREFIX/bin/papi
-sources=$PWD/ctests/profiles
+sources=$PWD/ctests/tools/profiles
 sample=$PWD/utils/report/tests/samples/profile-1.json
 strict=(-Wall -Wextra -Werror)
 cxx=(g++ "${strict[@]}" -O2 -g -pthread "$sources/names.cpp")

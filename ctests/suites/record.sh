@@ -5,7 +5,7 @@ source ctests/harness/suite.sh
 needs_perf_events all || exit 0
 needs all g++ || exit 0
 papi=$TEST_PREFIX/bin/papi
-sources=$PWD/ctests/record
+sources=$PWD/ctests/tools/record
 flags=(-O2 -g -fomit-frame-pointer -Wall -Wextra -Werror -pthread)
 with_libsde=(-I"$TEST_PREFIX/include" -L"$TEST_PREFIX/lib" -lsde "-Wl,-rpath,$TEST_PREFIX/lib")
 cc "${flags[@]}" "$sources/split.c" -o "$scratch/split" "${with_libsde[@]}"
@@ -122,10 +122,10 @@ most_samples_make_no_system_call() {
 }
 
 a_child_that_is_not_followed_is_no_silent_gap() {
-    cc -static ctests/stat/busy.c -o "$work/static"
+    cc -static ctests/tools/stat/busy.c -o "$work/static"
     record sh -c "$work/static && true"
     grep 'CPU time that the profile lacks' "$work/messages"
-    cc ctests/stat/busy.c -o "$work/dynamic"
+    cc ctests/tools/stat/busy.c -o "$work/dynamic"
     record sh -c "$work/dynamic && true"
     ! grep 'CPU time that the profile lacks' "$work/messages"
 }

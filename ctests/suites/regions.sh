@@ -4,7 +4,7 @@ source ctests/harness/suite.sh
 
 lib=$TEST_PREFIX/lib
 samples=$PWD/src/highlevel/tests/reports
-build=(cc -Wall -Wextra -Werror ctests/consumers/regions.c -I"$TEST_PREFIX/include")
+build=(cc -Wall -Wextra -Werror ctests/release/consumers/regions.c -I"$TEST_PREFIX/include")
 "${build[@]}" -L"$lib" -lpapi -lsde -o "$scratch/program"
 # The library registers its events after the first region has begun, and one of them never.
 export PAPI_EVENTS=perf::TASK-CLOCK,sde:::solver::work,sde:::solver::residual,sde:::solver::misspelt

@@ -5,7 +5,7 @@ source ctests/harness/browser.sh
 
 papi=$TEST_PREFIX/bin/papi
 tests=$PWD/utils/report/tests
-build=(cc -Wall -Wextra -Werror "$PWD/ctests/consumers/imbalance.c" -o program)
+build=(cc -Wall -Wextra -Werror "$PWD/ctests/release/consumers/imbalance.c" -o program)
 ours=(-I"$TEST_PREFIX/include" -L"$TEST_PREFIX/lib" "-Wl,-rpath,$TEST_PREFIX/lib" -lpapi)
 
 # shows_the_imbalance FOLDER: of the page faults, which the first call of a region may add a few to.

@@ -42,13 +42,13 @@ a_library_is_listed_without_being_run() {
 
 a_producer_may_be_loaded_late_and_privately() {
     build_solver
-    cc "${strict[@]}" ctests/sde_clients/host.c -o "$work/host" "${helpers[@]}" -lpapi -ldl
+    cc "${strict[@]}" ctests/components/sde_clients/host.c -o "$work/host" "${helpers[@]}" -lpapi -ldl
     with_our_libraries "$work/host" "$work/libsolver.so"
 }
 
 # links_statically LINKER_ARGUMENT...: the tests of overflow need both halves to find each other.
 links_statically() {
-    cc "${strict[@]}" ctests/sde_pairings/our_libpapi.c -o "$work/tests" "${helpers[@]}" "$@" "${system_libraries[@]}"
+    cc "${strict[@]}" ctests/components/sde_pairings/our_libpapi.c -o "$work/tests" "${helpers[@]}" "$@" "${system_libraries[@]}"
     LD_LIBRARY_PATH=$lib "$work/tests"
 }
 
@@ -66,15 +66,15 @@ builds_with_cmake() {
 
 works_from_cxx() {
     for standard in c++11 c++20; do
-        c++ -std=$standard -pedantic "${strict[@]}" ctests/sde_clients/producer.cpp -o "$work/producer" -lpapi -lsde
+        c++ -std=$standard -pedantic "${strict[@]}" ctests/components/sde_clients/producer.cpp -o "$work/producer" -lpapi -lsde
         with_our_libraries "$work/producer"
     done
 }
 
 works_from_fortran() {
-    cc "${strict[@]}" -D_GNU_SOURCE -Ictests/harness -c ctests/sde_clients/value.c -o "$work/value.o"
+    cc "${strict[@]}" -D_GNU_SOURCE -Ictests/harness -c ctests/components/sde_clients/value.c -o "$work/value.o"
     gfortran -std=f2003 "${strict[@]}" -J"$work" -c "$TEST_PREFIX/include/sde_F.F90" -o "$work/sde_F.o"
-    gfortran -std=f2008 "${strict[@]}" -J"$work" ctests/sde_clients/producer.F90 "$work"/*.o -o "$work/producer" \
+    gfortran -std=f2008 "${strict[@]}" -J"$work" ctests/components/sde_clients/producer.F90 "$work"/*.o -o "$work/producer" \
         "$scratch/harness.a" -lpapi -lsde
     with_our_libraries "$work/producer"
 }
@@ -110,7 +110,7 @@ check_with gfortran works_from_fortran
 needs pairings "$debian_papi" "$debian_sde" /usr/include/sde_lib.h "$debian_examples/components/sde" || exit 0
 debian=$scratch/debian
 build_programs sde_pairings OUT="$debian" PAPI_CFLAGS= PAPI_LIBS='-lpapi -lsde'
-make --silent --no-print-directory -C ctests/upstream -j "$(nproc)" OUT="$debian" sde
+make --silent --no-print-directory -C ctests/compatibility/upstream -j "$(nproc)" OUT="$debian" sde
 mapfile -t upstream_tests < <(cd "$debian/tests" && printf '%s\n' sde/*)
 
 # pairing NAME LIBPAPI LIBSDE [PROGRAM]: PAPI's own tests, and ours in PROGRAM, on these two libraries.
@@ -119,7 +119,7 @@ pairing() {
     mkdir "$libdir"
     cp -L "$2" "$3" "$libdir"
     {
-        ctests/upstream/run-tests "$libdir" "$debian/tests" "${upstream_tests[@]}"
+        ctests/compatibility/upstream/run-tests "$libdir" "$debian/tests" "${upstream_tests[@]}"
         [[ -z ${4:-} ]] || LD_LIBRARY_PATH=$libdir TEST_LIBDIR=$libdir "$debian/sde_pairings/$4" || (($? == 1))
     } | sed -E "s,^(PASS|FAIL|SKIP) ,&sde/$1/,"
 }
@@ -133,7 +133,7 @@ if needs papis_libsde_7.2 "$papi_72/lib/libsde.so.1"; then
 fi
 
 links_into_papis_archive() {
-    cc ctests/sde_pairings/our_libsde.c -o "$work/tests" -D_GNU_SOURCE -pthread -Ictests/harness "$debian/harness.a" \
+    cc ctests/components/sde_pairings/our_libsde.c -o "$work/tests" -D_GNU_SOURCE -pthread -Ictests/harness "$debian/harness.a" \
         "$debian_libdir/libpapi.a" "$lib/libsde.a" -l:libpfm.so.4 "${system_libraries[@]}"
     "$work/tests"
 }

@@ -5,7 +5,7 @@ source ctests/harness/suite.sh
 
 needs_perf_events all || exit 0
 cc -std=gnu11 -D_GNU_SOURCE -pthread -Wall -Wextra -Werror -g -Ictests/harness -I"$TEST_PREFIX/include" \
-    ctests/soak/*.c "$scratch/harness.a" -o "$scratch/soak" -L"$TEST_PREFIX/lib" -lpapi -lsde
+    ctests/library/soak/*.c "$scratch/harness.a" -o "$scratch/soak" -L"$TEST_PREFIX/lib" -lpapi -lsde
 
 # The threads' caches of freed memory fill slowly, and count as in use.
 export GLIBC_TUNABLES=glibc.malloc.tcache_count=0

@@ -3,15 +3,15 @@
 source ctests/harness/suite.sh
 
 is_as_listed() {
-    ctests/surface/list "$1" >"$work/now"
-    diff -u "ctests/surface/$1.txt" "$work/now" ||
-        fail "if docs/stability.md allows this, run: ctests/surface/list $1 >ctests/surface/$1.txt"
+    ctests/release/surface/list "$1" >"$work/now"
+    diff -u "ctests/release/surface/$1.txt" "$work/now" ||
+        fail "if docs/stability.md allows this, run: ctests/release/surface/list $1 >ctests/release/surface/$1.txt"
 }
 
 each_variable_is_in_the_manual() {
     while read -r name; do
         grep -qw "$name" docs/*.md || fail "no page names $name"
-    done <ctests/surface/variables.txt
+    done <ctests/release/surface/variables.txt
 }
 
 for part in symbols flags variables; do check "$part" is_as_listed "$part"; done

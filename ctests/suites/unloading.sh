@@ -6,19 +6,19 @@ needs_perf_events all || exit 0
 
 lib=$TEST_PREFIX/lib
 strict=(-Wall -Wextra -Werror -pthread -I"$TEST_PREFIX/include" -L"$lib")
-cc "${strict[@]}" ctests/unloading/host.c -o "$scratch/host" -ldl
+cc "${strict[@]}" ctests/library/unloading/host.c -o "$scratch/host" -ldl
 
 hosts() { with_our_libraries timeout 60 "$scratch/host" "$1"; }
 
 # unloads SOURCE LINKER_ARGUMENT...
 unloads() {
-    cc "${strict[@]}" -shared -fPIC "ctests/unloading/$1" -o "$work/libplugin.so" "${@:2}" -ldl -lrt -lm
+    cc "${strict[@]}" -shared -fPIC "ctests/library/unloading/$1" -o "$work/libplugin.so" "${@:2}" -ldl -lrt -lm
     hosts "$work/libplugin.so"
 }
 
 # The archive is in a library that only the plug-in needs.
 unloads_as_a_dependency() {
-    cc "${strict[@]}" -shared -fPIC ctests/unloading/counter.c -o "$work/libinner.so" "$lib/libpapi.a" -ldl -lrt -lm
+    cc "${strict[@]}" -shared -fPIC ctests/library/unloading/counter.c -o "$work/libinner.so" "$lib/libpapi.a" -ldl -lrt -lm
     cc -shared -x c /dev/null -x none -o "$work/libplugin.so" -Wl,--no-as-needed "$work/libinner.so"
     hosts "$work/libplugin.so"
 }

@@ -52,7 +52,7 @@ run_utilities 7.0 /usr/bin
 run_utilities 7.2 "$papi_72/bin"
 
 if needs tests "$debian_examples/ctests" "$debian_papi" /usr/include/papi.h gfortran; then
-    mapfile -t tests < <(grep -v '^#' ctests/upstream/host.txt)
-    make --silent --no-print-directory -C ctests/upstream -j "$(nproc)" OUT="$scratch" TESTS="${tests[*]}"
-    ctests/upstream/run-tests "$TEST_PREFIX/lib" "$scratch/tests" "${tests[@]}"
+    mapfile -t tests < <(grep -v '^#' ctests/compatibility/upstream/host.txt)
+    make --silent --no-print-directory -C ctests/compatibility/upstream -j "$(nproc)" OUT="$scratch" TESTS="${tests[*]}"
+    ctests/compatibility/upstream/run-tests "$TEST_PREFIX/lib" "$scratch/tests" "${tests[@]}"
 fi

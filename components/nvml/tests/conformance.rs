@@ -1,4 +1,4 @@
-//! The kit's conformance suite, on the double of NVML in `ctests/doubles`.
+//! The kit's conformance suite, on the mock of NVML in `ctests/gpu/mocks`.
 
 use std::env;
 use std::ffi::{c_int, c_ulonglong};
@@ -12,7 +12,7 @@ const NO_HEADERS: i32 = 77;
 const BUILD: &str = r#"
     source ctests/harness/references.sh
     [[ -e $cuda_13/include/nvml.h ]] || exit $2
-    make --silent -C ctests/doubles OUT="$1" NVIDIA="$cuda_13" nvml"#;
+    make --silent -C ctests/gpu/mocks OUT="$1" NVIDIA="$cuda_13" nvml"#;
 
 #[test]
 fn the_component_conforms() {
@@ -33,11 +33,10 @@ fn the_component_conforms() {
     let path = folder.path().join("lib/libnvidia-ml.so.1");
     // SAFETY: this is the program's only test, so no other thread reads the environment.
     unsafe { env::set_var("PAPI_NVML_MAIN", &path) };
-    // SAFETY: the double's constructor only reads variables.
-    let double = unsafe { Library::new(&path) }.unwrap();
-    // SAFETY: the type is that of the declaration in double.h.
-    let use_energy =
-        unsafe { double.get::<extern "C" fn(c_int, c_ulonglong)>("double_use_energy") };
+    // SAFETY: the mock's constructor only reads variables.
+    let mock = unsafe { Library::new(&path) }.unwrap();
+    // SAFETY: the type is that of the declaration in mock.h.
+    let use_energy = unsafe { mock.get::<extern "C" fn(c_int, c_ulonglong)>("mock_use_energy") };
     let use_energy = *use_energy.unwrap();
 
     Suite::of(Nvml::default())

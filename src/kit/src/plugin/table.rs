@@ -1,4 +1,4 @@
-//! Version 1 of the C table through which a plug-in is called. `ctests/plugins/version_1.c` is a
+//! Version 1 of the C table through which a plug-in is called. `ctests/components/plugins/version_1.c` is a
 //! frozen copy. Any change to a layout or a number needs a new version, beside this one.
 
 use std::borrow::Cow;
