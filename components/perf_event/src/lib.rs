@@ -41,7 +41,7 @@ impl Component for PerfEvent {
     type Control = Counters;
 
     fn identity(&self) -> Identity {
-        let mut identity = Identity::new("perf_event", "Linux perf_event CPU counters");
+        let mut identity = Identity::new("perf_event", "Events of the cores and of the kernel");
         identity.short_name = "perf";
         identity.bare_names = true;
         identity.attaches = true;

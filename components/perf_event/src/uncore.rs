@@ -40,7 +40,7 @@ impl Component for Uncore {
     fn identity(&self) -> Identity {
         let mut identity = Identity::new(
             "perf_event_uncore",
-            "Linux perf_event CPU uncore and northbridge",
+            "Counters outside the cores: shared caches, memory and links",
         );
         identity.short_name = "peu";
         identity.bare_names = true;

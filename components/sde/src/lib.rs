@@ -63,7 +63,7 @@ impl Component for Sde {
     type Control = control::SdeControl;
 
     fn identity(&self) -> Identity {
-        let mut identity = Identity::new(NAME, "Software Defined Events (SDE) component");
+        let mut identity = Identity::new(NAME, "Events that libraries define in software");
         identity.samples_in_software = true;
         identity
     }
