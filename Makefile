@@ -118,7 +118,7 @@ install-module: all
 	install -D -m 644 packaging/modulefile $(datadir)/modulefiles/rpapi/$(version)
 
 install-docs: all
-	for file in README.md CHANGELOG.md LICENSE docs/*.md $$(find examples -name '*.c' -o -name CMakeLists.txt); do \
+	for file in README.md CHANGELOG.md LICENSE LICENSE-PAPI docs/*.md $$(find examples -name '*.c' -o -name CMakeLists.txt); do \
 		install -D -m 644 $$file $(datadir)/doc/rpapi/$$file || exit; \
 	done
 

@@ -45,6 +45,7 @@ makes_a_tarball() {
     tar --extract --preserve-permissions --file="$(echo "$packages"/*.tar.gz)" --directory="$prefix" --strip-components=1
     diff /dev/null <(find "$prefix" -xtype l -o -lname '/*' -o ! -perm -o=r -o ! -type l -perm /go=w)
     cmp LICENSE "$prefix/share/doc/rpapi/LICENSE"
+    cmp LICENSE-PAPI "$prefix/share/doc/rpapi/LICENSE-PAPI"
     cmp CHANGELOG.md "$prefix/share/doc/rpapi/CHANGELOG.md"
     grep -A3 '^libc [0-9]' "$prefix/share/doc/rpapi/THIRD-PARTY-NOTICES" | grep -x 'Licence: MIT OR Apache-2.0'
     grep -q 'Permission is hereby granted' "$prefix/share/doc/rpapi/THIRD-PARTY-NOTICES"
@@ -73,6 +74,7 @@ the_deb_installs_beside_debians_papi() {
     "${dpkg[@]}" --listfiles libpapi-dev libsde1 papi-tools >/dev/null
     "${dpkg[@]}" --install "$packages"/*.deb
     "${dpkg[@]}" --status rpapi | grep -x 'Status: install ok installed'
+    grep 'University of Tennessee' "$root/usr/share/doc/rpapi/copyright"
     # Nothing else is where a shell, a compiler or the loader would find it.
     diff <(cd "$root/usr" && find . -maxdepth 2 ! -path './share*' | sort) <(printf '%s\n' . ./bin ./bin/papi ./lib ./lib/rpapi)
     diff /dev/null <(find "$root" -xtype l)

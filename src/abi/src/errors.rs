@@ -1,4 +1,5 @@
-//! The texts of the error codes. Programs and scripts match on them, so they are PAPI's.
+//! The texts of the error codes. Programs and scripts match on them, so they are PAPI's,
+//! under the terms in `LICENSE-PAPI`.
 
 use core::ffi::{CStr, c_int};
 
