@@ -13,6 +13,7 @@ with_our_libraries ctests/harness/run-programs "$scratch/sde" "$scratch/sde_pair
 
 exported() { nm --dynamic --defined-only "$1" | awk '{ print $3 }' | sort; }
 build_solver() { cc "${strict[@]}" -shared -fPIC examples/sde/solver.c -o "$work/libsolver.so" -lsde; }
+build_other_release() { cc "${strict[@]}" -shared -fPIC ctests/components/sde_clients/other_release.c -o "$work/libother.so"; }
 prints_the_result() { diff <("$@") - <<<'10 steps, residual 0.5'; }
 
 # The harness gives each test a process, whose status valgrind changes on an error or a leak.
@@ -20,8 +21,8 @@ life_cycle_is_clean_under_valgrind() {
     with_our_libraries valgrind --quiet --error-exitcode=9 --leak-check=full --fair-sched=yes "$scratch/sde/life_cycle"
 }
 
-exports_papis_symbols_and_two_more() {
-    diff <(exported "$lib/libsde.so.1") <( (exported "$debian_sde" && printf '%s\n' sde_extension_v1 sde_observe_increments_v1) | sort)
+exports_papis_symbols_and_one_more() {
+    diff <(exported "$lib/libsde.so.1") <( (exported "$debian_sde" && echo sde_extension) | sort)
     readelf --dynamic "$lib/libsde.so" | grep -F 'Library soname: [libsde.so.1]'
     if readelf --dynamic "$lib/libsde.so" | grep libpapi; then fail "libsde needs libpapi"; fi
 }
@@ -44,6 +45,12 @@ a_producer_may_be_loaded_late_and_privately() {
     build_solver
     cc "${strict[@]}" ctests/components/sde_clients/host.c -o "$work/host" "${helpers[@]}" -lpapi -ldl
     with_our_libraries "$work/host" "$work/libsolver.so"
+}
+
+a_libsde_of_another_release_is_refused_with_the_reason() {
+    build_other_release
+    with_our_libraries env LD_PRELOAD="$work/libother.so" "$TEST_PREFIX/bin/papi_component_avail" |
+        grep -F 'libsde is of another release of rpapi (interface version 9999, not'
 }
 
 # links_statically LINKER_ARGUMENT...: the tests of overflow need both halves to find each other.
@@ -89,18 +96,22 @@ works_from_rust() {
     cc "${strict[@]}" examples/sde/tool.c -o "$work/with_libsde" -Wl,--no-as-needed -lsde "$solver" -lpapi
     prints_the_result with_our_libraries "$work/with_libsde"
     "$TEST_PREFIX/bin/papi_native_avail" -sde "$solver" | grep -F '| sde:::solver::steps '
+    build_other_release
+    if with_our_libraries env LD_PRELOAD="$work/libother.so" "$work/alone" 2>"$work/error"; then fail "it counted"; fi
+    grep -F "solver: the process's libsde is of another release" "$work/error"
 }
 
 check works_from_rust works_from_rust
 check the_example_works the_example_works
 check a_library_is_listed_without_being_run a_library_is_listed_without_being_run
 check a_producer_may_be_loaded_late_and_privately a_producer_may_be_loaded_late_and_privately
+check a_libsde_of_another_release_is_refused_with_the_reason a_libsde_of_another_release_is_refused_with_the_reason
 check static/whole_program links_statically -static -lpapi -lsde
 check static/libsde_alone links_statically "$lib/libsde.a" -lpapi
 check static/libpapi_alone links_statically "$lib/libpapi.a" -lsde
 check_with "$debian_libdir/libsde.a" static/with_papis_libsde links_statically -static -lpapi "$debian_libdir/libsde.a"
 check_with valgrind life_cycle_is_clean_under_valgrind
-check_with "$debian_sde" exports_papis_symbols_and_two_more
+check_with "$debian_sde" exports_papis_symbols_and_one_more
 check_with pkg-config builds_with_pkg_config
 check_with cmake builds_with_cmake
 check_with c++ works_from_cxx

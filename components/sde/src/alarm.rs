@@ -6,32 +6,17 @@
 
 #![forbid(unsafe_code)]
 
-use std::ffi::{CStr, c_longlong};
+use std::ffi::c_longlong;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicU32};
 
 use rpapi_engine::overflow::Notifier;
-
-use crate::libsde;
 
 const SILENT: u32 = u32::MAX;
 /// As `zero`: the next total that is reported is the one to count from.
 const UNCALIBRATED: i64 = i64::MIN;
 
 static ALARMS: boxcar::Vec<Alarm> = boxcar::Vec::new();
-static DIVERSIONS: boxcar::Vec<(String, Diversion)> = boxcar::Vec::new();
-
-type Diversion = Box<dyn Fn(i64) + Send + Sync>;
-
-/// For a profiler, which wants the stack of the thread that increments a created counter and not that
-/// of the set's owner. From the next arming of `LIBRARY::name` on, that thread calls `take` with the
-/// amount, perhaps in a signal handler, and the owner is not notified.
-///
-/// A libsde that reports only totals leaves open which of two simultaneous threads added what.
-pub fn divert_increments(name: &str, take: impl Fn(i64) + Send + Sync + 'static) {
-    DIVERSIONS.push((name.into(), Box::new(take)));
-    libsde::observe_increments(note_increment);
-}
 
 #[derive(Default)]
 pub(crate) struct Alarm {
@@ -44,10 +29,6 @@ pub(crate) struct Alarm {
     zero: AtomicI64,
     deadline: AtomicI64,
     latest: AtomicI64,
-    /// An index into `DIVERSIONS`, or beyond.
-    diversion: AtomicUsize,
-    /// libsde tells of each increment, so amounts need not be worked out from totals.
-    hears_amounts: AtomicBool,
 }
 
 /// The first multiple of the threshold above `growth`, so that lateness does not add up.
@@ -62,30 +43,19 @@ fn running_alarms(code: u32) -> impl Iterator<Item = &'static Alarm> {
     alarms.filter(move |alarm| code != SILENT && alarm.code.load(Acquire) == code)
 }
 
-extern "C" fn note_increment(code: u32, amount: c_longlong) {
-    for alarm in running_alarms(code) {
-        if let Some(take) = alarm.diversion() {
-            if !alarm.hears_amounts.load(Relaxed) {
-                alarm.hears_amounts.store(true, Relaxed);
-            }
-            take(amount);
-        }
-    }
-}
-
 /// `papi_sde_check_overflow_status`: libsde reports the new total of a created counter.
 pub extern "C" fn check_overflow_status(code: u32, total: c_longlong) {
     for alarm in running_alarms(code) {
         match alarm.zero.load(Relaxed) {
             UNCALIBRATED => drop(alarm.calibrate(total)),
-            zero => alarm.report_own_change(total.wrapping_sub(zero)),
+            zero => alarm.report(total.wrapping_sub(zero)),
         }
     }
 }
 
 impl Alarm {
     /// A silent alarm, until [`release`](Self::release).
-    pub(crate) fn take(name: &CStr, threshold: i64, notifier: Notifier) -> &'static Self {
+    pub(crate) fn take(threshold: i64, notifier: Notifier) -> &'static Self {
         let free = ALARMS
             .iter()
             .map(|(_, alarm)| alarm)
@@ -99,11 +69,6 @@ impl Alarm {
         });
         alarm.notifier.store(notifier.to_raw(), Relaxed);
         alarm.threshold.store(threshold, Relaxed);
-        let diversions = DIVERSIONS.iter();
-        let diversions = diversions.filter(|(_, (event, _))| event.as_bytes() == name.to_bytes());
-        let index = diversions.last().map_or(usize::MAX / 2, |(index, _)| index);
-        alarm.diversion.store(index, Relaxed);
-        alarm.hears_amounts.store(false, Relaxed);
         alarm
     }
 
@@ -149,22 +114,6 @@ impl Alarm {
         self.deadline.load(SeqCst) - self.threshold()
     }
 
-    fn diversion(&self) -> Option<&'static Diversion> {
-        let entry = DIVERSIONS.get(self.diversion.load(Relaxed));
-        entry.map(|(_, take)| take)
-    }
-
-    /// Like `report`, on the thread that made the change.
-    fn report_own_change(&self, growth: i64) {
-        let Some(take) = self.diversion() else {
-            return self.report(growth);
-        };
-        if !self.hears_amounts.load(Relaxed) {
-            let earlier = self.latest.fetch_max(growth, SeqCst);
-            take(growth.saturating_sub(earlier).max(0));
-        }
-    }
-
     /// On the owning thread, the program's handler runs inside this.
     pub(crate) fn report(&self, growth: i64) {
         self.latest.store(growth, Release);
@@ -196,22 +145,13 @@ mod tests {
 
 #[cfg(test)]
 mod models {
-    use std::cell::RefCell;
     use std::model::{Needs, check, race};
 
     use super::*;
 
-    thread_local! {
-        /// A model's threads share this.
-        static TOLD: RefCell<Vec<i64>> = const { RefCell::new(Vec::new()) };
-    }
-
-    /// A silent alarm with a threshold of 100, which tells `TOLD` of increments.
+    /// A silent alarm with a threshold of 100.
     fn alarm() -> &'static Alarm {
-        divert_increments("L::model", |amount| {
-            TOLD.with_borrow_mut(|told| told.push(amount));
-        });
-        Alarm::take(c"L::model", 100, Notifier::from_raw(0))
+        Alarm::take(100, Notifier::from_raw(0))
     }
 
     #[test]
@@ -226,28 +166,15 @@ mod models {
     }
 
     #[test]
-    fn totals_from_two_threads_become_amounts_that_add_up() {
-        let alarm = alarm();
-        check(Needs::Atomicity, move || {
-            alarm.start(0, Some(0));
-            let report = |total| check_overflow_status(0, total);
-            race(|| report(100), || [101, 250].map(report));
-            assert_eq!(TOLD.take().iter().sum::<i64>(), 250);
-        });
-    }
-
-    #[test]
     fn a_report_during_a_start_counts_from_that_start() {
         let alarm = alarm();
         check(Needs::Ordering, move || {
-            let report = || {
-                check_overflow_status(0, 1050);
-                // The diversion keeps that report from the deadline.
-                running_alarms(0).any(|alarm| alarm.passes_deadline(50))
-            };
-            let ((), crossed) = race(|| alarm.start(0, Some(1000)), report);
-            assert_eq!((crossed, alarm.passed()), (false, 0));
-            assert!(matches!(TOLD.take()[..], [] | [50]));
+            race(
+                || alarm.start(0, Some(1000)),
+                || check_overflow_status(0, 1050),
+            );
+            assert_eq!(alarm.passed(), 0);
+            assert!(matches!(alarm.latest(), 0 | 50));
         });
     }
 }

@@ -14,8 +14,6 @@ use crate::{Event, exit, native};
 pub struct SdeControl {
     libsde: &'static Libsde,
     members: Vec<Member>,
-    /// One for each member if all are plain variables, as they mostly are; otherwise none.
-    shortcuts: Vec<native::Shortcut>,
 }
 
 struct Member {
@@ -32,11 +30,10 @@ fn not_in_a_handler() -> Error {
 }
 
 impl Member {
-    fn start(&mut self, shortcuts: &mut Vec<native::Shortcut>) -> Result<i64> {
+    fn start(&mut self) -> Result<i64> {
         let (raw, total) = match &mut self.reader {
             Reader::Native(reader) => {
                 let (raw, total) = reader.start()?;
-                shortcuts.extend(reader.shortcut(total));
                 (raw, Some(total))
             }
             Reader::Shared(_) if in_handler() => return Err(not_in_a_handler()),
@@ -104,7 +101,6 @@ impl SdeControl {
         Self {
             libsde,
             members: Vec::new(),
-            shortcuts: Vec::new(),
         }
     }
 
@@ -115,26 +111,7 @@ impl SdeControl {
             .map(|sampling| Watch::new(self.libsde, name, code, sampling))
             .transpose()?;
         self.members.push(Member { reader, watch });
-        // Here, because a start must not allocate.
-        self.shortcuts.clear();
-        self.shortcuts.reserve(self.members.len());
         Ok(())
-    }
-
-    #[inline(never)]
-    fn read_members(&mut self, values: &mut [i64]) -> Result<()> {
-        let mut has_copies = false;
-        for (member, value) in self.members.iter_mut().zip(&mut *values) {
-            match member.number()? {
-                Some(number) => *value = number,
-                None => has_copies = true,
-            }
-        }
-        if has_copies {
-            self.read_copies(values)
-        } else {
-            Ok(())
-        }
     }
 
     /// Copies are made after the numbers are read. So a series is never shorter than the `:CNT`
@@ -172,36 +149,26 @@ impl Control for SdeControl {
     }
 
     fn start(&mut self, values: &mut [i64]) -> Result<()> {
-        self.shortcuts.clear();
-        let started = self
-            .members
-            .iter_mut()
-            .zip(values)
-            .try_for_each(|(member, value)| {
-                member.start(&mut self.shortcuts).map(|raw| *value = raw)
-            });
-        if self.shortcuts.len() != self.members.len() {
-            self.shortcuts.clear();
-        }
+        let mut members = self.members.iter_mut().zip(values);
+        let started =
+            members.try_for_each(|(member, value)| member.start().map(|raw| *value = raw));
         started.inspect_err(|_| self.members.iter_mut().for_each(Member::stop))
     }
 
     #[inline]
     fn read(&mut self, values: &mut [i64], _: Caller) -> Result<()> {
-        let read = |(shortcut, value): (&native::Shortcut, &mut i64)| {
-            shortcut.read().map(|raw| *value = raw)
-        };
-        if self.shortcuts.len() == values.len()
-            && self
-                .shortcuts
-                .iter()
-                .zip(&mut *values)
-                .try_for_each(read)
-                .is_some()
-        {
-            return Ok(());
+        let mut has_copies = false;
+        for (member, value) in self.members.iter_mut().zip(&mut *values) {
+            match member.number()? {
+                Some(number) => *value = number,
+                None => has_copies = true,
+            }
         }
-        self.read_members(values)
+        if has_copies {
+            self.read_copies(values)
+        } else {
+            Ok(())
+        }
     }
 
     /// An event that fails keeps its last value here, so that the others still overflow. The
@@ -253,7 +220,6 @@ impl Control for SdeControl {
         if self.members.iter().any(refuses) {
             return Err(cannot_write());
         }
-        self.shortcuts.clear();
         let mut members = self.members.iter_mut().zip(values);
         members.try_for_each(|(member, &value)| member.write(value))
     }

@@ -19,8 +19,8 @@ mod shared;
 mod source;
 mod watch;
 
-pub use alarm::{check_overflow_status, divert_increments};
-pub use libsde::{adopt, home_of, is_address};
+pub use alarm::check_overflow_status;
+pub use libsde::{adopt, home_of, is_address, locate};
 pub use listing::load_library_events;
 pub use poller::set_timer_for_overflow;
 

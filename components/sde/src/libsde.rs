@@ -9,8 +9,7 @@ use libloading::os::unix::{Library, RTLD_LAZY};
 use rpapi_engine::fork::Gate;
 use rpapi_engine::{Description, Error, ErrorKind, Result};
 use rpapi_sde_abi::{
-    EINVAL, ENOMEM, EXTENSION_SYMBOL, Extension, Handle, OBSERVE_SYMBOL, OK, Observe, Observer,
-    ToolTable, ValueType, linked_address,
+    EINVAL, ENOMEM, EXTENSION_SYMBOL, Extension, Handle, OK, ToolTable, ValueType, linked_address,
 };
 
 use crate::native;
@@ -65,7 +64,7 @@ static FOUND: OnceLock<Libsde> = OnceLock::new();
 /// find one that is linked statically into another part of the program. It may wait for the loader.
 ///
 /// # Safety
-/// `extension` is the address of a libsde's `sde_extension_v1`.
+/// `extension` is the address of a libsde's `sde_extension`.
 pub unsafe fn adopt(extension: *const c_void) -> Result<()> {
     if FOUND.get().is_some() {
         return Ok(());
@@ -74,7 +73,7 @@ pub unsafe fn adopt(extension: *const c_void) -> Result<()> {
     let file = object_at(extension.cast_mut()).and_then(|it| unsafe { text(it.dli_fname) });
     file.and_then(|file| keep_loaded(OsStr::from_bytes(file.to_bytes())));
     // SAFETY: the caller's promise, and its library now stays loaded.
-    let extension = unsafe { &*extension.cast::<Extension>() };
+    let extension = unsafe { Extension::at(extension) }.map_err(version_mismatch)?;
     let _gate = Gate::enter()?;
     FOUND.get_or_init(|| Libsde {
         functions: Functions {
@@ -88,8 +87,9 @@ pub unsafe fn adopt(extension: *const c_void) -> Result<()> {
     Ok(())
 }
 
-/// Our libsde, if it is the one in use, and its code for `LIBRARY::name`.
-fn ours(name: &str) -> Option<(&'static Extension, u32)> {
+/// Our libsde, if the component has started with it, and its code for `LIBRARY::name`. Call inside
+/// the fork gate.
+pub fn locate(name: &str) -> Option<(&'static Extension, u32)> {
     let libsde = FOUND.get()?;
     Some((
         libsde.extension?,
@@ -100,23 +100,14 @@ fn ours(name: &str) -> Option<(&'static Extension, u32)> {
 /// Whether the value of the event `LIBRARY::name` is known to be the address of a copy, as that of
 /// a recorder is. Call inside the fork gate.
 pub fn is_address(name: &str) -> bool {
-    let traits = ours(name).and_then(|(extension, code)| native::traits_of(extension, code).ok());
+    let traits = locate(name).and_then(|(extension, code)| native::traits_of(extension, code).ok());
     traits.is_some_and(|traits| traits.value_type == ValueType::Address)
 }
 
 /// Where the producer keeps the event `LIBRARY::name`, as far as is known: the address of its
 /// variable, or the parameter of its callback. Call inside the fork gate.
 pub fn home_of(name: &str) -> Option<usize> {
-    ours(name).map(|(extension, code)| (extension.address)(code))
-}
-
-/// Installs `observer` in the program's libsde, if that can tell of amounts. It may wait for the loader.
-pub(crate) fn observe_increments(observer: Observer) {
-    let address = address_in(&Library::this(), OBSERVE_SYMBOL.to_bytes());
-    // SAFETY: the address is null or the function of this name, which has this type.
-    if let Some(observe) = unsafe { mem::transmute::<*mut c_void, Option<Observe>>(address) } {
-        observe(observer);
-    }
+    locate(name).map(|(extension, code)| (extension.address)(code))
 }
 
 /// The address of a symbol, or null.
@@ -153,18 +144,17 @@ impl Libsde {
             return Ok(found);
         }
         let found = Self::in_library(&Library::this())
-            .or_else(|| {
-                Self::from_addresses(linked_functions(), linked_address!("sde_extension_v1"))
-            })
+            .or_else(|| Self::from_addresses(linked_functions(), linked_address!("sde_extension")))
             // Python and plug-in hosts load libraries privately, where no search by name looks.
             .or_else(|| Self::in_library(&keep_loaded(SONAME.as_ref())?));
-        found.map(|found| FOUND.get_or_init(|| found)).ok_or(Error::new(
+        let found = found.ok_or(Error::new(
             ErrorKind::ComponentDisabled,
-            "libsde API not found. No SDEs exist in this executable: none of its libraries is linked with libsde",
-        ))
+            "this program has no software-defined events, because none of its libraries is linked with libsde",
+        ))??;
+        Ok(FOUND.get_or_init(|| found))
     }
 
-    fn in_library(library: &Library) -> Option<Self> {
+    fn in_library(library: &Library) -> Option<Result<Self>> {
         // Most programs have no libsde, and pay for one search only.
         let object = object_at(address_in(library, NAMES[0].as_bytes()))?;
         // SAFETY: the loader's name for an object is a C string.
@@ -175,20 +165,28 @@ impl Libsde {
         Self::from_addresses(functions, address_in(library, EXTENSION_SYMBOL.to_bytes()))
     }
 
-    fn from_addresses(functions: [*mut c_void; 14], extension: *mut c_void) -> Option<Self> {
+    fn from_addresses(
+        functions: [*mut c_void; 14],
+        extension: *mut c_void,
+    ) -> Option<Result<Self>> {
         if functions.iter().any(|address| address.is_null()) {
             return None;
         }
         // PAPI's libsde may come first in a process that also holds a copy of ours.
         let base = |address| object_at(address).map(|object| object.dli_fbase);
-        let belongs = base(extension) == base(functions[0]);
+        let is_ours = !extension.is_null() && base(extension) == base(functions[0]);
         // SAFETY: the symbols have these types, and their library stays loaded.
-        unsafe {
-            Some(Self {
-                functions: mem::transmute::<[*mut c_void; 14], Functions>(functions),
-                extension: extension.cast::<Extension>().as_ref().filter(|_| belongs),
-            })
-        }
+        let (functions, extension) = unsafe {
+            (
+                mem::transmute::<[*mut c_void; 14], Functions>(functions),
+                is_ours.then(|| Extension::at(extension)).transpose(),
+            )
+        };
+        let libsde = extension.map(|extension| Self {
+            functions,
+            extension,
+        });
+        Some(libsde.map_err(version_mismatch))
     }
 
     pub(crate) fn tool(&self) -> &ToolTable {
@@ -272,6 +270,15 @@ impl Libsde {
 unsafe fn text<'a>(pointer: *const c_char) -> Option<&'a CStr> {
     // SAFETY: the caller's promise.
     (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) })
+}
+
+fn version_mismatch(found: u32) -> Error {
+    let message = format!(
+        "the program's libsde is of another release of rpapi (interface version {found}, not {}); \
+         use libsde and libpapi of the same release, and link a static program again",
+        Extension::VERSION
+    );
+    Error::new(ErrorKind::ComponentDisabled, message)
 }
 
 /// Turns the status of a read into a result.

@@ -2,7 +2,7 @@
 //! Numbers are read without a lock or an allocation, so a signal handler may do so.
 
 use rpapi_engine::{Error, ErrorKind, Meaning, Result};
-use rpapi_sde_abi::{Cursor, EINVAL, Extension, Reading, Traits, ValueType, Window};
+use rpapi_sde_abi::{Cursor, EINVAL, Extension, Reading, Traits, ValueType};
 
 use crate::libsde::{cannot_write, check};
 
@@ -34,22 +34,6 @@ pub(crate) struct Reader {
     /// of the finished intervals, and the last sample of the present one.
     carried: i64,
     sampled: i64,
-}
-
-/// The quickest way to a reader's raw value, for as long as the reader lives and is not restarted
-/// or written. It is used by whoever has the use of the reader.
-pub(crate) struct Shortcut {
-    window: &'static Window,
-    zero: i64,
-}
-
-impl Shortcut {
-    /// `None` sends the caller to the reader itself.
-    #[inline(always)]
-    pub(crate) fn read(&self) -> Option<i64> {
-        // SAFETY: see above.
-        unsafe { self.window.read() }.map(|value| value.wrapping_sub(self.zero))
-    }
 }
 
 // SAFETY: a cursor may move between threads, and `&mut self` keeps it to one at a time.
@@ -106,17 +90,6 @@ impl Reader {
         };
         self.sampled = 0;
         Ok((raw.unwrap_or(0), total.bits))
-    }
-
-    /// Call after a start, with the total that it gave.
-    pub(crate) fn shortcut(&self, total: i64) -> Option<Shortcut> {
-        // SAFETY: the cursor is open.
-        let window = unsafe { (self.extension.window)(self.cursor) };
-        let shortcut = Shortcut {
-            window,
-            zero: if self.traits.instant { 0 } else { total },
-        };
-        (self.traits.subtractable && !self.awaited && shortcut.read().is_some()).then_some(shortcut)
     }
 
     /// Takes in what the event is now. It may have been registered anew, or a group have changed.

@@ -69,7 +69,7 @@ impl Watch {
             reader.count_arming(1);
         }
         libsde.set_threshold(code, sampling.threshold);
-        let alarm = Alarm::take(name, sampling.threshold, sampling.notifier);
+        let alarm = Alarm::take(sampling.threshold, sampling.notifier);
         let polling = poller.map(|poller| {
             let state = Mutex::new(ProbeState {
                 reader,

@@ -19,7 +19,7 @@ int main(int argc, char **argv)
     init_papi();
     int component = PAPI_get_component_index("sde");
     CHECK(PAPI_get_component_info(component)->disabled);
-    CHECK_CONTAINS(PAPI_get_component_info(component)->disabled_reason, "No SDEs exist in this executable");
+    CHECK_CONTAINS(PAPI_get_component_info(component)->disabled_reason, "none of its libraries is linked with libsde");
     CHECK_FAILS(PAPI_query_named_event(STEPS));
 
     void *library = dlopen(argv[1], RTLD_NOW | RTLD_LOCAL);

@@ -8,14 +8,7 @@
 
 #![no_std]
 
-// In unit tests, loom can drive the atomics.
-#[cfg(test)]
-extern crate rpapi_loom as core;
-
 mod link;
-mod window;
-
-pub use window::Window;
 
 use core::ffi::{CStr, c_char, c_int, c_longlong, c_void};
 
@@ -171,18 +164,16 @@ pub type Cursor = *mut c_void;
 /// Hears, on the thread that does it, that the armed created counter with this code grew by this amount.
 /// It is called before [`Hooks::check_overflow_status`], and must stay loaded.
 pub type Observer = extern "C" fn(u32, c_longlong);
-/// The type of the function that installs the process's one [`Observer`].
-pub type Observe = extern "C" fn(Observer);
-/// The symbol of that function, which a libsde may lack even if it has the [`Extension`].
-pub const OBSERVE_SYMBOL: &CStr = c"sde_observe_increments_v1";
 
-/// The symbol of the [`Extension`]. A change to that structure needs a new name.
-pub const EXTENSION_SYMBOL: &CStr = c"sde_extension_v1";
+/// The symbol of the [`Extension`], which is libsde's only one that PAPI's lacks.
+pub const EXTENSION_SYMBOL: &CStr = c"sde_extension";
 
 /// What PAPI's interface lacks: types and modes, a baseline for each reader, and reads that are
 /// safe in a signal handler.
 #[repr(C)]
 pub struct Extension {
+    /// [`Extension::VERSION`]. Every release has it first.
+    pub version: u32,
     /// This libsde's own producer functions.
     pub producer: ProducerTable,
     /// This libsde's own tool functions.
@@ -192,6 +183,8 @@ pub struct Extension {
     /// Hands over the hooks, which a search by name misses when libpapi was loaded privately.
     /// libsde's fork handlers are installed when this returns.
     pub set_hooks: extern "C" fn(Hooks),
+    /// Installs the process's one observer.
+    pub set_observer: extern "C" fn(Observer),
     /// Describes an event; fails if it was unregistered.
     pub traits: extern "C" fn(u32, &mut Traits) -> c_int,
     /// Makes a cursor that counts from 0, or returns null for an unknown code.
@@ -200,8 +193,6 @@ pub struct Extension {
     pub close: unsafe extern "C" fn(Cursor),
     /// Counts from now on, whichever counter has the event's name now, and gives its total.
     pub start: unsafe extern "C" fn(Cursor, &mut Reading) -> c_int,
-    /// The cursor's window, which `start` opens if the counter is an aligned `long long` variable.
-    pub window: unsafe extern "C" fn(Cursor) -> &'static Window,
     /// Reads. A number takes no lock and no allocation.
     pub read: unsafe extern "C" fn(Cursor, &mut Reading) -> c_int,
     /// Reads, and keeps what `commit` needs.
@@ -214,6 +205,21 @@ pub struct Extension {
     pub address: extern "C" fn(u32) -> usize,
 }
 
-// Programs hold copies of this crate from different releases, so these sizes are for ever.
-const _: () = assert!(size_of::<Extension>() == 40 * size_of::<usize>());
-const _: () = assert!(size_of::<Reading>() == 16 && size_of::<Traits>() == 8);
+impl Extension {
+    /// Raise it with any change to this structure, or to a type that it uses.
+    pub const VERSION: u32 = 2;
+
+    /// The extension at `address`, or its version if that is not ours.
+    ///
+    /// # Safety
+    /// `address` is that of [`EXTENSION_SYMBOL`] in a library that stays loaded.
+    pub unsafe fn at(address: *const c_void) -> Result<&'static Self, u32> {
+        // SAFETY: every release's structure begins with its version, which stands for its layout.
+        unsafe {
+            match address.cast::<u32>().read() {
+                Self::VERSION => Ok(&*address.cast()),
+                other => Err(other),
+            }
+        }
+    }
+}

@@ -13,23 +13,23 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicI32, AtomicI64, AtomicPtr};
 use std::{fmt, ptr};
 
-fn libsde() -> &'static Extension {
-    static CHOSEN: AtomicPtr<Extension> = AtomicPtr::new(ptr::null_mut());
+/// It fails from the first call on or never, so whoever has a handle has a libsde.
+fn libsde() -> Result<&'static Extension> {
+    static CHOSEN: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
     let mut chosen = CHOSEN.load(Acquire);
     if chosen.is_null() {
-        // SAFETY: the name is a C string. The loader keeps what it finds loaded while we are.
-        let mut found = unsafe { libc::dlsym(libc::RTLD_DEFAULT, EXTENSION_SYMBOL.as_ptr()) }
-            .cast::<Extension>();
+        // SAFETY: the name is a C string.
+        let mut found = unsafe { libc::dlsym(libc::RTLD_DEFAULT, EXTENSION_SYMBOL.as_ptr()) };
         if found.is_null() {
-            found = ptr::from_ref(&ffi::sde_extension_v1).cast_mut();
+            found = ptr::from_ref(&ffi::sde_extension).cast_mut().cast();
         }
         chosen = CHOSEN
             .compare_exchange(chosen, found, Release, Acquire)
             .err()
             .unwrap_or(found);
     }
-    // SAFETY: the symbol's name stands for this layout, and the structure never changes.
-    unsafe { &*chosen }
+    // SAFETY: it is that symbol, and the loader keeps what it has found for us loaded while we are.
+    unsafe { Extension::at(chosen) }.map_err(|_| Error::VersionMismatch)
 }
 
 /// Why a call failed. With `PAPI_VERBOSE` set, the precise cause is written to stderr.
@@ -47,6 +47,8 @@ pub enum Error {
     NoMemory,
     /// A signal handler interrupted a call on the same object.
     Interrupted,
+    /// The process has loaded the libsde of a release that this crate cannot work with.
+    VersionMismatch,
 }
 
 impl fmt::Display for Error {
@@ -55,6 +57,7 @@ impl fmt::Display for Error {
             Self::Invalid => "a name is invalid or its counter is gone; PAPI_VERBOSE=1 tells which",
             Self::NoMemory => "out of memory",
             Self::Interrupted => "called from a handler that interrupted a call on the same object",
+            Self::VersionMismatch => "the process's libsde is of another release of rpapi than this library was built with; use the same release for both",
         })
     }
 }
@@ -185,7 +188,7 @@ impl Library {
     /// The library with this name, which is made if it is new.
     pub fn new(name: &str) -> Result<Self> {
         // SAFETY: the name is a C string.
-        let handle = unsafe { (libsde().producer.init)(c_text(name)?.as_ptr()) };
+        let handle = unsafe { (libsde()?.producer.init)(c_text(name)?.as_ptr()) };
         // The loader may have bound the call to PAPI's libsde, whose handles are not safe to keep.
         crate::handle::Handle::from_c(handle, crate::handle::Kind::Library)
             .map_err(|_| Error::Invalid)?;
@@ -194,7 +197,7 @@ impl Library {
 
     /// A counter that libsde keeps. Threads that add to it do not slow each other down.
     pub fn counter(self, name: &str, mode: Mode) -> Result<Counter> {
-        let (create, name) = (libsde().producer.create_counter, c_text(name)?);
+        let (create, name) = (libsde()?.producer.create_counter, c_text(name)?);
         // SAFETY: the name is a C string, and `out` a place for a handle.
         Handle::create(|out| unsafe { create(self.0.to_c(), name.as_ptr(), mode.0, out) })
             .map(Counter)
@@ -211,7 +214,7 @@ impl Library {
     /// # Ok::<(), rpapi_sde_producer::Error>(())
     /// ```
     pub fn variable<V: Variable>(self, name: &str, mode: Mode, variable: &'static V) -> Result {
-        let (register, name) = (libsde().producer.register_counter, c_text(name)?);
+        let (register, name) = (libsde()?.producer.register_counter, c_text(name)?);
         let (r#type, address) = (
             <V::Holds as sealed::Value>::TYPE,
             ptr::from_ref(variable).cast_mut(),
@@ -248,7 +251,7 @@ impl Library {
             let compute = unsafe { Box::from_raw(compute.cast::<F>()) };
             let _ = catch_unwind(AssertUnwindSafe(|| drop(compute)));
         }
-        let name = c_text(name)?;
+        let (register, name) = (libsde()?.register_closure, c_text(name)?);
         let parameter = Box::into_raw(Box::new(compute)).cast();
         let closure = Closure {
             call: call::<T, F>,
@@ -256,9 +259,7 @@ impl Library {
             parameter,
         };
         // SAFETY: the name is a C string, and any thread may call and release the closure.
-        check(unsafe {
-            (libsde().register_closure)(self.0.to_c(), name.as_ptr(), mode.0, T::TYPE, closure)
-        })
+        check(unsafe { register(self.0.to_c(), name.as_ptr(), mode.0, T::TYPE, closure) })
     }
 
     /// A series of values, with the events `name:CNT`, `:MIN`, `:Q1`, `:MED`, `:Q3` and `:MAX`.
@@ -270,7 +271,7 @@ impl Library {
     /// # Ok::<(), rpapi_sde_producer::Error>(())
     /// ```
     pub fn recorder<T: Value>(self, name: &str) -> Result<Recorder<T>> {
-        let (create, name) = (libsde().producer.create_recorder, c_text(name)?);
+        let (create, name) = (libsde()?.producer.create_recorder, c_text(name)?);
         // SAFETY: the name is a C string, the comparison fits the size, and `out` is a place.
         Handle::create(|out| unsafe {
             create(
@@ -293,7 +294,7 @@ impl Library {
     /// # Ok::<(), rpapi_sde_producer::Error>(())
     /// ```
     pub fn counting_set(self, name: &str) -> Result<CountingSet> {
-        let (create, name) = (libsde().producer.create_counting_set, c_text(name)?);
+        let (create, name) = (libsde()?.producer.create_counting_set, c_text(name)?);
         // SAFETY: the name is a C string, and `out` a place for a handle.
         Handle::create(|out| unsafe { create(self.0.to_c(), name.as_ptr(), out) }).map(CountingSet)
     }
@@ -311,7 +312,7 @@ impl Library {
     /// ```
     pub fn add_to_group(self, name: &str, group: &str, combine: Combine) -> Result {
         let (add, name, group) = (
-            libsde().producer.add_counter_to_group,
+            libsde()?.producer.add_counter_to_group,
             c_text(name)?,
             c_text(group)?,
         );
@@ -322,7 +323,7 @@ impl Library {
     /// Sets the text that tools show for an event.
     pub fn describe(self, name: &str, description: &str) -> Result {
         let (describe, name, text) = (
-            libsde().producer.describe_counter,
+            libsde()?.producer.describe_counter,
             c_text(name)?,
             c_text(description)?,
         );
@@ -334,14 +335,14 @@ impl Library {
     pub fn unregister(self, name: &str) -> Result {
         // SAFETY: the name is a C string.
         check(unsafe {
-            (libsde().producer.unregister_counter)(self.0.to_c(), c_text(name)?.as_ptr())
+            (libsde()?.producer.unregister_counter)(self.0.to_c(), c_text(name)?.as_ptr())
         })
     }
 
     /// Removes all the library's events. Its handles give [`Error::Invalid`] from now on.
     pub fn shutdown(self) -> Result {
         // SAFETY: any handle is safe.
-        check(unsafe { (libsde().producer.shutdown)(self.0.to_c()) })
+        check(unsafe { (libsde()?.producer.shutdown)(self.0.to_c()) })
     }
 }
 
@@ -353,13 +354,13 @@ impl Counter {
     /// Adds `amount`, without a lock. A signal handler may call this.
     pub fn increment(self, amount: i64) -> Result {
         // SAFETY: any handle is safe.
-        check(unsafe { (libsde().producer.inc_counter)(self.0.to_c(), amount) })
+        check(unsafe { (libsde()?.producer.inc_counter)(self.0.to_c(), amount) })
     }
 
     /// Sets the counter to 0.
     pub fn reset(self) -> Result {
         // SAFETY: any handle is safe.
-        check(unsafe { (libsde().producer.reset_counter)(self.0.to_c()) })
+        check(unsafe { (libsde()?.producer.reset_counter)(self.0.to_c()) })
     }
 }
 
@@ -372,14 +373,14 @@ impl<T: Value> Recorder<T> {
     pub fn record(self, value: T) -> Result {
         // SAFETY: the value has this size.
         check(unsafe {
-            (libsde().producer.record)(self.0.to_c(), size_of::<T>(), (&raw const value).cast())
+            (libsde()?.producer.record)(self.0.to_c(), size_of::<T>(), (&raw const value).cast())
         })
     }
 
     /// Forgets all values.
     pub fn reset(self) -> Result {
         // SAFETY: any handle is safe.
-        check(unsafe { (libsde().producer.reset_recorder)(self.0.to_c()) })
+        check(unsafe { (libsde()?.producer.reset_recorder)(self.0.to_c()) })
     }
 }
 
@@ -390,14 +391,14 @@ pub struct CountingSet(Handle);
 impl CountingSet {
     /// Counts the element once more.
     pub fn insert(self, element: &[u8]) -> Result {
-        let (insert, size) = (libsde().producer.counting_set_insert, element.len());
+        let (insert, size) = (libsde()?.producer.counting_set_insert, element.len());
         // SAFETY: the element has this size.
         check(unsafe { insert(self.0.to_c(), size, size, element.as_ptr().cast(), 0) })
     }
 
     /// Counts the element once less, if it is in the set.
     pub fn remove(self, element: &[u8]) -> Result {
-        let remove = libsde().producer.counting_set_remove;
+        let remove = libsde()?.producer.counting_set_remove;
         // SAFETY: the element has this size.
         check(unsafe { remove(self.0.to_c(), element.len(), element.as_ptr().cast(), 0) })
     }

@@ -142,16 +142,6 @@ impl Counter {
         })
     }
 
-    /// The variable, if it can be read through a window.
-    pub(crate) fn plain_variable(&self) -> Option<*mut AtomicI64> {
-        match &self.source {
-            Source::Scalar(Type::LongLong, Scalar::Variable(address)) => {
-                Some(address.as_ptr().cast::<AtomicI64>()).filter(|address| address.is_aligned())
-            }
-            _ => None,
-        }
-    }
-
     pub(crate) fn write(&self, value: i64) -> Result<()> {
         match &self.source {
             _ if !self.mode.writable => return Err(Fault::ReadOnly),

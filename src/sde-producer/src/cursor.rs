@@ -8,13 +8,11 @@ use crate::fault::{Fault, Result};
 use crate::group;
 use crate::handle::Handle;
 use crate::slot::Slot;
-use crate::windows::Pane;
 use rpapi_sde_abi::Reading;
 use std::sync::atomic::Ordering::SeqCst;
 
 pub(crate) struct Cursor {
     slot: &'static Slot,
-    pub(crate) pane: &'static Pane,
     /// Of the counter that is read. One that takes its place has nothing to do with the baselines.
     generation: u32,
     taken: Taken,
@@ -72,7 +70,6 @@ impl Cursor {
         let generation = Self::generation_to_read(slot);
         Ok(Self {
             slot,
-            pane: slot.windows.take(),
             generation,
             taken: taken(),
             next: taken(),
@@ -132,13 +129,7 @@ impl Cursor {
         self.taken.baselines.clear();
         // No member that was lost up to now matters.
         self.taken.clock = u64::MAX;
-        let window = &self.pane.window;
-        window.close();
         let total = self.retake(|counter, baselines| {
-            if let Some(variable) = counter.plain_variable() {
-                // SAFETY: unregistering waits for this mark, and then closes the window as required.
-                unsafe { window.open(variable.cast()) };
-            }
             let total = counter.is_number().then(|| counter.read(baselines));
             total.unwrap_or(Ok(Reading::default()))
         });
@@ -183,11 +174,5 @@ impl Cursor {
         self.taken.baselines.clear();
         self.sampled = false;
         Ok(())
-    }
-}
-
-impl Drop for Cursor {
-    fn drop(&mut self) {
-        self.pane.release();
     }
 }

@@ -78,6 +78,12 @@ pub(crate) fn check_heap() -> Result<()> {
     }
 }
 
+impl From<hashbrown::TryReserveError> for Fault {
+    fn from(_: hashbrown::TryReserveError) -> Self {
+        Self::NoMemory
+    }
+}
+
 impl From<TryReserveError> for Fault {
     fn from(_: TryReserveError) -> Self {
         Self::NoMemory

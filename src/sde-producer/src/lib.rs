@@ -28,12 +28,12 @@ mod ffi;
 mod fork;
 mod group;
 mod handle;
+mod hash_table;
 mod hazard;
 mod library;
 mod lock;
 #[cfg(test)]
 mod models;
-mod name_index;
 mod number;
 mod overflow;
 mod pages;
@@ -41,6 +41,5 @@ mod recorder;
 mod registry;
 mod slot;
 mod thread;
-mod windows;
 
 pub use api::{Combine, Counter, CountingSet, Error, Library, Mode, Recorder, Value, Variable};

@@ -1,5 +1,7 @@
 //! A producer's library, and every change that it makes to its events.
 
+#![forbid(unsafe_code)]
+
 use crate::counter::{Mode, Scalar, Source};
 use crate::counting_set::CountingSet;
 use crate::fault::{Fault, Result, check_heap};
@@ -103,8 +105,7 @@ impl Library<'_> {
         }
         let mut bytes = Vec::with_capacity(length + 1);
         parts.iter().for_each(|part| bytes.extend_from_slice(part));
-        // SAFETY: the parts come from C strings and our own suffixes, so they hold no NUL.
-        Ok(unsafe { CString::from_vec_unchecked(bytes) })
+        CString::new(bytes).map_err(|_| Fault::BadName)
     }
 
     pub(crate) fn find(&self, name: &CStr) -> Result<&'static Slot> {

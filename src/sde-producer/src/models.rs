@@ -16,7 +16,6 @@ use crate::lock::Lock;
 use crate::number::Type;
 use crate::recorder::{self, Recorder};
 use crate::slot::{Home, Slot};
-use crate::windows::Windows;
 
 const VALUE: i64 = 7;
 
@@ -179,20 +178,5 @@ fn two_registries_get_slots_of_their_own_in_one_chunk() {
         assert_ne!(first.code, second.code);
         let is_found = |slot: &Slot| std::ptr::eq(Slot::at(slot.code).unwrap(), slot);
         assert!(is_found(first) && is_found(second));
-    });
-}
-
-#[test]
-fn two_cursors_get_windows_of_their_own() {
-    check(Needs::Atomicity, || {
-        let windows = Windows::default();
-        windows.take().release();
-        let take = || std::ptr::from_ref(windows.take());
-        let (first, [second, third]) = race(take, || [take(), take()]);
-        let panes = std::collections::BTreeSet::from([first, second, third]);
-        assert_eq!(panes.len(), 3);
-        // SAFETY: panes are never freed.
-        panes.iter().for_each(|&pane| unsafe { (*pane).release() });
-        assert!((0..3).all(|_| panes.contains(&take())), "one is not listed");
     });
 }

@@ -156,13 +156,6 @@ fn select_quantiles(
     }))
 }
 
-/// Moves `len` on from `index`, unless a signal handler has done so meanwhile.
-#[inline]
-fn advance(len: &AtomicUsize, index: usize) -> bool {
-    len.compare_exchange(index, index + 1, Relaxed, Relaxed)
-        .is_ok()
-}
-
 impl Recorder {
     pub(crate) fn new(record_size: usize, compare: Option<Compare>) -> Result<Self> {
         if !(1..=MAX_RECORD_BYTES).contains(&record_size) {
@@ -226,7 +219,11 @@ impl Recorder {
             if (position * size) % PREFAULT_BYTES < size {
                 self.prefault(start, segment, position * size);
             }
-            if advance(&self.len, index) {
+            // This fails if a signal handler has recorded meanwhile.
+            let claim = self
+                .len
+                .compare_exchange(index, index + 1, Relaxed, Relaxed);
+            if claim.is_ok() {
                 break start.wrapping_add(position * size);
             }
         };

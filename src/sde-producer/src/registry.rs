@@ -9,10 +9,11 @@ use crate::cells::Cells;
 use crate::counter::{Counter, Mode, Source};
 use crate::fault::{Fault, Result, check_heap};
 use crate::handle::Handle;
+use crate::hash_table::{self, HashTable};
 use crate::lock::{Guard, Lock};
-use crate::name_index::NameIndex;
 use crate::slot::{Home, Retired, Slot};
-use crate::{fork, overflow, pages};
+use crate::{fork, overflow};
+use rustc_hash::FxBuildHasher;
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::{CStr, CString};
 use std::hash::BuildHasher;
@@ -35,11 +36,11 @@ pub(crate) fn locks() -> impl Iterator<Item = &'static Lock<Registry>> {
 /// `::`, so only what precedes the first one decides.
 pub(crate) fn number_for(event: &[u8]) -> Option<u32> {
     let prefix = &event[..event.windows(2).position(|pair| pair == b"::")?];
-    Some(hash(prefix) % REGISTRIES.len() as u32)
+    Some((hash(prefix) % REGISTRIES.len() as u64) as u32)
 }
 
-fn hash(bytes: &[u8]) -> u32 {
-    foldhash::quality::FixedState::with_seed(0).hash_one(bytes) as u32
+fn hash(bytes: &[u8]) -> u64 {
+    FxBuildHasher.hash_one(bytes)
 }
 
 pub(crate) fn lock(number: u32) -> Result<Guard<'static, Registry>> {
@@ -124,7 +125,8 @@ impl Entry {
 pub(crate) struct Registry {
     number: u32,
     entries: Vec<Entry>,
-    by_name: NameIndex,
+    /// The hash of each name, and the index of its entry.
+    by_name: HashTable<(u64, u32)>,
     free: VecDeque<u32>,
     last_cells: Option<Cells>,
     /// The index of each library's record, by name.
@@ -136,7 +138,7 @@ impl Registry {
         Self {
             number: 0,
             entries: Vec::new(),
-            by_name: NameIndex::new(),
+            by_name: hash_table::new(),
             free: VecDeque::new(),
             last_cells: None,
             libraries: BTreeMap::new(),
@@ -154,9 +156,9 @@ impl Registry {
             .filter(|slot| slot.is_live())
     }
 
-    fn slot_named(&self, name: &CStr, hash: u32) -> Option<&'static Slot> {
-        let candidates = self.by_name.candidates(hash);
-        let mut entries = candidates.map(|index| &self.entries[index as usize]);
+    fn slot_named(&self, name: &CStr, hash: u64) -> Option<&'static Slot> {
+        let candidates = self.by_name.iter_hash(hash);
+        let mut entries = candidates.map(|&(_, index)| &self.entries[index as usize]);
         entries
             .find(|entry| entry.name.as_deref() == Some(name))
             .map(|entry| entry.slot)
@@ -169,7 +171,7 @@ impl Registry {
             return Ok(slot);
         }
         check_heap()?;
-        self.by_name.make_room()?;
+        self.by_name.try_reserve(1, |&(hash, _)| hash)?;
         let rested = if self.free.len() > RESTING_SLOTS {
             self.free.pop_front()
         } else {
@@ -177,11 +179,7 @@ impl Registry {
         };
         let index = rested.unwrap_or(self.entries.len() as u32);
         if rested.is_none() {
-            if self.entries.len() == self.entries.capacity() {
-                self.entries.try_reserve_exact(self.entries.len() / 2 + 8)?;
-                let spare = self.entries.spare_capacity_mut();
-                pages::prefault(spare.as_mut_ptr().cast(), size_of_val(spare));
-            }
+            self.entries.try_reserve(1)?;
             self.entries.push(Entry {
                 slot: Slot::allocate(Home {
                     registry: self.number,
@@ -194,7 +192,8 @@ impl Registry {
         }
         let entry = &mut self.entries[index as usize];
         entry.name = Some(name);
-        self.by_name.insert(hash, index);
+        self.by_name
+            .insert_unique(hash, (hash, index), |&(hash, _)| hash);
         Ok(entry.slot)
     }
 
@@ -235,11 +234,14 @@ impl Registry {
         entry.owner = Handle::NONE;
         if slot.published.get().is_some() {
             entry.details().descriptions = details.descriptions;
-        } else if entry.name.take().is_some() {
+        } else if let Some(name) = entry.name.take() {
             // No tool knows the code, so it can be given to another name.
-            self.by_name.remove(slot.home().entry);
+            let (hash, index) = (hash(name.to_bytes()), slot.home().entry);
+            if let Ok(known) = self.by_name.find_entry(hash, |&(_, other)| other == index) {
+                known.remove();
+            }
             if self.free.try_reserve(1).is_ok() {
-                self.free.push_back(slot.home().entry);
+                self.free.push_back(index);
             }
         }
     }

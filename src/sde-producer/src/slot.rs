@@ -11,8 +11,6 @@ use crate::handle::{Handle, Kind, MAX_INDEX};
 use crate::hazard::{self, Mark};
 use crate::lock::{Guard, Lock};
 use crate::overflow::Arming;
-use crate::pages;
-use crate::windows::Windows;
 use std::ffi::CString;
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
@@ -34,7 +32,7 @@ pub(crate) struct Home {
     pub(crate) entry: u32,
 }
 
-/// Everything but `lock`, `arming`, `windows` and the counts is changed only under the home registry's lock.
+/// Everything but `lock`, `arming` and the counts is changed only under the home registry's lock.
 #[derive(Default)]
 pub(crate) struct Slot {
     pub(crate) code: u32,
@@ -46,7 +44,6 @@ pub(crate) struct Slot {
     /// A tool asked for the name, and it has not been registered since.
     pub(crate) awaited: AtomicBool,
     pub(crate) arming: Arming,
-    pub(crate) windows: Windows,
     /// Outside the counter, so that an increment needs neither mark nor lock.
     pub(crate) cells: OnceLock<Cells>,
     /// The handle of the counter, or [`Handle::NONE`].
@@ -73,10 +70,6 @@ pub(crate) fn locks_in_use() -> impl Iterator<Item = &'static Lock<()>> {
 fn add_chunk(number: usize) -> Result<()> {
     let mut slots = Vec::new();
     slots.try_reserve_exact(CHUNK)?;
-    pages::prefault(
-        slots.spare_capacity_mut().as_mut_ptr().cast(),
-        size_of::<[Slot; CHUNK]>(),
-    );
     slots.extend((number * CHUNK..).take(CHUNK).map(|code| Slot {
         code: code as u32,
         ..Slot::default()
@@ -239,11 +232,6 @@ pub(crate) struct Retired {
 impl Drop for Retired {
     fn drop(&mut self) {
         let unread = hazard::wait_for_readers(self.slot.code);
-        // SAFETY: the counter is freed only below.
-        if unsafe { self.counter.as_ref() }.plain_variable().is_some() {
-            // Windows are opened under a mark, so no more can open on this counter.
-            self.slot.windows.close_all();
-        }
         let unlocked = !self.slot.lock_in_use.load(Relaxed) || self.slot.lock.lock().is_ok();
         // Otherwise this thread is using the counter further up its stack, as when a callback
         // unregisters itself. The counter's few bytes are then lost.

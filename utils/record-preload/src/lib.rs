@@ -17,6 +17,7 @@ mod published;
 mod real_time;
 mod registers;
 mod sampling;
+mod sde;
 mod thread;
 mod unwind;
 

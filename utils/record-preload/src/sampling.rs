@@ -15,7 +15,7 @@ use rpapi_system::descriptors;
 use crate::modules::Modules;
 use crate::registers::Registers;
 use crate::thread::Thread;
-use crate::{context, real_time};
+use crate::{context, real_time, sde};
 
 /// How often events that cannot interrupt are looked at, unless real time is sampled.
 const POLLING_PERIOD_NS: u64 = 1_000_000;
@@ -27,12 +27,7 @@ static SAMPLERS: AtomicUsize = AtomicUsize::new(0);
 pub(crate) fn prepare(plan: &Plan) -> Result<()> {
     descriptors::keep_aside();
     rpapi_highlevel::initialize()?;
-    // The first such name makes libsde install its fork handlers. They have to be older than ours, or
-    // libsde would still be locked when a child restarts. A bad name is noted when it is opened.
-    let mut names = plan.metrics.iter().map(|metric| &metric.name);
-    if let Some(name) = names.find(|name| rpapi_sde::is_software_defined(name)) {
-        let _ = EventCode::named(name);
-    }
+    sde::prepare(plan.metrics.iter().map(|metric| metric.name.as_str()));
     let mut metrics = plan.metrics.iter();
     let real_time = metrics.find(|metric| metric.source == Source::RealTime);
     if real_time.is_some() {
@@ -91,6 +86,8 @@ struct Account {
 #[derive(Default)]
 struct Increments {
     have_come: AtomicBool,
+    /// The sampler has finished, and its listener cannot be removed.
+    have_ended: AtomicBool,
     /// How much of the count their samples stand for.
     charged: AtomicU64,
 }
@@ -127,6 +124,7 @@ impl Sampler {
     pub(crate) fn finish(self) {
         note_if_signal_is_taken(self.account.tree);
         SAMPLERS.fetch_sub(1, Relaxed);
+        self.account.increments.have_ended.store(true, Relaxed);
         let mut count = [0];
         let stopped = self.set.stop_and_read(&mut count);
         let is_float = self.set.meanings().is_ok_and(|all| all[0].is_float());
@@ -157,11 +155,6 @@ impl Account {
             Source::RealTime => real_time::EVENT,
             _ => &self.metric.name,
         })?;
-        if let Some(name) = rpapi_sde::name_in_libsde(&self.metric.name) {
-            let (account, libsde) = (self.clone(), libsde_code().unwrap_or_default());
-            let take = move |amount| account.take_increment(amount, &libsde);
-            rpapi_sde::divert_increments(name, take);
-        }
         let (account, period) = (self.clone(), self.metric.period as i64);
         // SAFETY: taking a sample neither locks nor allocates, and does not use the set.
         let request = unsafe { Request::record(period, move |sample| account.take(sample)) }?;
@@ -170,6 +163,11 @@ impl Account {
         set.add_event(code)?;
         set.watch(code, Some(request))?;
         set.start()?;
+        if rpapi_sde::is_software_defined(&self.metric.name) {
+            let (account, libsde) = (self.clone(), libsde_code().unwrap_or_default());
+            let take = move |amount| account.take_increment(amount, &libsde);
+            sde::listen(&self.metric.name, take);
+        }
         Ok(set)
     }
 
@@ -207,7 +205,14 @@ impl Account {
     /// Runs on a thread that has incremented an SDE. Each thread counts its own periods: those of the
     /// total would go to whichever thread is quickest to see them end.
     fn take_increment(&self, amount: i64, libsde: &Range<u64>) {
-        let Increments { have_come, charged } = &*self.increments;
+        let Increments {
+            have_come,
+            have_ended,
+            charged,
+        } = &*self.increments;
+        if have_ended.load(Relaxed) {
+            return;
+        }
         if !have_come.load(Relaxed) {
             have_come.store(true, Relaxed);
         }

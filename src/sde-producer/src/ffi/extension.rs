@@ -9,33 +9,29 @@ use crate::cursor::Cursor;
 use crate::fault::{Fault, Result};
 use crate::{fork, overflow};
 use rpapi_sde_abi::{
-    Closure, Cursor as CCursor, Extension, Handle, Hooks, OK, Observer, Reading, Traits, Window,
+    Closure, Cursor as CCursor, Extension, Handle, Hooks, OK, Observer, Reading, Traits,
 };
 use std::ffi::{c_char, c_int};
 use std::ptr;
 
 #[unsafe(no_mangle)]
-pub(crate) static sde_extension_v1: Extension = Extension {
+pub(crate) static sde_extension: Extension = Extension {
+    version: Extension::VERSION,
     producer: producer::TABLE,
     tool: tool::TABLE,
     register_closure,
     set_hooks,
+    set_observer,
     traits,
     open,
     close,
     start,
-    window,
     read,
     sample,
     commit,
     write,
     address,
 };
-
-#[unsafe(no_mangle)]
-extern "C" fn sde_observe_increments_v1(observer: Observer) {
-    overflow::set_observer(observer);
-}
 
 unsafe extern "C" fn register_closure(
     library: Handle,
@@ -54,6 +50,10 @@ unsafe extern "C" fn register_closure(
 extern "C" fn set_hooks(hooks: Hooks) {
     fork::install_handlers();
     overflow::set_hooks(hooks);
+}
+
+extern "C" fn set_observer(observer: Observer) {
+    overflow::set_observer(observer);
 }
 
 extern "C" fn traits(code: u32, traits: &mut Traits) -> c_int {
@@ -110,11 +110,6 @@ unsafe extern "C" fn read(cursor: CCursor, reading: &mut Reading) -> c_int {
 unsafe extern "C" fn sample(cursor: CCursor, reading: &mut Reading) -> c_int {
     // SAFETY: the module's contract.
     unsafe { read_with(cursor, reading, Cursor::sample) }
-}
-
-unsafe extern "C" fn window(cursor: CCursor) -> &'static Window {
-    // SAFETY: the module's contract.
-    &unsafe { &*cursor.cast::<Cursor>() }.pane.window
 }
 
 unsafe extern "C" fn commit(cursor: CCursor) {

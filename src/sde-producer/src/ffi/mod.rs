@@ -5,7 +5,7 @@ mod producer;
 mod stat;
 mod tool;
 
-pub(crate) use extension::sde_extension_v1;
+pub(crate) use extension::sde_extension;
 pub(crate) use producer::{
     papi_sde_compare_double, papi_sde_compare_float, papi_sde_compare_int,
     papi_sde_compare_long_long,

@@ -1,7 +1,7 @@
 //! Tells `papi stat` when to read. It wants an event's count up to the end, and a library mostly
 //! unregisters its events before the program exits.
 
-use super::sde_extension_v1;
+use super::sde_extension;
 use rpapi_sde_abi::Extension;
 use std::ffi::c_void;
 use std::sync::atomic::AtomicPtr;
@@ -36,6 +36,6 @@ fn tell() {
     let listener: Option<extern "C" fn(&'static Extension)> =
         unsafe { mem::transmute(LISTENER.load(Relaxed)) };
     if let Some(listener) = listener {
-        listener(&sde_extension_v1);
+        listener(&sde_extension);
     }
 }

@@ -313,7 +313,7 @@ pub(super) extern "C" fn cuda_initialises() -> std::ffi::c_int {
 /// libsde calls this when a library names itself, and before and after events are unregistered.
 ///
 /// # Safety
-/// `extension` is the caller's `sde_extension_v1`.
+/// `extension` is the caller's `sde_extension`.
 pub(super) unsafe extern "C" fn sde_changes(extension: *const c_void) {
     static HANDLER: Once = Once::new();
     // A thread that holds the loader's lock may want the totals, so they are not held for this. If
