@@ -84,7 +84,7 @@ install-plugin: all
 # Every process under papi stat loads this, so it is linked to take as few mappings and pages as can be.
 install-markers: all
 	install -d $(libdir)/papi/likwid
-	packaging/target-cc -std=gnu11 -Os -Wall -Wextra -shared -fPIC -nostartfiles utils/markers/preload.c \
+	packaging/target-cc -std=gnu11 -Os -Wall -Wextra -shared -fPIC -nostartfiles utils/stat-preload/markers.c \
 		-DLIBPAPI_SONAME='"libpapi.so.$(DEFAULT_ABI)"' -o $(libdir)/papi/libpapi-markers.so \
 		-Wl,-z,nodelete,-z,noseparate-code,-z,norelro,-z,lazy,-Bsymbolic,--as-needed -ldl
 	chmod 755 $(libdir)/papi/libpapi-markers.so

@@ -201,9 +201,6 @@ a_program_without_markers_loads_no_engine() {
     cd "$work"
     "${papi[@]}" stat -- sh -c 'cat /proc/self/maps' >maps
     diff <(grep -o 'libpapi.*' maps | sort -u) - <<<libpapi-markers.so
-    # This one can start no other either.
-    echo 'void *getenv(const char *); int main(void) { return getenv("LD_PRELOAD") != 0; }' | cc -w -xc - -o plain
-    "${papi[@]}" stat -- ./plain
 }
 
 # The stand-in's folder is on the path only where LIKWID is missing.

@@ -22,9 +22,6 @@ mod system;
 #[allow(dead_code)]
 #[path = "../../components/perf_event/src/sysfs.rs"]
 mod sysfs;
-#[path = "../../utils/markers/src/tree.rs"]
-mod tree;
-use rpapi_markers::Request;
 
 use std::fs;
 use std::path::PathBuf;

@@ -4,10 +4,12 @@
 //! bytes would hardly ever get past a checksum or form a tree.
 
 #[allow(dead_code)]
-#[path = "../../utils/markers/src/collect.rs"]
+#[path = "../../utils/papi/src/command/stat/inside/collect.rs"]
 mod of_ledger;
 #[path = "../../utils/papi/src/command/record/collect.rs"]
 mod of_tree;
+#[path = "../../utils/papi/src/command/stat/inside/tree.rs"]
+mod tree;
 
 use std::fs::File;
 use std::hash::{BuildHasher, Hash};
@@ -24,7 +26,7 @@ use rustc_hash::FxBuildHasher;
 
 use crate::outputs::{check_csv, report};
 use crate::reports::sums;
-use crate::{Request, assert_printable, put};
+use crate::{assert_printable, put};
 
 /// The words that a script can reach, which are all that the tree has.
 const WORDS: usize = 1024;
@@ -93,7 +95,7 @@ fn ledger_has_regions(steps: &[Step]) -> bool {
     file.write_all_at(&bytes, 0).unwrap();
 
     let names = ["faults", "sde:::a::b"];
-    let request = Request {
+    let request = of_ledger::Request {
         of_regions: vec![(0, names[0].into())],
         inside: vec![(1, names[1].into())],
         domain,

@@ -5,9 +5,9 @@ use std::io::Write;
 
 use anyhow::Result;
 use rpapi_highlevel::{ComponentId, Domain, EventSet, Granularity, Settings};
-use rpapi_markers::Installation;
 
 use super::groups::{self, Group};
+use super::preload::Installation;
 use super::record;
 use super::stat::{Counters, Selection, cause_of};
 use super::style::{self, Palette};
@@ -136,7 +136,7 @@ fn preloaded() -> [Finding; 2] {
     [
         (
             "Regions",
-            rpapi_markers::PRELOAD,
+            rpapi_shared_memory::stat::PRELOAD,
             "from the markers of PAPI, LIKWID and NVTX",
         ),
         ("Profiles", record::LIBRARY, "by 'papi record'"),

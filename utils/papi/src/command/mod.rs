@@ -6,6 +6,7 @@ mod heading;
 mod launch;
 mod list;
 mod pattern;
+mod preload;
 mod record;
 mod stat;
 mod style;

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use rpapi_cuda::launches;
-use rpapi_markers::Variable;
+
+use crate::command::preload::Variable;
 use rpapi_record_tree::{Plan, Source, Tally, Tree};
 
 use super::events::Chosen;

@@ -15,7 +15,6 @@ use anyhow::{Context, Result};
 use clap::ValueHint;
 use rpapi_highlevel::regions::split_events;
 use rpapi_highlevel::system::SharedMemory;
-use rpapi_markers::Installation;
 use rpapi_record_tree::{BYTES, Plan, Source, Tree, VARIABLE};
 use rpapi_report::Destination;
 use rpapi_report::profile::{Metric, Profile};
@@ -23,6 +22,7 @@ use rpapi_report::profile::{Metric, Profile};
 use self::openmp::Replacement;
 use super::heading::Heading;
 use super::launch::{self, Child, Signals, Wakeup};
+use super::preload::{Installation, preloading};
 use super::unseen;
 use crate::tools::{SUCCESS, Status};
 
@@ -93,7 +93,7 @@ impl Record {
         let installation = Installation::find()?;
         let mut libraries = libraries(&installation, &plan)?;
         libraries.extend(runtime.iter().map(|runtime| runtime.library.clone()));
-        let mut variables = rpapi_markers::preloading(&libraries);
+        let mut variables = preloading(&libraries);
         variables.extend(runtime.iter().map(Replacement::search_path));
         variables.extend(cuda::injection(&plan, &installation.library(LIBRARY)?));
         variables.push((VARIABLE.into(), memory.address().into()));

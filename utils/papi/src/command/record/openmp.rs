@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use libloading::Library;
-use rpapi_markers::Variable;
+
+use crate::command::preload::Variable;
 use tempfile::TempDir;
 
 /// Debian's name, and everyone else's.

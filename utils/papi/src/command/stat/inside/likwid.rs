@@ -3,20 +3,22 @@
 //! The preloaded library takes the markers either way. The stand-in only lets a program start whose
 //! LIKWID is not there, and must not hide a real one, of which the program may use other parts.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::program::Program;
+use super::program::Program;
 
 const SONAME_START: &str = "liblikwid.so.";
 const LOADER_CACHE: &str = "/etc/ld.so.cache";
 
 /// What the programs that `command` starts are linked with is not known, and is taken to be the
 /// system's LIKWID if it has any.
-pub(crate) fn needs_stand_in(command: &Program) -> bool {
-    let needed = &command.libraries;
-    let is_in_run_path = |name: &String| command.run_path.iter().any(|it| it.join(name).exists());
+pub(crate) fn needs_stand_in(command: &[OsString]) -> bool {
+    let program = command.first().and_then(|name| Program::named(name));
+    let program = program.unwrap_or_default();
+    let needed = &program.libraries;
+    let is_in_run_path = |name: &String| program.run_path.iter().any(|it| it.join(name).exists());
     let mut wanted = needed.iter().filter(|name| name.starts_with(SONAME_START));
     !wanted.any(is_in_run_path)
         && is_missing_from(&std::fs::read(LOADER_CACHE).unwrap_or_default(), needed)

@@ -1,63 +1,28 @@
-//! What `papi stat` does to get regions, and the events that live inside a process, out of its
-//! command. `docs/markers.md` describes both.
-//!
-//! The crate is internal, and may change in any release.
-//!
-//! [`Markers::prepare`] makes a ledger and the variables that lead the command to it. The command's
-//! processes write there through `preload.c` and the region engine, and [`Markers::collect`] reads
-//! what they have written.
-
-#![forbid(unsafe_code)]
-
-mod collect;
-mod environment;
-mod installation;
-mod likwid;
-mod program;
-mod tree;
+//! Makes the shared region table and the variables that lead the command to it.
 
 use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use rpapi_highlevel::Domain;
 use rpapi_highlevel::regions::stat::ledger::{self, Ledger, Plan};
 use rpapi_highlevel::regions::stat::{CUDA_VARIABLE, Family};
 use rpapi_report::{Report, Sample};
+use rpapi_shared_memory::stat::{PRELOAD, TOTALS_VARIABLE};
 
-use environment::inherited;
-pub use environment::{Variable, preloading};
-pub use installation::Installation;
-use program::Program;
+use super::collect::{self, Column, Request};
+use super::likwid;
+use crate::command::preload::{Installation, Variable, inherited, preloading, searching};
 
-/// The library that is preloaded, below `PREFIX/lib`.
-pub const PRELOAD: &str = "papi/libpapi-markers.so";
 const STAND_INS: &str = "papi/likwid";
 const LIBSDE: &str = "libsde.so.1";
 
 const NVTX_VARIABLE: &str = "NVTX_INJECTION64_PATH";
 /// Has libsde say when its events come and go.
 const SDE_VARIABLE: &str = "PAPI_STAT_SDE";
-/// Has the preloaded library start the other events of a process as it is loaded.
-const TOTALS_VARIABLE: &str = "PAPI_STAT_TOTALS";
-
-/// An event for the command to count: its position in the report, and its name.
-pub type Column = (usize, String);
-
-/// What the command is to count.
-#[derive(Clone, Debug)]
-pub struct Request {
-    /// The events that are only wanted for regions, since `papi` reads their totals itself.
-    pub of_regions: Vec<Column>,
-    /// The events that only a process can read of itself.
-    pub inside: Vec<Column>,
-    /// The privilege levels.
-    pub domain: Domain,
-}
 
 /// What one run of a command writes to.
 #[derive(Debug)]
-pub struct Markers {
+pub(super) struct Markers {
     request: Request,
     ledger: Ledger,
     variables: Vec<Variable>,
@@ -65,14 +30,8 @@ pub struct Markers {
 }
 
 impl Markers {
-    /// Gets ready for a run of `command`. Gives `None` if that cannot have anything to record, and
-    /// then nothing need be loaded into it.
-    pub fn prepare(request: Request, command: &[OsString]) -> Result<Option<Self>> {
-        let program = command.first().and_then(|name| Program::named(name));
-        let program = program.unwrap_or_default();
-        if program.is_plain && request.inside.is_empty() && inherited("LD_PRELOAD").is_none() {
-            return Ok(None);
-        }
+    /// Gets ready for a run of `command`.
+    pub(super) fn prepare(request: Request, command: &[OsString]) -> Result<Self> {
         let names = |columns: &[Column]| columns.iter().map(|(_, name)| name.clone()).collect();
         let plan = Plan {
             of_threads: names(&request.of_regions),
@@ -85,11 +44,11 @@ impl Markers {
             request,
             variables: Vec::new(),
         };
-        markers.variables = markers.variables_for(&program)?;
-        Ok(Some(markers))
+        markers.variables = markers.variables_for(command)?;
+        Ok(markers)
     }
 
-    fn variables_for(&self, program: &Program) -> Result<Vec<Variable>> {
+    fn variables_for(&self, command: &[OsString]) -> Result<Vec<Variable>> {
         let mut libraries = vec![self.installation.library(PRELOAD)?];
         let mut variables = vec![(ledger::VARIABLE.into(), self.ledger.address().into())];
         if !is_taken(NVTX_VARIABLE) {
@@ -108,22 +67,20 @@ impl Markers {
         if has(Family::Other) || (has(Family::Cuda) && !hears_of_cuda) {
             variables.push((TOTALS_VARIABLE.into(), "1".into()));
         }
-        if likwid::needs_stand_in(program) {
-            variables.push(environment::searching(
-                &self.installation.library(STAND_INS)?,
-            ));
+        if likwid::needs_stand_in(command) {
+            variables.push(searching(&self.installation.library(STAND_INS)?));
         }
         Ok([variables, preloading(&libraries)].concat())
     }
 
     /// The variables to set in the command's environment. They keep what the user had there.
-    pub fn variables(&self) -> &[Variable] {
+    pub(super) fn variables(&self) -> &[Variable] {
         &self.variables
     }
 
     /// Puts the regions so far into `report`, in place of an earlier run's, and the totals of the
     /// events inside the command into `sample`. The command may still be running.
-    pub fn collect(&self, report: &mut Report, sample: &mut Sample) {
+    pub(super) fn collect(&self, report: &mut Report, sample: &mut Sample) {
         if is_taken(NVTX_VARIABLE) {
             let note = format!(
                 "NVTX's ranges went to the tool that {NVTX_VARIABLE} names; unset it to count them here"

@@ -1,18 +1,23 @@
-//! The variables that the command gets. What the user has set stays, and takes precedence.
+//! Loads our libraries into a command. What the user has set in its variables stays, and takes
+//! precedence.
+
+mod installation;
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+
+pub(crate) use installation::Installation;
 
 /// AddressSanitizer otherwise refuses to start unless its own library comes first. Ours define
 /// nothing that it intercepts.
 const ASAN_ALLOWS_PRELOADING: &str = "verify_asan_link_order=0";
 
 /// A variable and its value.
-pub type Variable = (OsString, OsString);
+pub(crate) type Variable = (OsString, OsString);
 
-/// The variables that load `libraries`, from [`Installation::library`](crate::Installation::library),
+/// The variables that load `libraries`, from [`Installation::library`],
 /// into a command and all that it starts.
-pub fn preloading(libraries: &[PathBuf]) -> Vec<Variable> {
+pub(crate) fn preloading(libraries: &[PathBuf]) -> Vec<Variable> {
     let libraries = libraries.iter().map(|path| path.clone().into());
     // Of these options, the last that names a flag counts.
     let options = [ASAN_ALLOWS_PRELOADING.into()].into_iter();

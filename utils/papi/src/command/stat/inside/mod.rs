@@ -1,17 +1,24 @@
 //! What only the command's own processes can read: regions, and events such as SDEs.
 
+mod collect;
+mod likwid;
+mod markers;
+mod program;
+mod tree;
+
 use std::ffi::OsString;
 
 use anyhow::Result;
-use rpapi_markers::{Markers, Request};
 use rpapi_report::{Report, Sample, Uncounted};
 
+use self::collect::Request;
+use self::markers::Markers;
 use super::Counters;
 use super::counters::floor_presets;
 
 pub(super) struct Inside {
     columns: Vec<usize>,
-    /// `None` if the command has nothing to record.
+    /// `None` with `--no-regions`, or for a process that runs already.
     markers: Result<Option<Markers>>,
 }
 
@@ -26,7 +33,7 @@ impl Inside {
         Self {
             columns: counters.inside().collect(),
             markers: match counters.reads_inside {
-                true => Markers::prepare(request, command),
+                true => Markers::prepare(request, command).map(Some),
                 false => Ok(None),
             },
         }

@@ -1,12 +1,25 @@
 //! Turns what a ledger holds into parts of a report, and says what is missing from it.
 
-use rpapi_highlevel::Meaning;
 use rpapi_highlevel::regions::stat::Family;
 use rpapi_highlevel::regions::stat::ledger::{self, Finding, Ledger, Progress, Total};
+use rpapi_highlevel::{Domain, Meaning};
 use rpapi_report::{Loss, Report, Sample, Thread, Uncounted, Value};
 
-use crate::Request;
-use crate::tree::{self, Forest};
+use super::tree::{self, Forest};
+
+/// An event for the command to count: its position in the report, and its name.
+pub(crate) type Column = (usize, String);
+
+/// What the command is to count.
+#[derive(Clone, Debug)]
+pub(crate) struct Request {
+    /// The events that are only wanted for regions, since `papi` reads their totals itself.
+    pub(crate) of_regions: Vec<Column>,
+    /// The events that only a process can read of itself.
+    pub(crate) inside: Vec<Column>,
+    /// The privilege levels.
+    pub(crate) domain: Domain,
+}
 
 const LOSSES: [(ledger::Loss, &str); 5] = [
     (

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 /// The installed libraries. Keep it for as long as a command uses a path that it gave.
 #[derive(Debug)]
-pub struct Installation {
+pub(crate) struct Installation {
     /// `PREFIX/lib`.
     folder: PathBuf,
     /// Another way to that folder, and the descriptor that it leads through.
@@ -17,7 +17,7 @@ pub struct Installation {
 
 impl Installation {
     /// The installation that this program is part of.
-    pub fn find() -> Result<Self> {
+    pub(crate) fn find() -> Result<Self> {
         let program = std::env::current_exe().context("cannot find papi's own file")?;
         let prefix = program.ancestors().nth(2).unwrap_or(Path::new("/"));
         let folder = prefix.join("lib");
@@ -30,7 +30,7 @@ impl Installation {
     }
 
     /// A path that the loader can take, for a file or folder below `PREFIX/lib`.
-    pub fn library(&self, name: &str) -> Result<PathBuf> {
+    pub(crate) fn library(&self, name: &str) -> Result<PathBuf> {
         let path = self.folder.join(name);
         ensure!(
             (path.try_exists()).with_context(|| format!("cannot find {}", path.display()))?,
