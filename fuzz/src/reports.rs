@@ -11,15 +11,14 @@ use crate::put;
 const OTHER_REPORT: &str = include_str!("../../utils/report/tests/samples/stat-1.json");
 const OTHER_PROFILE: &str = include_str!("../../utils/report/tests/samples/profile-1.json");
 
-/// Reports of `papi stat`, of `PAPI_hl_*` and of `papi report`. The merged JSON reads back equal, and
-/// the quick reader of high-level regions agrees with the JSON parser.
+/// Reports of `papi stat`, of `PAPI_hl_*` and of `papi report`. The merged JSON reads back equal.
 pub fn reports(input: &[u8]) -> bool {
     if serde_json::from_slice::<Profile>(input).is_ok() {
         return false;
     }
     let file = put("input", input);
     let merged = report(&[&file], &["--json"]).ok();
-    // The quick reader takes no region that has an escape.
+    // A key means the same if it is written with an escape.
     let escaped = put("escaped", replaced(input, br#""name""#, br#""n\u0061me""#));
     assert_eq!(report(&[&escaped], &["--json"]).ok(), merged);
     let Some(merged) = merged else { return false };

@@ -111,15 +111,15 @@ impl Arguments {
 
     fn load(&self, paths: &[PathBuf], errors: &mut dyn Write) -> Result<Run> {
         let mut loader = Loader::new(self.outputs(), errors);
-        let sources = loader.open(paths);
-        let are_profiles = sources.iter().all(|source| source.head.format.is_profile());
+        let inputs = loader.open(paths);
+        let are_profiles = inputs.iter().all(|input| input.head.format.is_profile());
         if are_profiles || self.profiles.are_given() {
             let merger = self.profiles.merger(self.json.is_some());
-            return Ok(Run::Profile(loader.profile(sources, merger)?.into()));
+            return Ok(Run::Profile(loader.profile(inputs, merger)?.into()));
         }
         let metrics = self.metrics.iter().map(|text| metric(text));
         let metrics = metrics.collect::<Result<Vec<_>>>()?;
-        Ok(Run::Counts(loader.summary(sources, &metrics)?.into()))
+        Ok(Run::Counts(loader.summary(inputs, &metrics)?.into()))
     }
 
     fn scope(&self) -> Scope {

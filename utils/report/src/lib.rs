@@ -13,6 +13,7 @@ mod destination;
 mod diff;
 mod formula;
 mod input;
+mod json;
 mod limits;
 mod load;
 mod merge;

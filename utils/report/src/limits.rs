@@ -1,10 +1,6 @@
 //! What bounds the time and memory that any input can take. `docs/report.md` states each.
 
-use std::fmt;
-use std::marker::PhantomData;
-
 use anyhow::{Result, ensure};
-use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 
 /// Regions inside each other.
 pub(crate) const DEPTH: u32 = 4096;
@@ -61,31 +57,4 @@ pub(crate) fn check_tree(paths: usize, depth: u32) -> Result<()> {
         "it passes the limit of {PATHS} different regions; use fewer region names"
     );
     Ok(())
-}
-
-/// Reads a list, and stops at the first item that `check` refuses, given how many there then are.
-pub(crate) fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
-    input: D,
-    check: impl FnMut(&T, usize) -> Result<()>,
-) -> Result<Vec<T>, D::Error> {
-    input.deserialize_seq(Checked(check, PhantomData))
-}
-
-struct Checked<F, T>(F, PhantomData<T>);
-
-impl<'de, F: FnMut(&T, usize) -> Result<()>, T: Deserialize<'de>> Visitor<'de> for Checked<F, T> {
-    type Value = Vec<T>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("a list")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut input: A) -> Result<Vec<T>, A::Error> {
-        let mut items = Vec::new();
-        while let Some(item) = input.next_element()? {
-            self.0(&item, items.len() + 1).map_err(Error::custom)?;
-            items.push(item);
-        }
-        Ok(items)
-    }
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::input::{self, Format, Source};
+use crate::input::{self, Format, Input};
 use crate::merge::{Merger, Place, bind};
 use crate::summary::{Column, Skipped, Summary};
 use crate::{profile, render};
@@ -52,14 +52,10 @@ impl<'a> Loader<'a> {
     }
 
     /// `metrics` are the user's own, which are added to those of each file.
-    pub(crate) fn summary(
-        mut self,
-        mut sources: Vec<Source>,
-        metrics: &[Column],
-    ) -> Result<Summary> {
+    pub(crate) fn summary(mut self, mut inputs: Vec<Input>, metrics: &[Column]) -> Result<Summary> {
         let reason = "it is a profile, which cannot be merged with counts; name it alone";
-        self.select(&mut sources, |format| !format.is_profile(), reason);
-        let summary = self.read(sources, metrics);
+        self.select(&mut inputs, |format| !format.is_profile(), reason);
+        let summary = self.read(inputs, metrics);
         self.progress.finish_and_clear();
         let mut summary = summary?;
         summary.skipped.extend(self.skipped);
@@ -74,16 +70,16 @@ impl<'a> Loader<'a> {
 
     pub(crate) fn profile(
         mut self,
-        mut sources: Vec<Source>,
+        mut inputs: Vec<Input>,
         mut merger: profile::Merger,
     ) -> Result<profile::Merged> {
         let reason = "it is not a profile from papi record, which these flags are for";
-        self.select(&mut sources, Format::is_profile, reason);
-        let mut placed = place(sources);
-        placed.retain(|(place, source)| {
-            let added = (source.profile(&self.progress)).and_then(|it| merger.add(it, place.rank));
+        self.select(&mut inputs, Format::is_profile, reason);
+        let mut placed = place(inputs);
+        placed.retain(|(place, input)| {
+            let added = (input.profile(&self.progress)).and_then(|it| merger.add(it, place.rank));
             added
-                .map_err(|error| self.skip(&source.path, &error))
+                .map_err(|error| self.skip(&input.path, &error))
                 .is_ok()
         });
         self.progress.finish_and_clear();
@@ -93,25 +89,25 @@ impl<'a> Loader<'a> {
     }
 
     /// Keeps the files that can be merged with each other.
-    fn select(&mut self, sources: &mut Vec<Source>, suits: fn(Format) -> bool, otherwise: &str) {
-        for other in sources.extract_if(.., |source| !suits(source.head.format)) {
+    fn select(&mut self, inputs: &mut Vec<Input>, suits: fn(Format) -> bool, otherwise: &str) {
+        for other in inputs.extract_if(.., |input| !suits(input.head.format)) {
             self.skip(&other.path, &anyhow!("{otherwise}"));
         }
-        if sources.len() > 1 {
-            for merged in sources.extract_if(.., |source| source.head.format.is_merged()) {
+        if inputs.len() > 1 {
+            for merged in inputs.extract_if(.., |input| input.head.format.is_merged()) {
                 let reason = anyhow!("it is a merged report, which can only be opened alone");
                 self.skip(&merged.path, &reason);
             }
         }
-        let files = render::counted(sources.len(), "file");
+        let files = render::counted(inputs.len(), "file");
         self.begin(
             format!("Reading {files}"),
-            sources.iter().map(|it| it.bytes).sum(),
+            inputs.iter().map(|it| it.bytes).sum(),
         );
     }
 
-    fn read(&mut self, sources: Vec<Source>, metrics: &[Column]) -> Result<Summary> {
-        let summary = match &sources[..] {
+    fn read(&mut self, inputs: Vec<Input>, metrics: &[Column]) -> Result<Summary> {
+        let summary = match &inputs[..] {
             [only] if only.head.format == Format::Summary => {
                 ensure!(
                     metrics.is_empty(),
@@ -120,7 +116,7 @@ impl<'a> Loader<'a> {
                 let summary = only.summary(&self.progress);
                 summary.map_err(|error| self.skip(&only.path, &error)).ok()
             }
-            _ => Some(self.merge(sources, metrics)).filter(|summary| summary.files > 0),
+            _ => Some(self.merge(inputs, metrics)).filter(|summary| summary.files > 0),
         };
         summary.context(NOTHING)
     }
@@ -144,7 +140,7 @@ impl<'a> Loader<'a> {
         status.map_err(|error| self.skip(path, &error.into())).ok()
     }
 
-    pub(crate) fn open(&mut self, paths: &[PathBuf]) -> Vec<Source> {
+    pub(crate) fn open(&mut self, paths: &[PathBuf]) -> Vec<Input> {
         let mut files = Vec::new();
         for path in paths {
             let Some(status) = self.status_of(path) else {
@@ -171,30 +167,30 @@ impl<'a> Loader<'a> {
         }
         self.begin("Opening files".into(), files.len() as u64);
         let mut seen = HashSet::new();
-        let mut sources = Vec::new();
+        let mut inputs = Vec::new();
         for file in &files {
             self.progress.inc(1);
             if identity(file).is_none_or(|identity| seen.insert(identity)) {
-                match Source::open(file) {
-                    Ok(source) => sources.push(source),
+                match Input::open(file) {
+                    Ok(input) => inputs.push(input),
                     Err(error) => self.skip(file, &error),
                 }
             }
         }
-        sources
+        inputs
     }
 
-    fn merge(&mut self, sources: Vec<Source>, metrics: &[Column]) -> Summary {
-        let mut placed = place(sources);
+    fn merge(&mut self, inputs: Vec<Input>, metrics: &[Column]) -> Summary {
+        let mut placed = place(inputs);
         let mut merger = Merger::new(placed.last().map_or(0, |(last, _)| last.position + 1));
         placed.sort_by(|(a, _), (b, _)| a.host.cmp(&b.host));
-        placed.retain(|(place, source)| {
-            let added = source.measurement(&self.progress).and_then(|mut file| {
+        placed.retain(|(place, input)| {
+            let added = input.measurement(&self.progress).and_then(|mut file| {
                 file.metrics.extend_from_slice(metrics);
                 merger.add(file, place)
             });
             added
-                .map_err(|error| self.skip(&source.path, &error))
+                .map_err(|error| self.skip(&input.path, &error))
                 .is_ok()
         });
         placed.sort_by_key(|(place, _)| place.position);
@@ -206,16 +202,16 @@ impl<'a> Loader<'a> {
 
 /// Puts the files in the order of their ranks. Each is a rank of its own, except that the high-level
 /// files of a rank and of its forked children are one.
-fn place(sources: Vec<Source>) -> Vec<(Place, Source)> {
-    let with_rank = |(index, source): (u32, Source)| {
+fn place(inputs: Vec<Input>) -> Vec<(Place, Input)> {
+    let with_rank = |(index, input): (u32, Input)| {
         let place = Place {
-            host: source.head.host.clone(),
-            rank: (source.head.rank.or(source.number_in_name())).unwrap_or(index),
+            host: input.head.host.clone(),
+            rank: (input.head.rank.or(input.number_in_name())).unwrap_or(index),
             position: 0,
         };
-        (place, source)
+        (place, input)
     };
-    let mut placed: Vec<_> = (0..).zip(sources).map(with_rank).collect();
+    let mut placed: Vec<_> = (0..).zip(inputs).map(with_rank).collect();
     placed.sort_by_key(|(place, _)| place.rank);
     for index in 1..placed.len() {
         let is_new = !share_a_rank(&placed[index - 1].1, &placed[index].1);
@@ -224,7 +220,7 @@ fn place(sources: Vec<Source>) -> Vec<(Place, Source)> {
     placed
 }
 
-fn share_a_rank(a: &Source, b: &Source) -> bool {
+fn share_a_rank(a: &Input, b: &Input) -> bool {
     [a.head.format, b.head.format] == [Format::HighLevel; 2]
         && a.head.rank.is_some()
         && (a.head.rank, &a.head.job, a.path.parent())
@@ -232,7 +228,7 @@ fn share_a_rank(a: &Source, b: &Source) -> bool {
 }
 
 /// Signs that the files are not exactly those of one run.
-fn doubts(placed: &[(Place, Source)]) -> Vec<String> {
+fn doubts(placed: &[(Place, Input)]) -> Vec<String> {
     let mut notes = Vec::new();
     let pairs = || placed.iter().zip(placed.iter().skip(1));
     let is_repeat = |a: &Place, b: &Place| a.rank == b.rank && a.position != b.position;
@@ -246,7 +242,7 @@ fn doubts(placed: &[(Place, Source)]) -> Vec<String> {
     } else {
         notes.extend(left_over(placed));
     }
-    let ranks = placed.iter().map(|(_, source)| source.head.rank);
+    let ranks = placed.iter().map(|(_, input)| input.head.rank);
     let mut ranks: Vec<_> = ranks.collect::<Option<_>>().unwrap_or_default();
     ranks.dedup();
     if let Some((_, first)) = ranks
@@ -264,10 +260,10 @@ fn doubts(placed: &[(Place, Source)]) -> Vec<String> {
 }
 
 /// Some launchers give each run the same name. Its ranks then still run at the same time.
-fn left_over(placed: &[(Place, Source)]) -> Option<String> {
+fn left_over(placed: &[(Place, Input)]) -> Option<String> {
     /// The clocks of hosts and of file servers differ, and ranks start one after another.
     const TOLERANCE_SECONDS: i64 = 60;
-    let start = |(_, source): &(_, Source)| Some(source.head.started?.min(source.written));
+    let start = |(_, input): &(_, Input)| Some(input.head.started?.min(input.written));
     let deadline = (placed.iter().filter_map(start).max()?).saturating_sub(TOLERANCE_SECONDS);
     let mut early = placed.iter().filter(|(_, it)| it.written < deadline);
     let first = early.next()?.0.rank;

@@ -2,16 +2,16 @@
 
 use std::io::Read;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
+use serde::de::{DeserializeSeed, Error, MapAccess};
 
-use super::call::Reading;
-use super::stream::Stream;
-use super::{TRUNCATED, high_level};
+use super::high_level;
 use crate::Report;
+use crate::json::{self, Budget, Members, Number, Object};
 use crate::profile::Profile;
 use crate::summary::Summary;
 
-const FOREIGN: &str =
+pub(super) const FOREIGN: &str =
     "it is not from papi stat, papi record, papi report or PAPI's high-level calls";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,19 +55,22 @@ struct Seen {
     host: Option<String>,
     job: Option<String>,
     started: Option<f64>,
+    /// Whether the rest of the file can add nothing.
+    is_enough: bool,
 }
 
 impl Head {
     pub(crate) fn read(input: impl Read) -> Result<Self> {
-        let mut stream = Stream::new(input);
-        let first = stream.peek()?;
-        ensure!(first.is_some(), "it is empty");
-        ensure!(first == Some(b'{'), FOREIGN);
-        let mut seen = Seen::default();
-        if let Err(error) = seen.read(&mut stream) {
-            let is_ours = seen.format.is_some() || error.to_string() == TRUNCATED;
-            ensure!(is_ours || error.is::<std::io::Error>(), FOREIGN);
-            return Err(error);
+        let (mut seen, budget) = (Seen::default(), Budget::default());
+        let walked = Members(&mut seen).deserialize(&mut budget.parser(input));
+        if let Some(error) = walked.err().filter(|_| !seen.is_enough) {
+            let may_be_ours = seen.format.is_some() || error.is_eof() || error.is_io();
+            let reason = json::explain(error);
+            return Err(if may_be_ours {
+                reason
+            } else {
+                anyhow!(FOREIGN)
+            });
         }
         let Some(format) = seen.format else {
             bail!(FOREIGN)
@@ -96,39 +99,43 @@ impl Head {
 }
 
 impl Seen {
-    fn read(&mut self, stream: &mut Stream<impl Read>) -> Result<()> {
-        let mut members = stream.object()?;
-        while let Some(key) = stream.key::<String>(&mut members)? {
-            match key.as_str() {
-                "format" => {
-                    self.format = match stream.value::<String>()?.as_str() {
-                        Report::FORMAT => Some(Format::Stat),
-                        Summary::FORMAT => Some(Format::Summary),
-                        Profile::FORMAT => Some(Format::Profile),
-                        Profile::MERGED_FORMAT => Some(Format::MergedProfile),
-                        _ => bail!(FOREIGN),
-                    }
+    /// Only an error can end serde's walk of an object before its end.
+    fn stop<E: Error>(&mut self) -> Result<(), E> {
+        self.is_enough = true;
+        Err(E::custom("the head is complete"))
+    }
+}
+
+impl Object for Seen {
+    fn member<'de, A: MapAccess<'de>>(&mut self, key: &[u8], map: &mut A) -> Result<(), A::Error> {
+        match key {
+            b"format" => {
+                self.format = match map.next_value::<String>()?.as_str() {
+                    Report::FORMAT => Some(Format::Stat),
+                    Summary::FORMAT => Some(Format::Summary),
+                    Profile::FORMAT => Some(Format::Profile),
+                    Profile::MERGED_FORMAT => Some(Format::MergedProfile),
+                    _ => return Err(json::refuse(anyhow!(FOREIGN))),
                 }
-                "papi_version" => {
-                    self.format.get_or_insert(Format::HighLevel);
-                    stream.skip()?;
-                }
-                "version" => self.version = Some(stream.value::<Reading>()?.0),
-                "rank" => self.rank = Some(stream.value::<Reading>()?.0),
-                "host" => self.host = Some(stream.value()?),
-                "job" | "run" => self.job = stream.value()?,
-                "started" => self.started = Some(stream.value::<Reading>()?.0),
-                "threads" if self.format == Some(Format::HighLevel) => break,
-                _ => stream.skip()?,
             }
-            let has_start = self.started.is_some() || key == "metrics";
-            let has_place = self.rank.is_some() && self.host.is_some() && has_start;
-            match self.format.filter(|_| self.version.is_some()) {
-                Some(Format::Summary | Format::MergedProfile) => break,
-                Some(Format::Stat | Format::Profile) if has_place => break,
-                _ => {}
+            b"papi_version" => {
+                self.format.get_or_insert(Format::HighLevel);
+                json::skip(map)?;
             }
+            b"version" => self.version = Some(Number::next(map)?),
+            b"rank" => self.rank = Some(Number::next(map)?),
+            b"host" => self.host = Some(map.next_value()?),
+            b"job" | b"run" => self.job = map.next_value()?,
+            b"started" => self.started = Some(Number::next(map)?),
+            b"threads" if self.format == Some(Format::HighLevel) => return self.stop(),
+            _ => json::skip(map)?,
         }
-        Ok(())
+        let has_start = self.started.is_some() || key == b"metrics";
+        let has_place = self.rank.is_some() && self.host.is_some() && has_start;
+        match self.format.filter(|_| self.version.is_some()) {
+            Some(Format::Summary | Format::MergedProfile) => self.stop(),
+            Some(Format::Stat | Format::Profile) if has_place => self.stop(),
+            _ => Ok(()),
+        }
     }
 }

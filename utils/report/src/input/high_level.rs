@@ -2,11 +2,12 @@
 
 use std::io::Read;
 
-use anyhow::{Context, Result, bail};
-use serde::{Deserialize, Deserializer};
+use anyhow::{Context, Result, anyhow};
+use serde::Deserialize;
+use serde::de::{DeserializeSeed, Error, MapAccess};
 
-use super::call::{Call, Reader, Reading};
-use super::stream::Stream;
+use super::region::Region;
+use crate::json::{self, Budget, Members, Number, Object, refuse};
 use crate::merge::bind;
 use crate::merge::measurement::Measurement;
 use crate::merge::paths::{PathId, ROOT};
@@ -40,26 +41,20 @@ struct Definition {
 }
 
 pub(super) fn read(input: impl Read) -> Result<Measurement> {
-    let mut stream = Stream::new(input);
-    let mut is_multiplexed = false;
-    let mut events = None;
-    let mut measurement = None;
-    let mut members = stream.object()?;
-    while let Some(key) = stream.key::<String>(&mut members)? {
-        match key.as_str() {
-            "multiplexed" => is_multiplexed = stream.value::<Reading>()?.0 == 1.0,
-            "event_definitions" => events = Some(read_events(&mut stream)?),
-            "threads" => {
-                let events = events.take().context("it defines no events")?;
-                let columns = events.iter().map(|event| column(event, is_multiplexed));
-                let file = measurement.insert(Measurement::new(columns)?);
-                read_threads(&mut stream, file)?;
-            }
-            _ => stream.skip()?,
-        }
-    }
-    stream.end()?;
-    let mut file = measurement.context("it has no threads")?;
+    let budget = Budget::default();
+    let mut document = Document {
+        budget: &budget,
+        is_multiplexed: false,
+        events: None,
+        measurement: None,
+    };
+    let mut parser = budget.parser(input);
+    (Members(&mut document).deserialize(&mut parser)).map_err(json::explain)?;
+    parser.end().map_err(|error| match error.is_syntax() {
+        true => anyhow!("it is damaged: something follows the report: {error}"),
+        false => json::explain(error),
+    })?;
+    let mut file = document.measurement.context("it has no threads")?;
     let metrics = METRICS.map(|(name, unit, formula)| Metric {
         name: name.into(),
         unit: unit.into(),
@@ -70,17 +65,47 @@ pub(super) fn read(input: impl Read) -> Result<Measurement> {
     Ok(file)
 }
 
-fn read_events(stream: &mut Stream<impl Read>) -> Result<Vec<(String, Definition)>> {
-    let mut events: Vec<(String, Definition)> = Vec::new();
-    let mut members = stream.object()?;
-    while let Some(name) = stream.key(&mut members)? {
-        let definition = stream.value()?;
-        if events.iter().all(|(known, _)| *known != name) {
-            events.push((name, definition));
-            limits::check_size(0, events.len())?;
+/// The outermost object.
+struct Document<'a> {
+    budget: &'a Budget,
+    is_multiplexed: bool,
+    events: Option<Events>,
+    measurement: Option<Measurement>,
+}
+
+impl Object for Document<'_> {
+    fn member<'de, A: MapAccess<'de>>(&mut self, key: &[u8], map: &mut A) -> Result<(), A::Error> {
+        match key {
+            b"multiplexed" => Number::next(map).map(|flag| self.is_multiplexed = flag == 1.0),
+            b"event_definitions" => {
+                map.next_value_seed(Members(self.events.insert(Events::default())))
+            }
+            b"threads" => {
+                let events = self.events.take().context("it defines no events");
+                let Events(events) = events.map_err(refuse)?;
+                let columns = events.iter().map(|it| column(it, self.is_multiplexed));
+                let file = Measurement::new(columns).map_err(refuse)?;
+                let file = self.measurement.insert(file);
+                file.processes.push(Vec::new());
+                map.next_value_seed(Members(&mut Threads(file, self.budget)))
+            }
+            _ => json::skip(map),
         }
     }
-    Ok(events)
+}
+
+#[derive(Default)]
+struct Events(Vec<(String, Definition)>);
+
+impl Object for Events {
+    fn member<'de, A: MapAccess<'de>>(&mut self, key: &[u8], map: &mut A) -> Result<(), A::Error> {
+        let name = str::from_utf8(key).map_err(Error::custom)?;
+        let definition = map.next_value()?;
+        if self.0.iter().all(|(known, _)| known != name) {
+            self.0.push((name.into(), definition));
+        }
+        limits::check_size(0, self.0.len()).map_err(refuse)
+    }
 }
 
 fn column((name, definition): &(String, Definition), is_multiplexed: bool) -> Column {
@@ -106,43 +131,57 @@ fn column((name, definition): &(String, Definition), is_multiplexed: bool) -> Co
     }
 }
 
-fn read_threads(stream: &mut Stream<impl Read>, file: &mut Measurement) -> Result<()> {
-    if stream.peek()? == Some(b'[') {
-        bail!("it is from PAPI 6, whose regions have no parents; measure again with this library");
+struct Threads<'a>(&'a mut Measurement, &'a Budget);
+
+impl Object for Threads<'_> {
+    const IF_LIST: Option<&'static str> =
+        Some("it is from PAPI 6, whose regions have no parents; measure again with this library");
+
+    fn member<'de, A: MapAccess<'de>>(&mut self, _: &[u8], map: &mut A) -> Result<(), A::Error> {
+        map.next_value_seed(Members(&mut Thread(self.0, self.1)))
     }
-    file.processes.push(Vec::new());
-    let mut threads = stream.object()?;
-    while stream.key::<String>(&mut threads)?.is_some() {
-        let mut members = stream.object()?;
-        while let Some(key) = stream.key::<String>(&mut members)? {
-            match key.as_str() {
-                "regions" => read_regions(stream, file)?,
-                _ => stream.skip()?,
-            }
-        }
-    }
-    Ok(())
 }
 
-fn read_regions(stream: &mut Stream<impl Read>, file: &mut Measurement) -> Result<()> {
-    file.begin_thread();
-    // The number and the path of each region so far, in ascending order.
-    let mut earlier: Vec<(u32, u32)> = Vec::new();
-    let mut call = Call::default();
-    let mut regions = stream.object()?;
-    while let Some(Reading(number)) = stream.key(&mut regions)? {
-        let (call, columns) = (&mut call, &file.columns);
-        stream.value_with(|parser| parser.deserialize_map(Reader { call, columns }))?;
-        let is_next = earlier.last().is_none_or(|last| last.0 < number as u32);
-        let Some(parent) = path_of(&earlier, call.parent).filter(|_| is_next) else {
-            let problem = format!("region {number} is out of order, or lacks its parent");
-            return Err(stream.damaged(&problem));
-        };
-        let path = file.paths.child(parent, &call.name)?;
-        file.add(path, &call.row, false)?;
-        earlier.push((number as u32, path as u32));
+struct Thread<'a>(&'a mut Measurement, &'a Budget);
+
+impl Object for Thread<'_> {
+    fn member<'de, A: MapAccess<'de>>(&mut self, key: &[u8], map: &mut A) -> Result<(), A::Error> {
+        if key != b"regions" {
+            return json::skip(map);
+        }
+        self.0.begin_thread();
+        map.next_value_seed(Members(&mut Regions {
+            file: self.0,
+            budget: self.1,
+            earlier: Vec::new(),
+            last: Region::default(),
+        }))
     }
-    Ok(())
+}
+
+struct Regions<'a> {
+    file: &'a mut Measurement,
+    budget: &'a Budget,
+    /// The number and the path of each region so far, in ascending order.
+    earlier: Vec<(u32, u32)>,
+    last: Region,
+}
+
+impl Object for Regions<'_> {
+    fn member<'de, A: MapAccess<'de>>(&mut self, key: &[u8], map: &mut A) -> Result<(), A::Error> {
+        let (file, earlier, region) = (&mut *self.file, &mut self.earlier, &mut self.last);
+        let Number(number) = Number::parse(str::from_utf8(key).unwrap_or_default())?;
+        region.read(map, &file.columns)?;
+        self.budget.renew();
+        let is_next = earlier.last().is_none_or(|last| last.0 < number as u32);
+        let Some(parent) = path_of(earlier, region.parent).filter(|_| is_next) else {
+            let problem = format!("region {number} is out of order, or lacks its parent");
+            return Err(Error::custom(problem));
+        };
+        let path = file.paths.child(parent, &region.name()).map_err(refuse)?;
+        earlier.push((number as u32, path as u32));
+        file.add(path, &region.row, false).map_err(refuse)
+    }
 }
 
 fn path_of(earlier: &[(u32, u32)], number: f64) -> Option<PathId> {

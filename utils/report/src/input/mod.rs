@@ -1,32 +1,30 @@
 //! Finds and reads the files that `papi report` is given. An error's text continues the sentence
 //! "skipped FILE:".
 
-mod call;
 mod head;
 mod high_level;
-mod stream;
+mod region;
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Error, Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
 use serde::de::DeserializeOwned;
 
 use crate::merge::measurement::Measurement;
 use crate::profile::Profile;
 use crate::summary::Summary;
-use crate::{Report, limits};
+use crate::{Report, json, limits};
 pub(crate) use head::{Format, Head};
 
-const TRUNCATED: &str = "it is truncated";
 const FIRST_BYTES: u64 = 4096;
 const HIGH_LEVEL_FOLDER: &str = "papi_hl_output";
 
 /// A file of a format that we know.
-pub(crate) struct Source {
+pub(crate) struct Input {
     pub(crate) path: PathBuf,
     pub(crate) head: Head,
     pub(crate) bytes: u64,
@@ -56,24 +54,22 @@ pub(crate) fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-impl Source {
+impl Input {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let mut file = File::open(path)?;
         let metadata = file.metadata()?;
+        // What is no report is refused at its first bytes, even if it has no end.
+        let mut content = Vec::new();
+        (file.by_ref().take(FIRST_BYTES)).read_to_end(&mut content)?;
+        match content.trim_ascii_start().first() {
+            Some(&first) => ensure!(first == b'{', head::FOREIGN),
+            None => ensure!(content.len() as u64 == FIRST_BYTES, "it is empty"),
+        }
         let (head, content) = if metadata.is_file() {
-            (Head::read(&mut file)?, None)
+            (Head::read(content.chain(file))?, None)
         } else {
-            // What is no report is refused at its first bytes, even if it has no end.
-            let mut content = Vec::new();
-            let mut rest = file.take(limits::PIECE_BYTES + 1);
-            (rest.by_ref().take(FIRST_BYTES)).read_to_end(&mut content)?;
-            if content
-                .trim_ascii_start()
-                .first()
-                .is_none_or(|&it| it == b'{')
-            {
-                rest.read_to_end(&mut content)?;
-            }
+            let room = limits::PIECE_BYTES + 1 - content.len() as u64;
+            file.take(room).read_to_end(&mut content)?;
             check_size(content.len() as u64, limits::PIECE_BYTES)?;
             (Head::read(&content[..])?, Some(content))
         };
@@ -115,13 +111,13 @@ impl Source {
         check_size(self.bytes, limits::PIECE_BYTES)?;
         let mut text = Vec::with_capacity(self.bytes as usize);
         self.reader(progress)?.read_to_end(&mut text)?;
-        serde_json::from_slice(&text).map_err(explain)
+        serde_json::from_slice(&text).map_err(json::explain)
     }
 
     pub(crate) fn summary(&self, progress: &ProgressBar) -> Result<Summary> {
         check_size(self.bytes, limits::SUMMARY_BYTES)?;
         let reader = BufReader::new(self.reader(progress)?);
-        let summary: Summary = serde_json::from_reader(reader).map_err(explain)?;
+        let summary: Summary = serde_json::from_reader(reader).map_err(json::explain)?;
         summary.check()?;
         Ok(summary)
     }
@@ -134,18 +130,4 @@ fn check_size(bytes: u64, limit: u64) -> Result<()> {
         "it is larger than the limit of {mebibytes} MiB"
     );
     Ok(())
-}
-
-fn explain(error: serde_json::Error) -> Error {
-    if error.is_eof() {
-        anyhow!(TRUNCATED)
-    } else if error.is_io() {
-        error.into()
-    } else if let Some((limit, _)) = error.to_string().rsplit_once(" at line ")
-        && limit.starts_with("it passes the limit")
-    {
-        anyhow!("{limit}")
-    } else {
-        anyhow!("it is damaged: {error}")
-    }
 }

@@ -13,7 +13,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::render::{self, Tagged};
-use crate::{Metric, limits};
+use crate::{Metric, json, limits};
 pub(crate) use measure::{Level, Measure};
 pub(crate) use statistics::{Number, Point, Spread};
 
@@ -213,7 +213,7 @@ impl Row {
 
 fn bounded_regions<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Row>, D::Error> {
     let mut widest = 0;
-    limits::list(input, |row: &Row, count| {
+    json::list(input, |row: &Row, count| {
         widest = row.values.len().max(widest);
         limits::check_tree(count, 0).and(limits::check_size(count, widest))
     })
@@ -222,7 +222,7 @@ fn bounded_regions<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Row>, D::E
 fn bounded_columns<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     input: D,
 ) -> Result<Vec<T>, D::Error> {
-    limits::list(input, |_, count| limits::check_size(0, count))
+    json::list(input, |_, count| limits::check_size(0, count))
 }
 
 impl Summary {

@@ -86,13 +86,18 @@ fn a_damaged_file_is_skipped_whole() {
             "out of order",
         ),
         (r#""1":{"name":"a","x":"many"}"#, "expected a number"),
-        (r#""1":{"name":"un"escaped"}"#, "damaged after byte"),
+        (
+            r#""1":{"name":"un"escaped"}"#,
+            "it is damaged: expected `,` or `}` at line 1 column 164",
+        ),
         (r#""1":{"x":"1"}"#, "missing field `name`"),
     ] {
         let reason = reason(high_level(&format!("{good},{bad}")));
         assert!(reason.contains(problem), "{reason}");
     }
     assert!(reason(high_level(good).repeat(2)).contains("something follows"));
+    let of_papi_6 = r#"{"papi_version":"6","event_definitions":{},"threads":[]}"#;
+    assert!(reason(of_papi_6).starts_with("it is from PAPI 6"));
 
     let changed = |pointer: &str, value: Json| {
         let mut json = read_json(&sample("stat-1.json"));
@@ -113,7 +118,8 @@ fn the_limits_are_as_stated() {
         let region = |id| format!(r#""{id}":{{"name":"f","parent_region_id":"{}"}}"#, id - 1);
         high_level(&(0..depth).map(region).collect::<Vec<_>>().join(","))
     };
-    assert!(reason(nested(4097)).contains("limit of 4096"));
+    let too_deep = "its regions nest deeper than the limit of 4096";
+    assert_eq!(reason(nested(4097)), too_deep);
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("deep");
     fs::write(&path, nested(4096)).unwrap();
