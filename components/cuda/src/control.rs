@@ -8,7 +8,7 @@ use rpapi_engine::{Caller, Control, Error, Meaning, Result};
 use crate::activity::Tracing;
 use crate::counters::Meter;
 use crate::machine::Machine;
-use crate::{Event, Source};
+use crate::{Event, Kind};
 
 /// The CUDA events of one event set, on any number of devices.
 pub struct GpuControl {
@@ -83,8 +83,8 @@ impl Control for GpuControl {
     fn add(&mut self, event: &Event) -> Result<()> {
         Machine::get()?;
         match &event.0 {
-            Source::Activity(activity) => self.tracing.add(*activity, self.slots),
-            Source::Metric(metric) => {
+            Kind::Activity(activity) => self.tracing.add(*activity, self.slots),
+            Kind::Metric(metric) => {
                 let mut meters = self.meters.iter_mut();
                 match meters.find(|meter| meter.device.number == metric.device.number) {
                     Some(meter) => meter.add(metric, self.slots)?,

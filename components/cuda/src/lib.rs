@@ -3,7 +3,7 @@
 //! The crate is internal, and may change in any release.
 //!
 //! Nothing of CUDA is loaded until one of its events is asked for. Event sets never subscribe to
-//! CUPTI's callbacks, so a tool that does can start and stop them there. [`launches`] is such a tool.
+//! CUPTI's callbacks, so a tool that does can start and stop them there. [`launches`] is for such tools.
 
 mod activity;
 mod control;
@@ -46,9 +46,9 @@ pub struct Cuda {
 }
 
 /// A resolved event.
-pub struct Event(Source);
+pub struct Event(Kind);
 
-enum Source {
+enum Kind {
     Activity(Activity),
     Metric(Metric),
 }
@@ -105,19 +105,19 @@ impl Component for Cuda {
     fn resolve(&self, name: &str) -> Result<Event> {
         let devices = &Machine::get()?.devices;
         let name = Name::parse(name, devices.len())?;
-        let source = match Activity::resolve(&name) {
-            Some(activity) => Source::Activity(activity?),
-            None if name.may_be_metric() => Source::Metric(Metric::resolve(devices, &name)?),
+        let kind = match Activity::resolve(&name) {
+            Some(activity) => Kind::Activity(activity?),
+            None if name.may_be_metric() => Kind::Metric(Metric::resolve(devices, &name)?),
             None => return Err(name::no_such_event()),
         };
-        Ok(Event(source))
+        Ok(Event(kind))
     }
 
     fn describe(&self, event: &Event) -> Description {
         match (&event.0, Machine::get()) {
             (_, Err(error)) => Description::new(error.to_string()),
-            (Source::Activity(activity), Ok(machine)) => activity.describe(machine.devices.len()),
-            (Source::Metric(metric), Ok(machine)) => {
+            (Kind::Activity(activity), Ok(machine)) => activity.describe(machine.devices.len()),
+            (Kind::Metric(metric), Ok(machine)) => {
                 metric.describe(&machine.devices, !self.listing.load(Relaxed))
             }
         }

@@ -5,14 +5,16 @@ use std::sync::{Once, OnceLock};
 
 use rpapi_engine::{Error, ErrorKind, Result, fork};
 
+use crate::activity;
 use crate::counters::{Chip, Device};
 use crate::nvidia::{Cupti, Driver, variable};
-use crate::{activity, launches};
 
 static MACHINE: OnceLock<Machine> = OnceLock::new();
+static TOOL_AT_EXIT: OnceLock<fn()> = OnceLock::new();
 static EXITING: AtomicBool = AtomicBool::new(false);
 
-pub(crate) struct Machine {
+/// NVIDIA's libraries, and the devices that they show.
+pub struct Machine {
     pub(crate) cupti: &'static Cupti,
     /// `None` if the one device is only described.
     pub(crate) driver: Option<&'static Driver>,
@@ -21,7 +23,8 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub(crate) fn start() -> Result<()> {
+    /// Loads the libraries, and initialises the driver.
+    pub fn start() -> Result<()> {
         let machine = match variable("PAPI_CUDA_CHIP") {
             None => Self::real(Driver::load()?)?,
             Some(chip) => Self::with_chip(&chip.to_string_lossy().trim().to_ascii_uppercase())?,
@@ -61,7 +64,7 @@ impl Machine {
     }
 
     /// The machine of a component that has started, if NVIDIA's libraries may still be called.
-    pub(crate) fn get() -> Result<&'static Self> {
+    pub fn get() -> Result<&'static Self> {
         let refusal = |message| Error::new(ErrorKind::Component, message);
         let machine = MACHINE
             .get()
@@ -80,8 +83,13 @@ impl Machine {
         Ok(machine)
     }
 
+    /// How many GPUs the process sees.
+    pub fn device_count(&self) -> usize {
+        self.devices.len()
+    }
+
     /// The driver, without which nothing can be counted.
-    pub(crate) fn driver(&self) -> Result<&'static Driver> {
+    pub fn driver(&self) -> Result<&'static Driver> {
         self.driver.ok_or_else(only_described)
     }
 }
@@ -93,8 +101,15 @@ pub(crate) fn only_described() -> Error {
 }
 
 /// Whether the last readings have been taken, after which CUPTI is left alone.
-pub(crate) fn is_exiting() -> bool {
+pub fn is_exiting() -> bool {
     EXITING.load(SeqCst)
+}
+
+/// Has `tool` called at exit, while CUPTI still works. Call it once CUPTI is at work.
+pub fn at_exit(tool: fn()) {
+    static REGISTERED: Once = Once::new();
+    TOOL_AT_EXIT.get_or_init(|| tool);
+    read_at_exit(&REGISTERED);
 }
 
 /// Has the last readings taken at exit, for tools that stop their sets in their own exit handlers.
@@ -108,7 +123,7 @@ pub(crate) fn read_at_exit(registered: &Once) {
         let _ = std::panic::catch_unwind(|| {
             machine.devices.iter().for_each(Device::take_last_reading);
             activity::take_last_reading();
-            launches::take_last_reading();
+            TOOL_AT_EXIT.get().inspect(|tool| tool());
         });
         EXITING.store(true, SeqCst);
     }

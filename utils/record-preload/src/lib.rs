@@ -6,10 +6,10 @@
 
 mod arrays;
 mod context;
+mod cuda;
 #[cfg(target_arch = "x86_64")]
 mod dwarf;
 mod interpose;
-mod launches;
 mod loaded;
 mod modules;
 mod openmp;

@@ -20,13 +20,11 @@ const FIRST_WITH_BATCHES: u32 = 26;
 /// CUPTI's callbacks take no argument of ours.
 static BUFFERS: OnceLock<Buffers> = OnceLock::new();
 
-/// Is shown each record, on any thread. It must not panic.
-pub(super) type Listener = fn(&Record);
-
 pub(super) struct Buffers {
     pub(super) cupti: &'static Cupti,
     pub(super) sums: Sums,
-    pub(super) listener: OnceLock<Listener>,
+    /// Is shown each record.
+    pub(super) listener: OnceLock<fn(&Record)>,
     /// Whether a record can stand for a batch of copies, as from CUDA 12.8 on.
     has_batches: bool,
     /// Whether a [probe](Self::probe) was seen to work while the records were surely ours.

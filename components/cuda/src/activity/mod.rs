@@ -1,16 +1,17 @@
 //! The events that need no privilege: sums over CUPTI's records of kernels and copies.
 
 mod buffers;
-mod feed;
 mod records;
+mod subscription;
 mod tracing;
 
 use rpapi_engine::{Description, Error, ErrorKind, Result, Variant};
 
 use crate::name::Name;
-pub(crate) use feed::Feed;
-pub(crate) use records::{Deed, Record};
-pub(crate) use tracing::{Tracing, synchronize, take_last_reading};
+pub use records::{Record, Work};
+pub use subscription::Subscription;
+pub use tracing::synchronize;
+pub(crate) use tracing::{Tracing, take_last_reading};
 
 /// What is summed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +23,7 @@ enum Quantity {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Direction {
+enum Direction {
     ToDevice,
     ToHost,
     Within,
@@ -31,7 +32,7 @@ pub(crate) enum Direction {
 
 /// A quantity on one device, or on all.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Activity {
+pub struct Activity {
     quantity: Quantity,
     device: Option<usize>,
 }
@@ -40,7 +41,7 @@ impl Direction {
     const ALL: [Self; 4] = [Self::ToDevice, Self::ToHost, Self::Within, Self::ToPeer];
 
     /// Its abbreviation, and what that stands for.
-    pub(crate) fn words(self) -> (&'static str, &'static str) {
+    fn words(self) -> (&'static str, &'static str) {
         match self {
             Self::ToDevice => ("htod", "from the host to a device"),
             Self::ToHost => ("dtoh", "from a device to the host"),
@@ -115,18 +116,20 @@ impl Activity {
     }
 
     /// How much `record` adds to this event.
-    pub(crate) fn amount_in(self, record: &Record) -> u64 {
+    pub fn amount_in(self, record: &Record) -> u64 {
         let mut amounts = record.amounts().into_iter();
         let own =
             amounts.find(|&(quantity, _)| quantity == self.quantity && self.covers(record.device));
         own.map_or(0, |(_, amount)| amount)
     }
 
-    pub(crate) fn is_of_kernels(self) -> bool {
+    /// Whether it is summed over kernels, and not over copies.
+    pub fn is_of_kernels(self) -> bool {
         matches!(self.quantity, Quantity::Launches | Quantity::KernelTime)
     }
 
-    pub(crate) fn times_kernels_of(self, device: usize) -> bool {
+    /// Whether it is the time of kernels, those of `device` among them.
+    pub fn times_kernels_of(self, device: usize) -> bool {
         self.quantity == Quantity::KernelTime && self.covers(device)
     }
 

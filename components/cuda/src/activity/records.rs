@@ -1,6 +1,6 @@
 //! What CUPTI's activity records say, and their running sums.
 
-use std::ffi::c_char;
+use std::ffi::{CStr, c_char};
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
@@ -21,14 +21,24 @@ const PEER_COPY: u32 = Kind::CUPTI_ACTIVITY_KIND_MEMCPY2 as u32;
 const MAX_DEVICES: usize = 256;
 
 /// A kernel or a copy that a GPU has carried out.
-pub(crate) struct Record {
-    pub(crate) device: usize,
+pub struct Record {
+    /// The number of the GPU.
+    pub device: usize,
     /// That of the call to the driver which asked for it.
-    pub(crate) correlation: u32,
-    pub(crate) deed: Deed,
+    pub correlation: u32,
+    details: Details,
 }
 
-pub(crate) enum Deed {
+/// What a GPU has worked on.
+#[derive(Clone, Copy, Debug)]
+pub enum Work<'a> {
+    /// A kernel, by its mangled name.
+    Kernel(&'a [u8]),
+    /// A copy, by its direction, such as `htod`.
+    Copy(&'static str),
+}
+
+enum Details {
     Kernel {
         /// Null, or a C string that CUPTI shares among all records of the kernel.
         name: *const c_char,
@@ -69,11 +79,11 @@ impl Record {
             };
         }
         macro_rules! record {
-            ($record:ident, $deed:expr) => {
+            ($record:ident, $details:expr) => {
                 Self {
                     device: field!(u32_at, $record.deviceId) as usize,
                     correlation: field!(u32_at, $record.correlationId),
-                    deed: $deed,
+                    details: $details,
                 }
             };
         }
@@ -83,7 +93,7 @@ impl Record {
                 let time = field!(u64_at, KernelRecord.end).checked_sub(start);
                 let name = field!(u64_at, KernelRecord.name) as *const c_char;
                 let time = time.filter(|_| start != 0);
-                record!(KernelRecord, Deed::Kernel { name, time })
+                record!(KernelRecord, Details::Kernel { name, time })
             }
             COPY => {
                 let kind = *bytes.get(offset_of!(CopyRecord, copyKind))?;
@@ -97,7 +107,7 @@ impl Record {
                 let size = field!(u64_at, CopyRecord.bytes);
                 record!(
                     CopyRecord,
-                    Deed::Copy {
+                    Details::Copy {
                         direction,
                         copies,
                         bytes: size
@@ -108,7 +118,7 @@ impl Record {
                 let (direction, size) = (Direction::ToPeer, field!(u64_at, PeerRecord.bytes));
                 record!(
                     PeerRecord,
-                    Deed::Copy {
+                    Details::Copy {
                         direction,
                         copies: 1,
                         bytes: size
@@ -120,13 +130,25 @@ impl Record {
         }))
     }
 
+    /// What it is a record of.
+    pub fn work(&self) -> Work<'_> {
+        match self.details {
+            Details::Kernel { name, .. } if name.is_null() => Work::Kernel(b""),
+            Details::Kernel { name, .. } => {
+                // SAFETY: CUPTI keeps the name for as long as records may refer to it.
+                Work::Kernel(unsafe { CStr::from_ptr(name) }.to_bytes())
+            }
+            Details::Copy { direction, .. } => Work::Copy(direction.words().0),
+        }
+    }
+
     pub(super) fn amounts(&self) -> [(Quantity, u64); 2] {
-        match self.deed {
-            Deed::Kernel { time, .. } => [
+        match self.details {
+            Details::Kernel { time, .. } => [
                 (Quantity::Launches, 1),
                 (Quantity::KernelTime, time.unwrap_or(0)),
             ],
-            Deed::Copy {
+            Details::Copy {
                 direction,
                 copies,
                 bytes,
@@ -137,8 +159,9 @@ impl Record {
         }
     }
 
-    pub(crate) fn is_untimed(&self) -> bool {
-        matches!(self.deed, Deed::Kernel { time: None, .. })
+    /// Whether it is of a kernel that CUPTI could not time.
+    pub fn is_untimed(&self) -> bool {
+        matches!(self.details, Details::Kernel { time: None, .. })
     }
 }
 

@@ -214,7 +214,7 @@ pub(super) fn needs(event: &Activity, kind: Kind) -> bool {
 
 /// Waits for the `known`, the current and the primary contexts of the `wanted` devices. It
 /// creates none.
-pub(crate) fn synchronize(
+pub fn synchronize(
     driver: &'static Driver,
     known: &[Context],
     wanted: impl Fn(usize) -> bool,

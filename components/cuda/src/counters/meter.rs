@@ -14,7 +14,8 @@ use super::{Device, Metric};
 use crate::lock;
 use crate::nvidia::Context;
 
-pub(crate) struct Meter {
+/// The counters of one device, with their totals since the start.
+pub struct Meter {
     pub(crate) device: &'static Device,
     /// The context that was current when an event was added, if it was on this device.
     chosen: Option<Context>,
@@ -34,7 +35,8 @@ struct Reading {
 }
 
 impl Meter {
-    pub(crate) fn new(metric: &Metric, slot: usize) -> Result<Self> {
+    /// A meter of one metric, whose total [`write`](Self::write) puts at `slot`.
+    pub fn new(metric: &Metric, slot: usize) -> Result<Self> {
         let (plan, reading) = extend(&[], metric, slot)?;
         Ok(Self {
             device: metric.device,
@@ -45,7 +47,8 @@ impl Meter {
         })
     }
 
-    pub(crate) fn add(&mut self, metric: &Metric, slot: usize) -> Result<()> {
+    /// Adds a metric of the same device, if it fits into the one pass.
+    pub fn add(&mut self, metric: &Metric, slot: usize) -> Result<()> {
         let (plan, reading) = extend(&self.plan.metrics, metric, slot)?;
         self.chosen = self.chosen.or_else(|| self.device.current_context());
         self.plan = plan;
@@ -59,12 +62,12 @@ impl Meter {
     }
 
     /// Has each start count in the context that is current then.
-    pub(crate) fn unbind(&mut self) {
+    pub fn unbind(&mut self) {
         self.chosen = None;
     }
 
     /// After an error, [`end`](Self::end) must follow.
-    pub(crate) fn start(&mut self) -> Result<()> {
+    pub fn start(&mut self) -> Result<()> {
         for reading in &mut self.readings {
             reading.total = Total::default();
         }
@@ -73,7 +76,7 @@ impl Meter {
     }
 
     /// Takes in what was counted since the last call.
-    pub(crate) fn update(&mut self, go_on: bool) -> Result<()> {
+    pub fn update(&mut self, go_on: bool) -> Result<()> {
         let interval = self
             .session
             .as_ref()
@@ -97,7 +100,8 @@ impl Meter {
         })
     }
 
-    pub(crate) fn write(&self, values: &mut [i64]) {
+    /// Puts each metric's total at its slot.
+    pub fn write(&self, values: &mut [i64]) {
         for reading in &self.readings {
             values[reading.slot] = reading.total.raw(&reading.rule);
         }
@@ -113,7 +117,8 @@ impl Meter {
         }
     }
 
-    pub(crate) fn end(&mut self) {
+    /// Stops, and frees the device's counters for others.
+    pub fn end(&mut self) {
         if let Some(session) = self.session.take() {
             lock(&session).end();
         }

@@ -9,7 +9,8 @@ use super::combining::Rule;
 use super::{Chip, Device};
 use crate::name::{Name, no_such_event};
 
-pub(crate) struct Metric {
+/// One of NVIDIA's metrics, on one device.
+pub struct Metric {
     pub(crate) device: &'static Device,
     chip: &'static Chip,
     base: &'static str,

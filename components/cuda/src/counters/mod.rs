@@ -12,5 +12,6 @@ mod weight_tests;
 
 pub(crate) use chip::Chip;
 pub(crate) use device::Device;
-pub(crate) use meter::{Meter, check_passes};
-pub(crate) use metric::Metric;
+pub use meter::Meter;
+pub(crate) use meter::check_passes;
+pub use metric::Metric;

@@ -4,16 +4,14 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_void};
 use std::mem::offset_of;
 use std::ptr::{null, null_mut, without_provenance_mut};
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
 use cudarc::cupti::sys::{CUpti_ApiCallbackSite, CUpti_CallbackData, CUpti_CallbackDomain};
 use cudarc::driver::sys::{CUlaunchConfig, CUresult, CUstream};
 use rpapi_engine::fork::without_cancellation;
 use rpapi_engine::{Error, ErrorKind, Result};
 
-use super::Hook;
-use super::counting::Measurement;
-use crate::nvidia::{Cupti, Stream, text};
+use crate::nvidia::{Cupti, Driver, Stream, text};
 
 const DRIVER: CUpti_CallbackDomain = CUpti_CallbackDomain::CUPTI_CB_DOMAIN_DRIVER_API;
 /// CUDA 13.0 has 807 functions. They are chosen by name, which takes in later variants too.
@@ -36,14 +34,31 @@ thread_local! {
     static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
 }
 
+/// Is called around the program's calls, on their threads. It must not panic. What it asks of the
+/// driver itself is not shown to it.
+pub trait Subscriber {
+    /// What it keeps from the entry of a call to its return.
+    type Kept;
+    /// The call is about to begin.
+    fn enter(call: &Call<'_>) -> Option<Self::Kept>;
+    /// The call is about to return.
+    fn leave(_call: &Call<'_>, _kept: Option<Self::Kept>) {}
+}
+
 /// What a function of the driver does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub enum Role {
+    /// It launches a kernel.
     Kernel,
+    /// It launches one on each of several devices.
     KernelOnSeveralDevices,
+    /// It launches a graph.
     Graph,
+    /// It copies memory.
     Copy,
+    /// It begins to capture a stream's work in a graph.
     BeginCapture,
+    /// It ends that.
     EndCapture,
 }
 
@@ -63,8 +78,7 @@ enum StreamPlace {
 }
 
 /// A call that is about to begin, or to return.
-pub(super) struct Call<'a> {
-    pub(super) role: Role,
+pub struct Call<'a> {
     function: Function,
     data: &'a CUpti_CallbackData,
     /// `None` at the entry.
@@ -104,17 +118,30 @@ impl Function {
     }
 }
 
-/// Has the [`Hook`] called around each function whose role is `wanted`.
-pub(super) fn subscribe(cupti: &Cupti, wanted: impl Fn(Role) -> bool) -> Result<()> {
-    subscribe_with(cupti, wanted, called)
+/// Has `begin`, which must not panic, called before the first launch, copy or capture. It may start
+/// event sets. This is for the injection that the driver calls in `cuInit`, where none can start.
+pub fn before_first_work(begin: fn()) -> Result<()> {
+    static BEGIN: OnceLock<fn()> = OnceLock::new();
+    struct First;
+    impl Subscriber for First {
+        type Kept = ();
+
+        /// Other threads wait until `begin` has returned, so that their work is counted too.
+        fn enter(_: &Call<'_>) -> Option<()> {
+            static BEGUN: Once = Once::new();
+            BEGUN.call_once(BEGIN.get()?);
+            None
+        }
+    }
+    BEGIN
+        .set(begin)
+        .map_or(Ok(()), |()| subscribe::<First>(|_| true))
 }
 
-/// The same with another `callback`. A process can subscribe only once.
-pub(super) fn subscribe_with(
-    cupti: &Cupti,
-    wanted: impl Fn(Role) -> bool,
-    callback: unsafe extern "C" fn(*mut c_void, CUpti_CallbackDomain, u32, *const c_void),
-) -> Result<()> {
+/// Has `S` called around each function whose role is `wanted`. A process can have one subscriber.
+/// This does not initialise the driver, and may be called inside `cuInit`.
+pub fn subscribe<S: Subscriber>(wanted: impl Fn(Role) -> bool) -> Result<()> {
+    let cupti = Cupti::load(Some(Driver::installed_version()?))?;
     let unusable = || {
         let message = "this CUPTI offers no callbacks for launches; set PAPI_CUDA_ROOT to another";
         Error::new(ErrorKind::Component, message).about(cupti.path.display())
@@ -122,7 +149,7 @@ pub(super) fn subscribe_with(
     let api = cupti.callbacks.as_ref().ok_or_else(unusable)?;
     let mut subscriber = null_mut();
     // SAFETY: the pointer is valid for writing, and the callback's code is never unloaded.
-    let status = unsafe { (api.cuptiSubscribe)(&mut subscriber, Some(callback), null_mut()) };
+    let status = unsafe { (api.cuptiSubscribe)(&mut subscriber, Some(called::<S>), null_mut()) };
     cupti.check("cuptiSubscribe", status)?;
     let function = |id| {
         let mut name = null();
@@ -144,66 +171,71 @@ pub(super) fn subscribe_with(
 }
 
 /// Only the driver's domain is enabled.
-unsafe extern "C" fn called(_: *mut c_void, _: CUpti_CallbackDomain, id: u32, data: *const c_void) {
-    let function = FUNCTIONS.get().and_then(|all| *all.get(id as usize)?);
-    let (Some(hook), Some(function)) = (Hook::get(), function) else {
+unsafe extern "C" fn called<S: Subscriber>(
+    _: *mut c_void,
+    _: CUpti_CallbackDomain,
+    id: u32,
+    data: *const c_void,
+) {
+    let Some(function) = FUNCTIONS.get().and_then(|all| *all.get(id as usize)?) else {
         return;
     };
     if IS_INSIDE.replace(true) {
         return;
     }
     // SAFETY: this is what CUPTI passes in the driver's domain.
-    let mut work = || unsafe { dispatch(hook, function, &*data.cast()) };
-    without_cancellation(|| hook.profile.shield(&mut work));
+    without_cancellation(|| unsafe { dispatch::<S>(function, &*data.cast()) });
     IS_INSIDE.set(false);
 }
 
 /// # Safety
 /// `data` is CUPTI's, for a call of `function`.
-unsafe fn dispatch(hook: &'static Hook, function: Function, data: &CUpti_CallbackData) {
+unsafe fn dispatch<S: Subscriber>(function: Function, data: &CUpti_CallbackData) {
     let mut call = Call {
-        role: function.role,
         function,
         data,
         status: None,
     };
-    let kept = data.correlationData.cast::<*mut Measurement>();
+    let word = data.correlationData.cast::<*mut S::Kept>();
     // SAFETY: the word is ours from the entry to the exit, on one thread, and holds null or a box.
     // At the exit the result is there.
     unsafe {
         if data.callbackSite == CUpti_ApiCallbackSite::CUPTI_API_ENTER {
-            kept.write(null_mut());
-            if let Some(measurement) = hook.enter(&call) {
-                kept.write(Box::into_raw(Box::new(measurement)));
-            }
+            word.write(S::enter(&call).map_or(null_mut(), |kept| Box::into_raw(Box::new(kept))));
         } else {
             call.status = data.functionReturnValue.cast::<u32>().as_ref().copied();
-            let measurement = kept.replace(null_mut());
-            let measurement = (!measurement.is_null()).then(|| *Box::from_raw(measurement));
-            hook.leave(&call, measurement);
+            let kept = word.replace(null_mut());
+            S::leave(&call, (!kept.is_null()).then(|| *Box::from_raw(kept)));
         }
     }
 }
 
 impl Call<'_> {
-    pub(super) fn correlation(&self) -> u32 {
+    /// What the function does.
+    pub fn role(&self) -> Role {
+        self.function.role
+    }
+
+    /// The number by which its records refer to it.
+    pub fn correlation(&self) -> u32 {
         self.data.correlationId
     }
 
     /// A number that differs for each context of the process.
-    pub(super) fn context_number(&self) -> u32 {
+    pub fn context_number(&self) -> u32 {
         self.data.contextUid
     }
 
-    pub(super) fn kernel_name(&self) -> Option<&[u8]> {
+    /// The mangled name of the kernel that it launches.
+    pub fn kernel_name(&self) -> Option<&[u8]> {
         let name = self.data.symbolName;
         // SAFETY: for the launch of a kernel it is null or a C string. For others it may be anything.
-        (self.role == Role::Kernel && !name.is_null())
+        (self.role() == Role::Kernel && !name.is_null())
             .then(|| unsafe { CStr::from_ptr(name) }.to_bytes())
     }
 
     /// The stream of a launch, if the function takes one.
-    pub(super) fn stream(&self) -> Option<Stream> {
+    pub fn stream(&self) -> Option<Stream> {
         let arguments = self.data.functionParams;
         let (holder, offset) = match self.function.stream {
             StreamPlace::Nowhere => return None,
@@ -221,18 +253,19 @@ impl Call<'_> {
         Some(Stream(if is_own { STREAM_PER_THREAD } else { stream }))
     }
 
-    pub(super) fn has_succeeded(&self) -> bool {
+    /// Whether it is returning without an error.
+    pub fn has_succeeded(&self) -> bool {
         self.status == Some(CUresult::CUDA_SUCCESS as u32)
     }
 
     /// Whether, with its return, there is one capture fewer than at its entry.
-    pub(super) fn closes_capture(&self) -> bool {
+    pub fn closes_capture(&self) -> bool {
         let endings = [
             CUresult::CUDA_SUCCESS,
             CUresult::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED,
             CUresult::CUDA_ERROR_STREAM_CAPTURE_UNJOINED,
         ];
-        match self.role {
+        match self.role() {
             Role::BeginCapture => !self.has_succeeded(),
             Role::EndCapture => endings.iter().any(|&it| self.status == Some(it as u32)),
             _ => false,

@@ -1,10 +1,9 @@
-//! The events of a profile, by their names.
+//! Events that are counted without an event set, and so need no context until there is work.
 
 #![forbid(unsafe_code)]
 
 use rpapi_engine::{Error, Result};
 
-use super::Profile;
 use crate::activity::Activity;
 use crate::counters::{Metric, check_passes};
 use crate::machine::Machine;
@@ -17,16 +16,19 @@ const PRESET_PREFIX: &str = "PAPI_CUDA_";
 
 /// Each event comes after its index among the names.
 #[derive(Default)]
-pub(super) struct Events {
-    pub(super) activities: Vec<(usize, Activity)>,
-    pub(super) counters: Vec<(usize, Counter)>,
+pub struct Events {
+    /// Those that are summed over records.
+    pub activities: Vec<(usize, Activity)>,
+    /// Those that need the counters.
+    pub counters: Vec<(usize, Counter)>,
     /// The events that name a device, and its number.
     bound: Vec<(String, usize)>,
 }
 
 /// A sum of metrics, which each device resolves for itself.
-pub(super) struct Counter {
-    pub(super) name: String,
+pub struct Counter {
+    /// As it was given.
+    pub name: String,
     operands: Vec<String>,
     device: Option<usize>,
 }
@@ -38,7 +40,7 @@ pub fn is_event(name: &str) -> bool {
         .any(|prefix| after(prefix, name).is_some())
 }
 
-/// Checks that the named events can be charged together, and gives their units. It creates no
+/// Checks that the named events can be counted together, and gives their units. It creates no
 /// context, and initialises the driver only for counters.
 pub fn check(names: &[&str]) -> Result<Vec<String>> {
     let events = Events::parse(names)?;
@@ -66,7 +68,8 @@ pub fn check(names: &[&str]) -> Result<Vec<String>> {
 }
 
 impl Events {
-    pub(super) fn parse(names: &[&str]) -> Result<Self> {
+    /// This loads nothing.
+    pub fn parse(names: &[&str]) -> Result<Self> {
         let mut events = Self::default();
         for (index, name) in names.iter().enumerate() {
             events
@@ -102,34 +105,28 @@ impl Events {
         Ok(())
     }
 
-    pub(super) fn has_copies(&self) -> bool {
+    /// Whether any event is summed over copies.
+    pub fn has_copies(&self) -> bool {
         self.activities
             .iter()
             .any(|(_, event)| !event.is_of_kernels())
     }
 
-    pub(super) fn note_absent_devices(&self, machine: &Machine, profile: &dyn Profile) {
-        for (name, number) in &self.bound {
-            if *number >= machine.devices.len() {
-                profile.note(&format!(
-                    "some process lacks {name}: it has no device {number}"
-                ));
-            }
-        }
+    /// The events that name a device which `machine` lacks, each with that number.
+    pub fn on_absent_devices(&self, machine: &Machine) -> impl Iterator<Item = &(String, usize)> {
+        let bound = self.bound.iter();
+        bound.filter(|(_, number)| *number >= machine.devices.len())
     }
 }
 
 impl Counter {
-    pub(super) fn covers(&self, device: usize) -> bool {
+    /// Whether it counts on that device.
+    pub fn covers(&self, device: usize) -> bool {
         self.device.is_none_or(|own| own == device)
     }
 
     /// Its metrics on `device`, or else where an event set would count them.
-    pub(super) fn resolve(
-        &self,
-        machine: &'static Machine,
-        device: Option<usize>,
-    ) -> Result<Vec<Metric>> {
+    pub fn resolve(&self, machine: &'static Machine, device: Option<usize>) -> Result<Vec<Metric>> {
         let resolve = |operand: &String| {
             let mut name = Name::parse(operand, machine.devices.len())?;
             name.device = device.or(name.device);

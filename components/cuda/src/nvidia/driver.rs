@@ -55,7 +55,7 @@ functions! {
 }
 
 /// A driver that has been initialised, and has at least one device.
-pub(crate) struct Driver {
+pub struct Driver {
     api: Functions,
     /// Event sets can do without these.
     streams: Option<Streams>,
@@ -67,11 +67,12 @@ pub(crate) struct Driver {
 
 /// A context of the program's, which may destroy it at any time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Context {
+pub struct Context {
     handle: CUcontext,
     /// Tells it from a later context with the same handle, as after `cudaDeviceReset`.
     id: c_ulonglong,
-    pub(crate) device: usize,
+    /// The number of its GPU.
+    pub device: usize,
 }
 
 // SAFETY: any thread may use a context's handle.
@@ -79,7 +80,7 @@ unsafe impl Send for Context {}
 
 /// A stream that the calling thread is handing to the driver.
 #[derive(Clone, Copy)]
-pub(crate) struct Stream(pub(crate) CUstream);
+pub struct Stream(pub(crate) CUstream);
 
 /// Keeps a device's primary context in being.
 pub(crate) struct Primary {
@@ -161,7 +162,7 @@ impl Driver {
     }
 
     /// The calling thread's context, if it has one that lives.
-    pub(crate) fn current(&self) -> Option<Context> {
+    pub fn current(&self) -> Option<Context> {
         let (mut handle, mut device) = (null_mut(), 0);
         // SAFETY: the pointers are valid for writing.
         let found = unsafe {
@@ -182,7 +183,7 @@ impl Driver {
     }
 
     /// A context in which a kernel has crashed may give that error here, and still has to be left.
-    pub(crate) fn is_alive(&self, context: Context) -> bool {
+    pub fn is_alive(&self, context: Context) -> bool {
         let mut id = context.id;
         // SAFETY: the driver checks the handle, and the pointer is valid for writing.
         let status = unsafe { (self.api.cuCtxGetId)(context.handle, &mut id) };
@@ -190,7 +191,7 @@ impl Driver {
     }
 
     /// Whether work that is given to `stream` goes into a graph, and does not run.
-    pub(crate) fn is_capturing(&self, Stream(stream): Stream) -> bool {
+    pub fn is_capturing(&self, Stream(stream): Stream) -> bool {
         let mut state = 0_u32;
         // SAFETY: the program vouches for the stream, and the status is received as an integer.
         self.streams.as_ref().is_some_and(|api| unsafe {
@@ -199,7 +200,7 @@ impl Driver {
     }
 
     /// Whether `stream` is known to belong to another context than `context`.
-    pub(crate) fn is_foreign(&self, Stream(stream): Stream, context: Context) -> bool {
+    pub fn is_foreign(&self, Stream(stream): Stream, context: Context) -> bool {
         let mut owner = null_mut();
         // SAFETY: the program vouches for the stream, and the pointer is valid for writing.
         self.streams.as_ref().is_some_and(|api| unsafe {

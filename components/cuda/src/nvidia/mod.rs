@@ -15,7 +15,8 @@ use std::ffi::{CStr, OsStr, c_char, c_int};
 use libloading::os::unix::Library;
 
 pub(crate) use cupti::Cupti;
-pub(crate) use driver::{Context, Driver, Primary, Stream};
+pub(crate) use driver::Primary;
+pub use driver::{Context, Driver, Stream};
 pub(crate) use rpapi_system::trusted_variable as variable;
 
 /// Declares a table of functions that return a status, each checked against cudarc's signature.

@@ -7,14 +7,11 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard};
 
+use rpapi_cuda::launches::{Call, Driver, Machine, Meter, Metric, Role, Work};
 use rpapi_engine::{Error, ErrorKind, Result};
+use rpapi_record_tree::Node;
 
-use super::calls::{Call, Role};
-use super::{Hook, Leaf, note_lack};
-use crate::counters::{Meter, Metric};
-use crate::lock;
-use crate::machine::Machine;
-use crate::nvidia::Driver;
+use super::profile::{Profile, lock};
 
 const LACK: &str = "some launches lack their counters";
 
@@ -24,17 +21,18 @@ thread_local! {
 }
 
 pub(super) struct Counting {
+    profile: &'static Profile,
     machine: &'static Machine,
     pub(super) driver: &'static Driver,
     /// For each device, from its first launch on. A launch holds the lock until its kernel has run.
-    gauges: Vec<Mutex<Option<Gauge>>>,
+    devices: Vec<Mutex<Option<Device>>>,
     /// How many graphs are being captured. To wait for a GPU meanwhile would spoil them.
     captures: AtomicUsize,
 }
 
 /// What is counted on one device.
 #[derive(Default)]
-struct Gauge {
+struct Device {
     /// `None` if there is nothing to count, or no hope of it.
     meter: Option<Meter>,
     slots: usize,
@@ -44,18 +42,25 @@ struct Gauge {
 
 /// Counters that run for one launch.
 pub(super) struct Measurement {
-    gauge: MutexGuard<'static, Option<Gauge>>,
-    place: Option<u32>,
+    device: MutexGuard<'static, Option<Device>>,
+    caller: Option<Node>,
     /// `None` for a graph.
     kernel: Option<Vec<u8>>,
 }
 
 impl Counting {
-    pub(super) fn new(machine: &'static Machine, driver: &'static Driver) -> Self {
+    pub(super) fn new(
+        profile: &'static Profile,
+        machine: &'static Machine,
+        driver: &'static Driver,
+    ) -> Self {
         Self {
+            profile,
             machine,
             driver,
-            gauges: machine.devices.iter().map(|_| Mutex::default()).collect(),
+            devices: (0..machine.device_count())
+                .map(|_| Mutex::default())
+                .collect(),
             captures: AtomicUsize::new(0),
         }
     }
@@ -64,7 +69,7 @@ impl Counting {
     pub(super) fn begin_capture(&self) {
         self.captures.fetch_add(1, SeqCst);
         if !IS_MEASURING.get() {
-            self.gauges.iter().for_each(|gauge| drop(lock(gauge)));
+            self.devices.iter().for_each(|device| drop(lock(device)));
         }
     }
 
@@ -80,22 +85,22 @@ impl Counting {
 
     pub(super) fn start(
         &'static self,
-        hook: &Hook,
         call: &Call<'_>,
-        place: Option<u32>,
+        caller: Option<Node>,
     ) -> Option<Measurement> {
-        if hook.events.counters.is_empty() || call.role == Role::Copy || IS_MEASURING.get() {
+        let profile = self.profile;
+        if profile.events.counters.is_empty() || call.role() == Role::Copy || IS_MEASURING.get() {
             return None;
         }
         let skip = |cause: &str| {
-            hook.profile.note(&format!("{LACK}: {cause}"));
+            profile.note(&format!("{LACK}: {cause}"));
             None
         };
         let stream = call.stream();
         if self.is_capturing() && stream.is_some_and(|it| self.driver.is_capturing(it)) {
             return None;
         }
-        if call.role == Role::KernelOnSeveralDevices {
+        if call.role() == Role::KernelOnSeveralDevices {
             return skip("they were made on several devices in one call");
         }
         let context = self.driver.current();
@@ -103,47 +108,47 @@ impl Counting {
         let Some(context) = context.filter(is_own) else {
             return skip("their stream's context was not the current one");
         };
-        let mut held = lock(&self.gauges[context.device]);
+        let mut held = lock(&self.devices[context.device]);
         if self.is_capturing() {
             return skip("they were made while a graph was being captured on another stream");
         }
-        let gauge = held.get_or_insert_with(|| Gauge::new(hook, self.machine, context.device));
-        let meter = gauge.meter.as_mut()?;
+        let device = held.get_or_insert_with(|| Device::new(profile, self.machine, context.device));
+        let meter = device.meter.as_mut()?;
         if let Err(error) = meter.start() {
             meter.end();
-            gauge.fail(hook, &error);
+            device.fail(profile, &error);
             return None;
         }
         IS_MEASURING.set(true);
         let name = || call.kernel_name().unwrap_or_default().into();
-        let kernel = (call.role == Role::Kernel).then(name);
+        let kernel = (call.role() == Role::Kernel).then(name);
         Some(Measurement {
-            gauge: held,
-            place,
+            device: held,
+            caller,
             kernel,
         })
     }
 }
 
-impl Gauge {
+impl Device {
     /// An event that cannot be counted takes no other with it.
-    fn new(hook: &Hook, machine: &'static Machine, device: usize) -> Self {
-        let mut gauge = Self::default();
-        let counters = hook.events.counters.iter();
-        for (index, counter) in counters.filter(|(_, counter)| counter.covers(device)) {
-            let first = gauge.slots;
-            let metrics = counter.resolve(machine, Some(device));
-            match metrics.and_then(|all| all.iter().try_for_each(|metric| gauge.add(metric))) {
-                Ok(()) => gauge.events.push((*index, first..gauge.slots)),
+    fn new(profile: &Profile, machine: &'static Machine, number: usize) -> Self {
+        let mut device = Self::default();
+        let counters = profile.events.counters.iter();
+        for (index, counter) in counters.filter(|(_, counter)| counter.covers(number)) {
+            let first = device.slots;
+            let metrics = counter.resolve(machine, Some(number));
+            match metrics.and_then(|all| all.iter().try_for_each(|metric| device.add(metric))) {
+                Ok(()) => device.events.push((*index, first..device.slots)),
                 Err(error) => {
-                    let what = format!("the launches on device {device} lack {}", counter.name);
-                    note_lack(hook.profile, &what, &error);
+                    let what = format!("the launches on device {number} lack {}", counter.name);
+                    profile.note_lack(&what, &error);
                 }
             }
         }
-        gauge.meter.take_if(|_| gauge.events.is_empty());
-        gauge.meter.iter_mut().for_each(Meter::unbind);
-        gauge
+        device.meter.take_if(|_| device.events.is_empty());
+        device.meter.iter_mut().for_each(Meter::unbind);
+        device
     }
 
     fn add(&mut self, metric: &Metric) -> Result<()> {
@@ -156,8 +161,8 @@ impl Gauge {
     }
 
     /// After a refusal that will not pass, the kernels are no longer held up for nothing.
-    fn fail(&mut self, hook: &Hook, error: &Error) {
-        note_lack(hook.profile, LACK, error);
+    fn fail(&mut self, profile: &Profile, error: &Error) {
+        profile.note_lack(LACK, error);
         if matches!(error.kind(), ErrorKind::Permission | ErrorKind::Unsupported) {
             self.meter.take().iter_mut().for_each(Meter::end);
         }
@@ -179,21 +184,24 @@ impl Gauge {
 }
 
 impl Measurement {
-    pub(super) fn finish(mut self, hook: &Hook) {
-        let Some(gauge) = &mut *self.gauge else {
+    pub(super) fn finish(mut self, profile: &Profile) {
+        let Some(device) = &mut *self.device else {
             return;
         };
-        let leaf = self.kernel.as_deref().map_or(Leaf::Graph, Leaf::Kernel);
-        match gauge.read() {
-            Ok(amounts) => hook.profile.charge(self.place, leaf, &amounts),
-            Err(error) => gauge.fail(hook, &error),
+        let work = self.kernel.as_deref().map(Work::Kernel);
+        match device.read() {
+            Ok(amounts) => profile.charge(self.caller, work, &amounts),
+            Err(error) => device.fail(profile, &error),
         }
     }
 }
 
 impl Drop for Measurement {
     fn drop(&mut self) {
-        let meter = self.gauge.as_mut().and_then(|gauge| gauge.meter.as_mut());
+        let meter = self
+            .device
+            .as_mut()
+            .and_then(|device| device.meter.as_mut());
         meter.into_iter().for_each(Meter::end);
         IS_MEASURING.set(false);
     }

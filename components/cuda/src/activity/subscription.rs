@@ -1,23 +1,21 @@
-//! Each record by itself, for a profile. It is for a process in which no event set takes records.
+//! Each record by itself, in a process in which no event set takes records.
 
 use rpapi_engine::Result;
 
-use super::Activity;
-use super::buffers::{Buffers, Listener};
+use super::buffers::Buffers;
 use super::tracing::{KINDS, drain, needs};
-use crate::nvidia::Cupti;
+use super::{Activity, Record};
+use crate::nvidia::{Cupti, Driver};
 
 /// Records that keep coming until the process ends.
 #[derive(Clone, Copy)]
-pub(crate) struct Feed(&'static Buffers);
+pub struct Subscription(&'static Buffers);
 
-impl Feed {
-    /// This may be called inside `cuInit`.
-    pub(crate) fn start(
-        cupti: &'static Cupti,
-        events: &[Activity],
-        listener: Listener,
-    ) -> Result<Self> {
+impl Subscription {
+    /// Has the records of `events` shown to `listener`, on any thread. That must not panic. This
+    /// may be called inside `cuInit`.
+    pub fn start(events: &[Activity], listener: fn(&Record)) -> Result<Self> {
+        let cupti = Cupti::load(Some(Driver::installed_version()?))?;
         let buffers = Buffers::get_or_make(cupti)?;
         buffers.listener.get_or_init(|| listener);
         buffers.register()?;
@@ -31,16 +29,17 @@ impl Feed {
     }
 
     /// Fetches the buffers whose work is done. It waits for no GPU.
-    pub(crate) fn flush(self) -> Result<()> {
+    pub fn flush(self) -> Result<()> {
         self.0.flush(false)
     }
 
     /// Fetches all, if need be without the times of kernels that still run.
-    pub(crate) fn drain(self) -> Result<()> {
+    pub fn drain(self) -> Result<()> {
         drain(self.0, || ())
     }
 
-    pub(crate) fn has_losses(self) -> bool {
+    /// Whether any record is known to be missing.
+    pub fn has_losses(self) -> bool {
         self.0.sums.losses() != 0
     }
 }
