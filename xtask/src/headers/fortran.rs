@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use crate::{NOTICE, groups, presets};
+use super::{NOTICE, groups, presets};
 
 const ABOUT: &str = "The constants of PAPI for Fortran, which papi.h explains.";
 

@@ -5,7 +5,7 @@ use rpapi_abi::describe::{COMMON_RECORDS, Form, Group, Record};
 use rpapi_abi::{PAPI_PRESET_AND_MASK, v7_2};
 use rpapi_engine::EventCode;
 
-use crate::{NOTICE, groups, presets};
+use super::{NOTICE, groups, presets};
 
 /// A longer line of code has its comment above it.
 const MAX_CODE_BEFORE_COMMENT: usize = 56;
