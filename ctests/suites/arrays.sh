@@ -121,6 +121,15 @@ can_be_turned_off() {
     if grep libpapi-ga preloaded; then fail "the wrappers are loaded"; fi
 }
 
+wrappers_of_another_version_are_named() {
+    cp -r utils/record-preload/arrays "$work"
+    sed -i 's/^#define RECORDER_VERSION .*/#define RECORDER_VERSION 999/' "$work/arrays/recorder.h"
+    build_client long
+    cc "${flags[@]}" -DPRELOADED -shared -fPIC arrays/wrappers.c -o other.so -ldl
+    lacks_the_metrics env LD_PRELOAD="$work/other.so $TEST_PREFIX/lib/papi/libpapi-record.so" ./client 1 100
+    grep 'has version 999 of the interface.*link the program again' "$work/messages"
+}
+
 bad_periods_are_refused() {
     local period
     for period in 0 -1 1.5 many '' 1000001; do
@@ -140,7 +149,7 @@ each_wrapper_has_its_option() {
 check shared_with_64_bit_integers shared long
 check shared_with_32_bit_integers shared int
 for test in in_a_plug_in samples_are_scaled the_default_period_is_293 the_preloaded_wrappers_pass_through \
-    other_programs_lack_the_metrics can_be_turned_off bad_periods_are_refused; do
+    other_programs_lack_the_metrics can_be_turned_off wrappers_of_another_version_are_named bad_periods_are_refused; do
     check "$test" "$test"
 done
 

@@ -79,6 +79,8 @@ huge_and_endless_reports_are_refused() {
     sparse "$stat]}" && skips 'limit of 256 MiB' file
     sparse "$profile]}" && skips 'limit of 256 MiB' file
     sparse "$merged]}" && skips 'limit of 4096 MiB' file
+    # So is one string of a high-level file.
+    sparse "$high_level"'"0":{"name":"' && cap_mib=768 skips 'a value larger than the limit of 256 MiB' file
     # Up to its limit a pipe is held in memory, in a buffer that doubles.
     cap_mib=768 skips 'limit of 256 MiB' <(echo "$high_level" && cat /dev/zero)
 }

@@ -1,12 +1,14 @@
-/* What the wrappers know of libpapi-record.so; ../library/src/arrays.rs is the other side.
+/* What the wrappers know of libpapi-record.so; ../src/arrays.rs is the other side.
  *
- * The wrappers are linked into programs, which any later `papi record` must be able to record. So
- * nothing here may change: another layout needs another RECORDER_SYMBOL, beside this one. */
+ * The wrappers are linked into programs, which the `papi record` of another release may run. So any
+ * change here needs a higher RECORDER_VERSION, on both sides. */
 #pragma once
 #include <stdint.h>
 
-/* A `struct recorder *(void)`, which gives the calling thread's, or null if it is not to record. */
-#define RECORDER_SYMBOL "papi_record_ga_v1"
+#define RECORDER_VERSION 1
+
+/* A `struct recorder *(uint32_t version)`, which gives the calling thread's, or null if it is not to record. */
+#define RECORDER_SYMBOL "papi_record_ga"
 
 enum kind { ONE_SIDED, COLLECTIVE, WAIT };
 

@@ -107,9 +107,9 @@ static _Thread_local struct recorder *own_recorder;
 __attribute__((cold)) static struct recorder *find_recorder(void) {
     static struct recorder absent = {.is_busy = true};
     int kept_errno = errno;
-    struct recorder *(*of_thread)(void) = dlsym(RTLD_DEFAULT, RECORDER_SYMBOL);
+    struct recorder *(*of_thread)(uint32_t) = dlsym(RTLD_DEFAULT, RECORDER_SYMBOL);
     if (!of_thread) dlerror();
-    struct recorder *found = of_thread ? of_thread() : NULL;
+    struct recorder *found = of_thread ? of_thread(RECORDER_VERSION) : NULL;
     errno = kept_errno;
     return own_recorder = found ? found : &absent;
 }

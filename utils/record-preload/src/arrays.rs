@@ -1,5 +1,4 @@
-//! Takes the samples of the wrappers of Global Arrays. `../arrays/recorder.h` is the other side,
-//! and is compiled into users' programs, so these layouts must stay as they are.
+//! Takes the samples of the wrappers of Global Arrays. `../arrays/recorder.h` is the other side.
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
@@ -10,6 +9,10 @@ use rpapi_record_tree::{Label, Quantity, Source, Tally};
 
 use crate::thread::Thread;
 use crate::{Recording, contained, context};
+
+/// The header's `RECORDER_VERSION`. A program holds the wrappers of the release that it was linked
+/// with, so any change to these layouts needs a higher one.
+const VERSION: u32 = 1;
 
 const ONE_SIDED: u64 = 0;
 const COLLECTIVE: u64 = 1;
@@ -61,11 +64,19 @@ impl Recorder {
 
 /// The calling thread's recorder, which has no destructor and so lasts as long as the thread.
 #[unsafe(no_mangle)]
-extern "C" fn papi_record_ga_v1() -> *const Recorder {
+extern "C" fn papi_record_ga(version: u32) -> *const Recorder {
     let attach = |recorder: &Recorder| {
         let Recording { tree, plan } = Recording::join()?;
         let mut metrics = plan.metrics.iter();
         let metric = metrics.find(|metric| matches!(metric.source, Source::Arrays(_)))?;
+        if version != VERSION {
+            tree.note(&format!(
+                "the operations of Global Arrays are not recorded: the program's libpapi-ga.a has \
+                 version {version} of the interface, and this papi has {VERSION}; link the program \
+                 again with this installation's"
+            ));
+            return None;
+        }
         if recorder.period.replace(metric.period as u32) == 0 {
             tree.count(Tally::ArrayThreads, 1);
             recorder.wind_up();
