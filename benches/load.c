@@ -1,5 +1,5 @@
 /* usage: load ROUNDS PROGRAM...
- * Prints the median and the least time of each program, from its spawn to its end. They take turns. */
+ * Prints the median and the least time of each program, from its spawn to its end. They alternate. */
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>

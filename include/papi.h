@@ -81,7 +81,7 @@ extern "C" {
 #define PAPI_NOT_INIT 0x8       /**< The set is not ready for use. */
 #define PAPI_OVERFLOWING 0x10   /**< The set has an overflow threshold. */
 #define PAPI_PROFILING 0x20     /**< The set fills a profile. */
-#define PAPI_MULTIPLEXING 0x40  /**< The set's events take turns on the counters. */
+#define PAPI_MULTIPLEXING 0x40  /**< The set's events are multiplexed. */
 #define PAPI_ATTACHED 0x80      /**< The set counts another thread or process. */
 #define PAPI_CPU_ATTACHED 0x100 /**< The set counts one CPU. */
 

@@ -139,7 +139,7 @@ fn tree_has_nodes(steps: &[Step]) -> bool {
     let (name, period) = (String::from("m"), 1);
     let metrics = vec![shared::Metric {
         name: name.clone(),
-        source: shared::Source::Thread,
+        kind: shared::MetricKind::Thread,
         period,
     }];
     let memory = [const { AtomicU64::new(0) }; WORDS];

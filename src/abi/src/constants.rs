@@ -105,7 +105,7 @@ constants! {
         PAPI_OVERFLOWING = 0x10;
         /// The set fills a profile.
         PAPI_PROFILING = 0x20;
-        /// The set's events take turns on the counters.
+        /// The set's events are multiplexed.
         PAPI_MULTIPLEXING = 0x40;
         /// The set counts another thread or process.
         PAPI_ATTACHED = 0x80;

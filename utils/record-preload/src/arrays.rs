@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char};
 use std::hash::{BuildHasher, RandomState};
 use std::ptr;
 
-use rpapi_record_tree::{Label, Quantity, Source, Tally};
+use rpapi_record_tree::{Label, MetricKind, Quantity, Tally};
 
 use crate::thread::Thread;
 use crate::{Recording, contained, context};
@@ -68,7 +68,7 @@ extern "C" fn papi_record_ga(version: u32) -> *const Recorder {
     let attach = |recorder: &Recorder| {
         let Recording { tree, plan } = Recording::join()?;
         let mut metrics = plan.metrics.iter();
-        let metric = metrics.find(|metric| matches!(metric.source, Source::Arrays(_)))?;
+        let metric = metrics.find(|metric| matches!(metric.kind, MetricKind::Arrays(_)))?;
         if version != VERSION {
             tree.note(&format!(
                 "the operations of Global Arrays are not recorded: the program's libpapi-ga.a has \
@@ -108,7 +108,7 @@ unsafe extern "C" fn charge(sample: &Sample) {
         }
         tree.count(Tally::Samples, 1);
         for (index, metric) in plan.metrics.iter().enumerate() {
-            if let Source::Arrays(quantity) = metric.source {
+            if let MetricKind::Arrays(quantity) = metric.kind {
                 let amount = sample.amount(quantity).saturating_mul(metric.period);
                 tree.add(node, index, amount);
             }

@@ -9,7 +9,7 @@ use std::{mem, ptr};
 
 use rpapi_engine::overflow::{self, Request, Sample};
 use rpapi_engine::{Error, ErrorKind, EventCode, EventSet, Result, fork};
-use rpapi_record_tree::{Metric, Node, Plan, Source, Tally, Tree};
+use rpapi_record_tree::{Metric, MetricKind, Node, Plan, Tally, Tree};
 use rpapi_system::descriptors;
 
 use crate::modules::Modules;
@@ -29,7 +29,7 @@ pub(crate) fn prepare(plan: &Plan) -> Result<()> {
     rpapi_highlevel::initialize()?;
     sde::prepare(plan.metrics.iter().map(|metric| metric.name.as_str()));
     let mut metrics = plan.metrics.iter();
-    let real_time = metrics.find(|metric| metric.source == Source::RealTime);
+    let real_time = metrics.find(|metric| metric.kind == MetricKind::RealTime);
     if real_time.is_some() {
         rpapi_highlevel::register_component(real_time::RealTime)?;
     }
@@ -138,10 +138,10 @@ impl Sampler {
 impl Account {
     /// Runs what opens the event. The program has not planned for its descriptors.
     fn aside<T>(&self, open: impl FnOnce() -> Result<T>) -> Result<T> {
-        fork::without_cancellation(|| match self.metric.source {
-            Source::RealTime => open(),
-            Source::Process if rpapi_sde::is_software_defined(&self.metric.name) => open(),
-            Source::Process => descriptors::placing_all(open),
+        fork::without_cancellation(|| match self.metric.kind {
+            MetricKind::RealTime => open(),
+            MetricKind::Process if rpapi_sde::is_software_defined(&self.metric.name) => open(),
+            MetricKind::Process => descriptors::placing_all(open),
             _ if descriptors::are_scarce(1) => Err(Error::new(
                 ErrorKind::TooMany,
                 "it would take a descriptor that the program may need; raise ulimit -n",
@@ -151,14 +151,14 @@ impl Account {
     }
 
     fn open(&self) -> Result<EventSet> {
-        let code = EventCode::named(match self.metric.source {
-            Source::RealTime => real_time::EVENT,
+        let code = EventCode::named(match self.metric.kind {
+            MetricKind::RealTime => real_time::EVENT,
             _ => &self.metric.name,
         })?;
         let (account, period) = (self.clone(), self.metric.period as i64);
         // SAFETY: taking a sample neither locks nor allocates, and does not use the set.
         let request = unsafe { Request::record(period, move |sample| account.take(sample)) }?;
-        let request = request.of_cpu_time(self.metric.source == Source::CpuTime);
+        let request = request.of_cpu_time(self.metric.kind == MetricKind::CpuTime);
         let set = EventSet::new()?;
         set.add_event(code)?;
         set.watch(code, Some(request))?;
@@ -193,9 +193,9 @@ impl Account {
         // Periods of CPU time that end in the kernel send no signal, and have nothing to do with the
         // place at which the next one comes, unless the thread has been waiting there all along.
         // Other events overflow several times in one step.
-        let in_kernel = match (self.metric.source, sample.registers()) {
-            (Source::CpuTime, Some(_)) => (periods - 1).saturating_sub(waited),
-            (Source::CpuTime, None) if overflow::handler_is_installed() => periods,
+        let in_kernel = match (self.metric.kind, sample.registers()) {
+            (MetricKind::CpuTime, Some(_)) => (periods - 1).saturating_sub(waited),
+            (MetricKind::CpuTime, None) if overflow::handler_is_installed() => periods,
             _ => 0,
         };
         self.charge_to(context::KERNEL, in_kernel * self.metric.period);

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell, RefMut};
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use rpapi_engine::{Error, Result};
-use rpapi_record_tree::{Node, Source, Tally, Tree};
+use rpapi_record_tree::{MetricKind, Node, Tally, Tree};
 use rpapi_system::thread::{self, Key};
 
 use crate::context::Place;
@@ -76,7 +76,7 @@ impl Thread {
         let metrics = &recording.plan.metrics;
         let has_sde = metrics
             .iter()
-            .any(|metric| metric.source == Source::Process);
+            .any(|metric| metric.kind == MetricKind::Process);
         let thread = || Self {
             recording,
             walker: walker.into(),
@@ -89,18 +89,18 @@ impl Thread {
         };
         let _ = KEY.with_or_insert(thread, |thread| {
             interpose::unblock_signal();
-            thread.start_sampling(|source| is_main || *source != Source::Process);
+            thread.start_sampling(|kind| is_main || *kind != MetricKind::Process);
             recording.tree.count(Tally::Threads, 1);
         });
     }
 
-    /// Adds a sampler for each metric whose source is wanted.
-    fn start_sampling(&self, is_wanted: impl Fn(&Source) -> bool) {
+    /// Adds a sampler for each metric whose kind is wanted.
+    fn start_sampling(&self, is_wanted: impl Fn(&MetricKind) -> bool) {
         let Recording { tree, plan } = self.recording;
         let metrics = plan.metrics.iter().enumerate();
         let samplers = metrics
-            .filter(|(_, metric)| !matches!(metric.source, Source::Arrays(_) | Source::Cuda))
-            .filter(|(_, metric)| is_wanted(&metric.source))
+            .filter(|(_, metric)| !matches!(metric.kind, MetricKind::Arrays(_) | MetricKind::Cuda))
+            .filter(|(_, metric)| is_wanted(&metric.kind))
             .filter_map(|(index, metric)| Sampler::start(*tree, index, metric));
         let samplers: Vec<_> = interpose::as_own(|| samplers.collect());
         self.samplers.borrow_mut().extend(samplers);
@@ -111,7 +111,7 @@ impl Thread {
         self.unsampled.iter().for_each(|it| it.store(0, Relaxed));
         interpose::as_own(|| self.samplers.borrow().iter().for_each(Sampler::restart));
         if !self.is_main.replace(true) {
-            self.start_sampling(|source| *source == Source::Process);
+            self.start_sampling(|kind| *kind == MetricKind::Process);
         }
         self.recording.tree.count(Tally::Threads, 1);
     }

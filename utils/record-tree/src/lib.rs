@@ -23,7 +23,7 @@ mod plan;
 mod tree;
 
 pub use frame::{Frame, Label, Name};
-pub use plan::{Metric, Plan, Quantity, Source};
+pub use plan::{Metric, MetricKind, Plan, Quantity};
 pub use tree::{Node, Tally, Tree};
 
 /// The variable that holds the address of the shared memory.

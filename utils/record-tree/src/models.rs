@@ -3,12 +3,12 @@
 use std::model::{Needs, check, interrupt, race};
 use std::sync::atomic::AtomicU64;
 
-use crate::{Frame, Metric, Name, Node, Plan, Source, Tree};
+use crate::{Frame, Metric, MetricKind, Name, Node, Plan, Tree};
 
 fn tree() -> Tree<'static> {
     let metrics = vec![Metric {
         name: String::new(),
-        source: Source::Thread,
+        kind: MetricKind::Thread,
         period: 1,
     }];
     let memory = Vec::from_iter((0..512).map(|_| AtomicU64::new(0)));

@@ -15,14 +15,14 @@ pub struct Metric {
     /// The event's name.
     pub name: String,
     /// How its values come about.
-    pub source: Source,
+    pub kind: MetricKind,
     /// How much one sample stands for.
     pub period: u64,
 }
 
 /// How the values of a metric come about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Source {
+pub enum MetricKind {
     /// An event that each thread counts for itself.
     Thread,
     /// A thread's CPU time. It runs on in the kernel, where it gives no samples.

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use rpapi_record_tree::{Frame, Label, Metric, Node, Plan, Source, Tally, Tree};
+use rpapi_record_tree::{Frame, Label, Metric, MetricKind, Node, Plan, Tally, Tree};
 
 fn memory(words: usize) -> Vec<AtomicU64> {
     (0..words).map(|_| AtomicU64::new(0)).collect()
@@ -11,7 +11,7 @@ fn memory(words: usize) -> Vec<AtomicU64> {
 fn plan() -> Plan {
     let metric = Metric {
         name: "event".into(),
-        source: Source::Thread,
+        kind: MetricKind::Thread,
         period: 1,
     };
     Plan {

@@ -11,7 +11,7 @@ use std::sync::{Once, OnceLock};
 
 use rpapi_cuda::launches::{self, Call, Events, Machine, Role, Subscriber};
 use rpapi_engine::{Result, fork};
-use rpapi_record_tree::{Source, Tally};
+use rpapi_record_tree::{MetricKind, Tally};
 
 use crate::Recording;
 use counting::{Counting, Measurement};
@@ -37,7 +37,7 @@ extern "C" fn InitializeInjection() -> std::ffi::c_int {
         let Recording { tree, plan } = Recording::join()?;
         let all = plan.metrics.iter().enumerate();
         let (metrics, names): (Vec<_>, Vec<_>) = all
-            .filter(|(_, metric)| metric.source == Source::Cuda)
+            .filter(|(_, metric)| metric.kind == MetricKind::Cuda)
             .map(|(index, metric)| (index, metric.name.as_str()))
             .unzip();
         (!names.is_empty()).then_some(())?;

@@ -110,7 +110,7 @@ impl Object for Events {
 
 fn column((name, definition): &(String, Definition), is_multiplexed: bool) -> Column {
     let kind = match definition.kind.as_str() {
-        "instant" => Kind::Level,
+        "instant" => Kind::Gauge,
         _ => Kind::Count,
     };
     let upper = name.to_ascii_uppercase();

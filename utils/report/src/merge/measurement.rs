@@ -89,8 +89,8 @@ impl Measurement {
         record.has_unfinished |= has_unfinished;
         for ((sum, &value), column) in record.inclusive.iter_mut().zip(row).zip(&self.columns) {
             match column.kind {
-                Kind::Level if value.is_nan() => {}
-                Kind::Level => *sum = value,
+                Kind::Gauge if value.is_nan() => {}
+                Kind::Gauge => *sum = value,
                 _ => *sum += value,
             }
         }

@@ -22,7 +22,7 @@ pub(super) struct Pool(ByPath<Sum>);
 
 struct Sum {
     rows: Rows,
-    /// The number of terms, for the mean of a level.
+    /// The number of terms, for the mean of a gauge.
     terms: f64,
 }
 
@@ -58,7 +58,7 @@ impl Pool {
     pub(super) fn into_rows(self, columns: &[Column]) -> impl Iterator<Item = (PathId, Rows)> {
         self.0.into_iter().map(move |(path, mut sum)| {
             for (value, column) in sum.rows[0].iter_mut().zip(columns) {
-                if column.kind == Kind::Level {
+                if column.kind == Kind::Gauge {
                     *value /= sum.terms;
                 }
             }

@@ -96,7 +96,8 @@ pub enum Meaning {
     #[default]
     Count,
     /// The state at its end, such as a temperature.
-    Level,
+    #[serde(rename = "level")]
+    Gauge,
 }
 
 /// An event that could not be counted.
@@ -194,7 +195,7 @@ pub struct Region {
     pub unfinished: u64,
     /// The time in the finished calls, with nested regions.
     pub nanoseconds: u64,
-    /// One for each event, with nested regions: the sum of a count, the last of a level, and none
+    /// One for each event, with nested regions: the sum of a count, the last of a gauge, and none
     /// if it was not measured. A short list is filled up with none.
     pub values: Vec<Option<Value>>,
 }

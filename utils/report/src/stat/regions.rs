@@ -99,7 +99,7 @@ impl Report {
 fn column(event: &Event) -> Column {
     let kind = match event.meaning {
         Meaning::Count => Kind::Count,
-        Meaning::Level => Kind::Level,
+        Meaning::Gauge => Kind::Gauge,
     };
     let usual = Column::event(&event.name, &event.component, kind, &event.unit);
     Column {

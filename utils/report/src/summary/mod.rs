@@ -62,7 +62,8 @@ pub(crate) enum Kind {
     Calls,
     Time,
     Count,
-    Level,
+    #[serde(rename = "level")]
+    Gauge,
     Metric,
 }
 
@@ -167,10 +168,10 @@ impl Column {
         }
     }
 
-    /// The scope that serves for `wanted`, and a title that names it. Calls and levels have only one.
+    /// The scope that serves for `wanted`, and a title that names it. Calls and gauges have only one.
     pub(crate) fn in_scope(&self, wanted: Scope) -> (Scope, String) {
         match self.kind {
-            Kind::Calls | Kind::Level => (Scope::Inclusive, self.title()),
+            Kind::Calls | Kind::Gauge => (Scope::Inclusive, self.title()),
             _ => (wanted, format!("{}, {}", self.title(), wanted.name())),
         }
     }
@@ -178,7 +179,7 @@ impl Column {
     pub(crate) fn show(&self, value: f64) -> String {
         let scale = render::readable_unit(&self.unit).0;
         let number = match self.kind {
-            Kind::Calls | Kind::Count | Kind::Level if scale == 1.0 => render::count(value),
+            Kind::Calls | Kind::Count | Kind::Gauge if scale == 1.0 => render::count(value),
             _ => render::number(value * scale),
         };
         render::marked(number, self.estimate && value.is_finite())
@@ -277,7 +278,7 @@ impl Summary {
     pub(crate) fn remarks(&self) -> Vec<String> {
         let mut remarks = self.notes.clone();
         if self.columns.iter().any(|column| column.estimate) {
-            remarks.push("~ marks an estimate: the event took turns on the counters".into());
+            remarks.push("~ marks an estimate: the event was multiplexed".into());
         }
         let is_partial = |&(index, column): &(usize, &Column)| {
             let mut measures =

@@ -48,7 +48,7 @@ fn a_host_counts_once_and_a_level_is_averaged() {
                 ..event("energy")
             },
             Event {
-                meaning: Meaning::Level,
+                meaning: Meaning::Gauge,
                 ..event("heat")
             },
         ],

@@ -1,7 +1,7 @@
 //! What `papi record` does for Global Arrays.
 
 use anyhow::{Context, Result};
-use rpapi_record_tree::{Metric, Plan, Quantity, Source, Tally, Tree};
+use rpapi_record_tree::{Metric, MetricKind, Plan, Quantity, Tally, Tree};
 use rpapi_report::profile::Profile;
 
 use super::events::Chosen;
@@ -20,7 +20,7 @@ const METRICS: [(&str, &str, Quantity); 4] = [
 
 /// The wrappers for a shared GA, if they are to be preloaded.
 pub(super) fn library(plan: &Plan) -> Option<&'static str> {
-    let is_wanted = |metric: &Metric| matches!(metric.source, Source::Arrays(_));
+    let is_wanted = |metric: &Metric| matches!(metric.kind, MetricKind::Arrays(_));
     plan.metrics.iter().any(is_wanted).then_some(LIBRARY)
 }
 
@@ -54,7 +54,7 @@ impl Period {
         let choose = |(name, unit, quantity): (&str, &str, _)| Chosen {
             metric: Metric {
                 name: name.into(),
-                source: Source::Arrays(quantity),
+                kind: MetricKind::Arrays(quantity),
                 period,
             },
             unit: unit.into(),

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use rpapi_cuda::launches;
 
 use crate::command::preload::Variable;
-use rpapi_record_tree::{Plan, Source, Tally, Tree};
+use rpapi_record_tree::{MetricKind, Plan, Tally, Tree};
 
 use super::events::Chosen;
 
@@ -17,7 +17,7 @@ const INJECTION: &str = "CUDA_INJECTION64_PATH";
 pub(super) fn check(chosen: &mut [Chosen]) -> Result<()> {
     let own = chosen
         .iter_mut()
-        .filter(|it| it.metric.source == Source::Cuda);
+        .filter(|it| it.metric.kind == MetricKind::Cuda);
     let (names, units): (Vec<_>, Vec<_>) = own
         .map(|Chosen { metric, unit }| (metric.name.as_str(), unit))
         .unzip();
@@ -53,5 +53,5 @@ pub(super) fn note_if_unused(plan: &Plan, tree: Tree<'_>) {
 fn is_wanted(plan: &Plan) -> bool {
     plan.metrics
         .iter()
-        .any(|metric| metric.source == Source::Cuda)
+        .any(|metric| metric.kind == MetricKind::Cuda)
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use rpapi_engine::{EventCode, EventSet};
-use rpapi_record_tree::{Metric, Source};
+use rpapi_record_tree::{Metric, MetricKind};
 
 /// It needs no PMU, and time is what most people ask about first.
 pub(super) const DEFAULT: &str = "task-clock";
@@ -41,11 +41,11 @@ pub(super) fn choose<'a>(requests: impl Iterator<Item = &'a str>) -> Result<Vec<
         let name = name.unwrap_or(request).trim();
         let is_new = chosen.iter().all(|earlier| earlier.metric.name != name);
         ensure!(is_new, "event {name:?} is given twice");
-        let (source, unit) = classify(name, &trial)?;
-        let period = choose_period(name, period, source, &unit);
+        let (kind, unit) = classify(name, &trial)?;
+        let period = choose_period(name, period, kind, &unit);
         let metric = Metric {
             name: name.into(),
-            source,
+            kind,
             period: period.with_context(|| format!("event {request:?}"))?,
         };
         chosen.push(Chosen { metric, unit });
@@ -54,17 +54,17 @@ pub(super) fn choose<'a>(requests: impl Iterator<Item = &'a str>) -> Result<Vec<
     Ok(chosen)
 }
 
-fn classify(name: &str, trial: &EventSet) -> Result<(Source, String)> {
+fn classify(name: &str, trial: &EventSet) -> Result<(MetricKind, String)> {
     if name.eq_ignore_ascii_case(REAL_TIME) {
-        return Ok((Source::RealTime, "ns".into()));
+        return Ok((MetricKind::RealTime, "ns".into()));
     }
     // These exist only inside the command.
     if rpapi_highlevel::is_software_defined(name) {
-        return Ok((Source::Process, String::new()));
+        return Ok((MetricKind::Process, String::new()));
     }
     // To add one to a set would create a CUDA context.
     if rpapi_cuda::launches::is_event(name) {
-        return Ok((Source::Cuda, String::new()));
+        return Ok((MetricKind::Cuda, String::new()));
     }
     let code = EventCode::named(name)?;
     ensure!(
@@ -78,25 +78,27 @@ fn classify(name: &str, trial: &EventSet) -> Result<(Source, String)> {
         !meaning.is_level(),
         "event {name:?} is a level, which does not overflow; 'papi stat -I' follows it"
     );
-    let source = match info.component.index() {
-        0 if unit == "ns" => Source::CpuTime,
-        0 => Source::Thread,
-        _ => Source::Process,
+    let kind = match info.component.index() {
+        0 if unit == "ns" => MetricKind::CpuTime,
+        0 => MetricKind::Thread,
+        _ => MetricKind::Process,
     };
-    Ok((source, unit))
+    Ok((kind, unit))
 }
 
-fn choose_period(name: &str, given: Option<&str>, source: Source, unit: &str) -> Result<u64> {
+fn choose_period(name: &str, given: Option<&str>, kind: MetricKind, unit: &str) -> Result<u64> {
     let name = name.to_ascii_lowercase();
     let names_one_of = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
-    let (default, shortest) = match source {
-        Source::Cuda if given.is_some() => bail!("every launch is measured; leave the period out"),
-        Source::Cuda => (1, 1),
-        Source::CpuTime | Source::RealTime => (CLOCK_PERIOD_NS, SHORTEST_CLOCK_PERIOD_NS),
-        Source::Thread if names_one_of(&["fault", "switch", "migration", "mem:", "sys_"]) => {
+    let (default, shortest) = match kind {
+        MetricKind::Cuda if given.is_some() => {
+            bail!("every launch is measured; leave the period out")
+        }
+        MetricKind::Cuda => (1, 1),
+        MetricKind::CpuTime | MetricKind::RealTime => (CLOCK_PERIOD_NS, SHORTEST_CLOCK_PERIOD_NS),
+        MetricKind::Thread if names_one_of(&["fault", "switch", "migration", "mem:", "sys_"]) => {
             (KERNEL_EVENT_PERIOD, 1)
         }
-        Source::Thread
+        MetricKind::Thread
             if names_one_of(&["cycles", "_cyc", "tot_ins"]) || name.starts_with("instr") =>
         {
             (CYCLE_PERIOD, SHORTEST_CYCLE_PERIOD)
@@ -109,7 +111,7 @@ fn choose_period(name: &str, given: Option<&str>, source: Source, unit: &str) ->
         "the period must be at least {shortest}{unit}"
     );
     ensure!(
-        source != Source::RealTime || period <= LONGEST_REAL_TIME_PERIOD_NS,
+        kind != MetricKind::RealTime || period <= LONGEST_REAL_TIME_PERIOD_NS,
         "the period must be at most 1s"
     );
     Ok(period)

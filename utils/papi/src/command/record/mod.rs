@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 use clap::ValueHint;
 use rpapi_highlevel::regions::split_events;
 use rpapi_highlevel::system::SharedMemory;
-use rpapi_record_tree::{BYTES, Plan, Source, Tree, VARIABLE};
+use rpapi_record_tree::{BYTES, MetricKind, Plan, Tree, VARIABLE};
 use rpapi_report::Destination;
 use rpapi_report::profile::{Metric, Profile};
 
@@ -175,7 +175,7 @@ fn note_unseen_time(profile: &mut Profile, plan: &Plan, usage: &libc::rusage) {
     const WHAT: &str = "that the profile lacks, as of children that are static or set-uid, have \
                         cleared their environment, or ended within a period";
     let mut metrics = plan.metrics.iter();
-    let clock = metrics.position(|metric| metric.source == Source::CpuTime);
+    let clock = metrics.position(|metric| metric.kind == MetricKind::CpuTime);
     if let Some(clock) = clock.filter(|_| profile.processes != 0) {
         let values = profile.nodes.iter().filter_map(|it| it.values.get(clock));
         let seen = values.fold(0, |sum: i64, &value| sum.saturating_add_unsigned(value));

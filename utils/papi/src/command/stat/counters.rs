@@ -180,7 +180,7 @@ impl Counters {
         };
         let event = Event {
             meaning: if meaning.is_level() {
-                Meaning::Level
+                Meaning::Gauge
             } else {
                 Meaning::Count
             },

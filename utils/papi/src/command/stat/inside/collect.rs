@@ -188,7 +188,7 @@ pub(crate) fn collect(
 fn describe(event: &mut rpapi_report::Event, meaning: Meaning) {
     event.float |= meaning.is_float();
     if meaning.is_level() {
-        event.meaning = rpapi_report::Meaning::Level;
+        event.meaning = rpapi_report::Meaning::Gauge;
     }
 }
 
