@@ -1,6 +1,6 @@
 //! Formulas in infix notation. Those in postfix notation come only in definitions.
 
-use rpapi_engine::Formula;
+use rpapi_formula::Formula;
 
 use crate::assert_printable;
 

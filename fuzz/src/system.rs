@@ -27,7 +27,7 @@ fn is_plug_in(input: &[u8]) -> bool {
     let mut inert = input.to_vec();
     inert.resize(input.len().max(TYPE + 1), 0);
     inert[TYPE] = CORE;
-    let refusal = rpapi_kit_host::load_plugin(&put("plug-in.so", inert)).unwrap_err();
+    let refusal = rpapi_engine::kit::load_plugin(&put("plug-in.so", inert)).unwrap_err();
 
     // Where `make-object` puts the code.
     const CODE: u64 = 0x400;

@@ -2,8 +2,8 @@
 
 #![forbid(unsafe_code)]
 
-use rpapi_engine::fork::without_cancellation;
 use rpapi_engine::{Caller, Control, Error, Meaning, Result};
+use rpapi_os::thread::without_cancellation;
 
 use crate::activity::Tracing;
 use crate::counters::Meter;

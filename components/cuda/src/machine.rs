@@ -1,9 +1,11 @@
 //! The GPUs of this process, or the one chip that `PAPI_CUDA_CHIP` names.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Once, OnceLock};
 
-use rpapi_engine::{Error, ErrorKind, Result, fork};
+use rpapi_engine::{Error, ErrorKind, Result};
+use rpapi_os::fork;
 
 use crate::activity;
 use crate::counters::{Chip, Device};

@@ -2,8 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+use rpapi_engine::PresetDefinition;
 use rpapi_engine::presets::{Preset, Subjects};
-use rpapi_engine::{Formula, PresetDefinition};
+use rpapi_formula::Formula;
 
 const HALF: &str = "sm__sass_thread_inst_executed_op_hfma_pred_on";
 const SINGLE: &str = "sm__sass_thread_inst_executed_op_ffma_pred_on";

@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use rpapi_kit::{About, Event, Meaning, Result};
-use rpapi_system::shortage;
+use rpapi_os::shortage;
 
 use crate::file::CounterFile;
 use crate::folder::{entries, split_at_number, text};

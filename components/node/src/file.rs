@@ -12,8 +12,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use rpapi_kit::{Error, ErrorKind, Result};
-use rpapi_system::descriptors::Kept;
-use rpapi_system::shortage;
+use rpapi_os::descriptors::Kept;
+use rpapi_os::shortage;
 
 /// The bytes that all such files have given this process, which `io` leaves out of its counts.
 pub(crate) static BYTES_READ: AtomicU64 = AtomicU64::new(0);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use rpapi_kit::Result;
-use rpapi_system::shortage;
+use rpapi_os::shortage;
 
 use crate::file::refusal;
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use perf_event_open_sys::bindings::{PERF_FLAG_FD_CLOEXEC, perf_event_attr};
 use perf_event_open_sys::perf_event_open;
 use rpapi_kit::{Error, ErrorKind, Result};
-use rpapi_system::descriptors::Kept;
+use rpapi_os::descriptors::Kept;
 
 use crate::file::still_open;
 use crate::folder::text;
@@ -37,7 +37,7 @@ pub(crate) fn meters(root: &Path, pmu: &str, name: &str) -> Option<Vec<MeterId>>
     let joules: f64 = attribute(&format!("events/{name}.scale"))?.parse().ok()?;
     let pmu_type = attribute("type")?.parse().ok()?;
     let mut meters = Vec::new();
-    for cpu in rpapi_system::parse_cpu_list(&attribute("cpumask")?)? {
+    for cpu in rpapi_machine::parse_cpu_list(&attribute("cpumask")?)? {
         let package = format!("devices/system/cpu/cpu{cpu}/topology/physical_package_id");
         meters.push(MeterId {
             pmu_type,

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rpapi_kit::{About, ErrorKind, Event, Meaning, Result};
-use rpapi_system::shortage;
+use rpapi_os::shortage;
 
 use crate::folder::{entries, text};
 use crate::sources::{Source, Sysfs, is_listed};
@@ -117,9 +117,10 @@ fn events(root: &Path) -> Result<Vec<Event<Source>>> {
 mod tests {
     use std::fs;
 
+    use rpapi_kit::Counters;
+
     use super::*;
     use crate::sample::{Tree, listed, open, read};
-    use rpapi_kit::Counters;
 
     #[test]
     fn zones_and_subzones_have_papis_names() {

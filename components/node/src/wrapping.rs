@@ -13,7 +13,7 @@ use std::time::Duration;
 use std::{mem, thread};
 
 use rpapi_kit::{Error, ErrorKind, Result};
-use rpapi_system::thread::with_signals_blocked;
+use rpapi_os::signal::with_signals_blocked;
 
 use crate::file::CounterFile;
 

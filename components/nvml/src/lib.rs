@@ -10,7 +10,6 @@ mod sensors;
 use nvml_wrapper::Device;
 use nvml_wrapper::error::NvmlError;
 use rpapi_kit::{About, Component, Counters, Error, ErrorKind, Event, Result, Target, Value};
-
 use sensors::{POWER_LIMIT, SENSORS, Sensor};
 
 const LIBRARY_VARIABLE: &str = "PAPI_NVML_MAIN";
@@ -75,7 +74,7 @@ impl Component for Nvml {
 }
 
 fn load() -> Result<nvml_wrapper::Nvml> {
-    let path = rpapi_system::trusted_variable(LIBRARY_VARIABLE);
+    let path = rpapi_os::process::trusted_variable(LIBRARY_VARIABLE);
     let mut builder = nvml_wrapper::Nvml::builder();
     if let Some(path) = &path {
         builder.lib_path(path);

@@ -8,7 +8,7 @@
 use std::sync::OnceLock;
 
 use rpapi_engine::Result;
-use rpapi_system::shortage;
+use rpapi_os::shortage;
 
 use crate::sysfs::{self, Pmu};
 use crate::tables::Table;

@@ -7,8 +7,9 @@ use std::ptr::NonNull;
 pub(crate) use perf_event_open_sys::bindings as abi;
 use perf_event_open_sys::perf_event_open;
 use rpapi_engine::overflow::Notifier;
-use rpapi_system::descriptors::Kept;
-use rpapi_system::{page_size, shortage};
+use rpapi_os::descriptors::Kept;
+use rpapi_os::process::page_size;
+use rpapi_os::shortage;
 
 /// Whose work an event counts: the `pid` and `cpu` of `perf_event_open`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::{fs, io};
 
 use rpapi_engine::{Error, Result};
-use rpapi_system::shortage;
+use rpapi_os::shortage;
 
 const DEVICES: &str = "/sys/bus/event_source/devices";
 
@@ -64,7 +64,7 @@ pub(crate) fn entry(folder: &Path, name: &str) -> Result<Option<PathBuf>> {
 
 /// The CPUs in a file of the form `0-3,8`.
 pub(crate) fn cpu_list(path: impl AsRef<Path>) -> Result<Option<Vec<i32>>> {
-    let cpus = text(path)?.and_then(|list| rpapi_system::parse_cpu_list(&list));
+    let cpus = text(path)?.and_then(|list| rpapi_machine::parse_cpu_list(&list));
     Ok(cpus.map(|cpus| cpus.into_iter().map(u32::cast_signed).collect()))
 }
 

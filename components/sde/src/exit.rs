@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
-use rpapi_system::thread::kernel_id;
+use rpapi_os::thread::kernel_id;
 
 /// How long an exit waits for a callback, which may need a lock that the exiting thread holds.
 const PATIENCE: Duration = Duration::from_secs(2);

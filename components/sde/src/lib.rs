@@ -19,21 +19,20 @@ mod shared;
 mod source;
 mod watch;
 
-pub use alarm::check_overflow_status;
-pub use libsde::{adopt, home_of, is_address, locate};
-pub use listing::load_library_events;
-pub use poller::set_timer_for_overflow;
-
 use std::ffi::CString;
 use std::sync::Arc;
 
+pub use alarm::check_overflow_status;
+use libsde::Libsde;
+pub use libsde::{adopt, home_of, is_address, locate};
+pub use listing::load_library_events;
+pub use poller::set_timer_for_overflow;
 use rpapi_engine::{
     Capabilities, Component, Description, Domain, Error, ErrorKind, Identity, MAX_EVENTS, Result,
-    Settings, fork,
+    Settings,
 };
+use rpapi_os::fork;
 use rpapi_sde_abi::Hooks;
-
-use libsde::Libsde;
 
 const NAME: &str = "sde";
 

@@ -6,8 +6,8 @@ use std::sync::OnceLock;
 use std::{mem, ptr};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
-use rpapi_engine::fork::Gate;
 use rpapi_engine::{Description, Error, ErrorKind, Result};
+use rpapi_os::fork::Gate;
 use rpapi_sde_abi::{
     EINVAL, ENOMEM, EXTENSION_SYMBOL, Extension, Handle, OK, ToolTable, ValueType, linked_address,
 };

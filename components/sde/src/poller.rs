@@ -12,9 +12,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{io, mem, ptr};
 
-use rpapi_engine::fork::Gate;
 use rpapi_engine::{Error, Result};
-use rpapi_system::thread::with_signals_blocked;
+use rpapi_os::fork::Gate;
+use rpapi_os::signal::with_signals_blocked;
 
 use crate::shared::lock;
 use crate::{exit, period};

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
-use rpapi_engine::{Result, fork};
+use rpapi_engine::Result;
+use rpapi_os::fork;
 
 use crate::libsde::Libsde;
 use crate::poller::Poller;

@@ -1,7 +1,7 @@
 //! Looks for the devices of each type.
 
 use rpapi_engine::Result;
-use rpapi_system::{Cpu, Hardware, Vendor, try_hardware};
+use rpapi_machine::{Cpu, Hardware, Vendor, try_hardware};
 
 use crate::nvidia::{self, Gpu};
 

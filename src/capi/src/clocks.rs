@@ -2,7 +2,7 @@
 
 use std::ffi::c_longlong;
 
-use rpapi_highlevel::system::clock;
+use rpapi_os::clock;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn PAPI_get_real_nsec() -> c_longlong {
@@ -16,7 +16,7 @@ pub extern "C" fn PAPI_get_real_usec() -> c_longlong {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn PAPI_get_real_cyc() -> c_longlong {
-    clock::real_cycles()
+    rpapi_machine::real_cycles()
 }
 
 #[unsafe(no_mangle)]
@@ -31,5 +31,5 @@ pub extern "C" fn PAPI_get_virt_usec() -> c_longlong {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn PAPI_get_virt_cyc() -> c_longlong {
-    clock::virtual_cycles()
+    rpapi_machine::virtual_cycles()
 }

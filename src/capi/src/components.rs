@@ -6,9 +6,9 @@ use std::sync::{Mutex, PoisonError};
 
 use rpapi_abi::component_flags::*;
 use rpapi_abi::*;
-use rpapi_engine::fork::Gate;
 use rpapi_engine::library;
 use rpapi_highlevel::{ComponentId, Error, ErrorKind, Result, Status};
+use rpapi_os::fork::Gate;
 
 use crate::arguments::{bits, component, int, name, zeroed};
 use crate::boundary::{entry, initialized_entry};

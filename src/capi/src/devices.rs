@@ -6,10 +6,10 @@ use std::ptr;
 use std::sync::{Mutex, PoisonError};
 
 use rpapi_abi::*;
-use rpapi_engine::fork::Gate;
 use rpapi_highlevel::sysdetect::{Detection, DeviceType, Devices, Gpu, Sysdetect};
-use rpapi_highlevel::system::{Cache, Contents, Hardware, NumaNode};
 use rpapi_highlevel::{ComponentId, Error, ErrorKind, Result, Status};
+use rpapi_machine::{Cache, Contents, Hardware, NumaNode};
+use rpapi_os::fork::Gate;
 
 use crate::arguments::{int, invalid, place};
 use crate::boundary::initialized_entry;

@@ -14,7 +14,7 @@ use crate::library;
 #[inline]
 pub(crate) fn start() -> Result<()> {
     extern "C" fn kernel_id() -> c_ulong {
-        rpapi_highlevel::system::thread::kernel_id() as c_ulong
+        rpapi_os::thread::kernel_id() as c_ulong
     }
     // Only an initialised library has such a function.
     if threads::has_id_function() {

@@ -39,4 +39,4 @@ pub use layout::{Abi, Layout70, Layout72};
 #[doc(hidden)]
 pub use rpapi_abi as abi;
 #[doc(hidden)]
-pub use rpapi_heap::WithReserve;
+pub use rpapi_os::heap::WithReserve;

@@ -4,9 +4,10 @@ use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rpapi_abi::*;
-use rpapi_engine::fork::Gate;
-use rpapi_engine::{library, threads, write_to_stderr};
+use rpapi_engine::{library, threads};
 use rpapi_highlevel::{Error, ErrorKind, Result};
+use rpapi_os::fork::Gate;
+use rpapi_os::stderr::write_to_stderr;
 
 use crate::boundary::entry;
 use crate::{Abi, reporting};

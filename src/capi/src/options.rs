@@ -4,14 +4,14 @@ use std::ffi::{c_char, c_int, c_ulong};
 use std::time::Duration;
 
 use rpapi_abi::*;
-use rpapi_engine::{OnceWarning, library, overflow};
+use rpapi_engine::{library, overflow};
 use rpapi_highlevel::{ComponentId, Domain, Error, ErrorKind, Granularity, Result, Settings};
+use rpapi_os::stderr::OnceWarning;
 
 use crate::arguments::{component, int, invalid, path, place, put_text};
 use crate::boundary::{entry, initialized_entry};
-use crate::components;
 use crate::sets::set;
-use crate::{Abi, reporting, system};
+use crate::{Abi, components, reporting, system};
 
 const GRANULARITIES: [(c_int, Granularity); 4] = [
     (PAPI_GRN_THR, Granularity::Thread),
@@ -197,12 +197,8 @@ pub unsafe fn get<A: Abi>(option: c_int, value: *mut PAPI_option_t) -> c_int {
             unsafe { place(value) }?.debug = reporting::debug_option();
             Ok(())
         }),
-        PAPI_CLOCKRATE => {
-            initialized_entry(|| Ok(int(rpapi_highlevel::system::hardware().max_mhz)))
-        }
-        PAPI_MAX_CPUS => {
-            initialized_entry(|| Ok(int(rpapi_highlevel::system::hardware().topology.cpus)))
-        }
+        PAPI_CLOCKRATE => initialized_entry(|| Ok(int(rpapi_machine::hardware().max_mhz))),
+        PAPI_MAX_CPUS => initialized_entry(|| Ok(int(rpapi_machine::hardware().topology.cpus))),
         PAPI_DEFDOM | PAPI_DEFGRN | PAPI_MAX_HWCTRS | PAPI_MAX_MPX_CTRS | PAPI_COMPONENTINFO
         | PAPI_SHLIBINFO => {
             // SAFETY: the entry point's contract.

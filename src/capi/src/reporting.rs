@@ -9,8 +9,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicUsize};
 
 use rpapi_abi::*;
-use rpapi_engine::write_to_stderr;
 use rpapi_highlevel::{Error, ErrorKind, Result};
+use rpapi_os::stderr::write_to_stderr;
 
 use crate::Abi;
 use crate::arguments::invalid;

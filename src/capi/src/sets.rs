@@ -7,7 +7,6 @@ use std::ffi::{c_char, c_int, c_longlong};
 
 use rpapi_abi::*;
 use rpapi_engine::{Accumulate, Read, Reset};
-use rpapi_highlevel::system::clock;
 use rpapi_highlevel::{ErrorKind, Result, SetHandle};
 
 use crate::arguments::{
@@ -210,7 +209,7 @@ pub unsafe extern "C" fn PAPI_read_ts(
         // SAFETY: the entry point's contract.
         let (values, cycles) = unsafe { (CValues::new(values), place(cycles)?) };
         set(handle).read(values)?;
-        *cycles = clock::real_cycles();
+        *cycles = rpapi_machine::real_cycles();
         Ok(())
     })
 }

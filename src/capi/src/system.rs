@@ -9,11 +9,10 @@ use std::path::Path;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rpapi_abi::*;
-use rpapi_engine::fork::Gate;
-use rpapi_highlevel::system::{
-    self, Allocation, Associativity, Cache, Contents, Hardware, LoadedObject,
-};
 use rpapi_highlevel::{Error, Result};
+use rpapi_machine::{Allocation, Associativity, Cache, Contents, Hardware};
+use rpapi_os::fork::Gate;
+use rpapi_os::objects::LoadedObject;
 
 use crate::arguments::{bits, int, place, put_text, zeroed};
 use crate::boundary::{entry, initialized_entry};
@@ -32,7 +31,7 @@ fn once<T>(address: &OnceLock<usize>, fill: impl FnOnce(&mut T)) -> Result<*cons
 pub(crate) fn hardware() -> Result<*const PAPI_hw_info_t> {
     static ADDRESS: OnceLock<usize> = OnceLock::new();
     let _gate = Gate::enter()?;
-    let hardware = system::try_hardware()?;
+    let hardware = rpapi_machine::try_hardware()?;
     once(&ADDRESS, |out| describe_hardware(out, hardware))
 }
 
@@ -158,7 +157,7 @@ pub(crate) fn executable() -> Result<*const PAPI_exe_info_t> {
         return Ok(address as *const _);
     }
     let _gate = Gate::enter()?;
-    let program = system::shortage::checked(|| Ok(system::executable()))?;
+    let program = rpapi_os::shortage::checked(|| Ok(rpapi_os::objects::executable()))?;
     once(&ADDRESS, |out: &mut PAPI_exe_info_t| {
         let fits = program.path.as_os_str().len() < out.fullname.len();
         let link = Path::new("/proc/self/exe");
@@ -175,7 +174,7 @@ pub(crate) fn executable() -> Result<*const PAPI_exe_info_t> {
 pub(crate) fn shared_libraries() -> Result<*const PAPI_shlib_info_t> {
     static LISTS: Mutex<Vec<(Vec<LoadedObject>, usize)>> = Mutex::new(Vec::new());
     let _gate = Gate::enter()?;
-    let libraries = system::shortage::checked(|| Ok(system::shared_libraries()))?;
+    let libraries = rpapi_os::shortage::checked(|| Ok(rpapi_os::objects::shared_libraries()))?;
     let mut lists = LISTS.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some((_, address)) = lists.iter().rfind(|(listed, _)| *listed == libraries) {
         return Ok(*address as *const _);
@@ -213,7 +212,7 @@ pub unsafe extern "C" fn PAPI_get_dmem_info(out: *mut PAPI_dmem_info_t) -> c_int
         // SAFETY: the entry point's contract.
         let out = unsafe { place(out) }?;
         let _gate = Gate::enter()?;
-        let used = system::memory_use()
+        let used = rpapi_machine::memory_use()
             .map_err(|cause| Error::system("cannot read /proc/self/status", &cause))?;
         *out = PAPI_dmem_info_t {
             peak: used.peak_size as i64,
@@ -226,7 +225,7 @@ pub unsafe extern "C" fn PAPI_get_dmem_info(out: *mut PAPI_dmem_info_t) -> c_int
             heap: used.heap as i64,
             locked: used.locked as i64,
             stack: used.stack as i64,
-            pagesize: system::page_size() as i64,
+            pagesize: rpapi_os::process::page_size() as i64,
             pte: used.page_tables as i64,
         };
         Ok(())

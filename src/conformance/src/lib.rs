@@ -22,12 +22,10 @@ mod subject;
 use std::fmt;
 use std::path::Path;
 
+use report::Outcome;
+pub use report::{Check, Report};
 use rpapi_engine::ComponentId;
 use rpapi_kit::{Component, Result};
-
-pub use report::{Check, Report};
-
-use report::Outcome;
 use subject::Subject;
 
 /// How many of the listed events are counted, unless some are chosen.
@@ -45,12 +43,12 @@ pub struct Suite<'a> {
 impl<'a> Suite<'a> {
     /// Registers a component in order to check it. A name can be registered once in a process.
     pub fn of(component: impl Component) -> Self {
-        Self::new(rpapi_kit_host::register(component))
+        Self::new(rpapi_engine::kit::register(component))
     }
 
     /// Loads a plug-in in order to check it.
     pub fn of_plugin(path: impl AsRef<Path>) -> Self {
-        Self::new(rpapi_kit_host::load_plugin(path.as_ref()))
+        Self::new(rpapi_engine::kit::load_plugin(path.as_ref()))
     }
 
     /// Checks a component that is registered already.

@@ -14,7 +14,7 @@ use crate::{
 ///
 /// Creating a component must cost nothing: it does its work in [`start`](Self::start), which the
 /// engine calls when a program first needs it. The engine calls every method with the
-/// [fork gate](crate::fork::Gate) held, so a lock taken inside one is never held across a fork.
+/// [fork gate](rpapi_os::fork::Gate) held, so a lock taken inside one is never held across a fork.
 pub trait Component: Send + Sync + 'static {
     /// A resolved event: whatever a control needs in order to count it.
     type Event: Send + Sync + 'static;
@@ -27,7 +27,7 @@ pub trait Component: Send + Sync + 'static {
     fn identity(&self) -> Identity;
 
     /// The part of a start that needs the dynamic loader, if several threads may do it at once. It
-    /// runs under no lock, so a library's constructor is [never turned away](crate::loader) for it.
+    /// runs under no lock, so a library's constructor is [never turned away](rpapi_os::loader) for it.
     fn load(&self) -> Result<()> {
         Ok(())
     }

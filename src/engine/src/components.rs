@@ -5,14 +5,13 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
-use rpapi_system::shortage;
+use rpapi_os::fork::Gate;
+use rpapi_os::{loader, lock, shortage};
 
 use crate::erased::{AnyComponent, AnyControl, Erased};
-use crate::fork::Gate;
 use crate::threads::Thread;
 use crate::{
     Capabilities, Component, Domain, Error, ErrorKind, Granularity, Identity, Result, Settings,
-    loader, lock,
 };
 
 const MAX_COMPONENTS: usize = 64;

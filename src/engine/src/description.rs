@@ -2,7 +2,9 @@
 
 #![forbid(unsafe_code)]
 
-use crate::{Domain, Formula, Granularity, Meaning};
+use rpapi_formula::Formula;
+
+use crate::{Domain, Granularity, Meaning};
 
 /// The names of a component, and what the engine must know before starting it.
 #[derive(Clone, Debug)]
@@ -172,5 +174,21 @@ impl PresetDefinition {
             note,
             equivalents: Vec::new(),
         }
+    }
+}
+
+/// What a formula's values are, given what those of its operands are. A ratio is no count.
+pub(crate) fn meaning_of(formula: &Formula, operands: impl Iterator<Item = Meaning>) -> Meaning {
+    let mut are_gauges = true;
+    for operand in operands {
+        if operand == Meaning::Pending {
+            return Meaning::Pending;
+        }
+        are_gauges &= operand.is_level();
+    }
+    if formula.is_linear() && !are_gauges {
+        Meaning::Count
+    } else {
+        Meaning::Level
     }
 }

@@ -7,7 +7,7 @@ use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use rpapi_system::shortage;
+use rpapi_os::shortage;
 
 use crate::presets::Preset;
 use crate::{

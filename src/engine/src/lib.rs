@@ -5,7 +5,7 @@
 //! names no component: `rpapi-highlevel` registers them.
 //!
 //! Calls come in two kinds. Those that configure may lock and allocate, and hold the
-//! [fork gate](fork::Gate) meanwhile. Those that count (read, accumulate, reset, stop, and a
+//! [fork gate](rpapi_os::fork::Gate) meanwhile. Those that count (read, accumulate, reset, stop, and a
 //! restart) do neither, and may be made from a signal handler.
 
 // In unit tests, loom can drive the atomics.
@@ -18,10 +18,8 @@ mod control;
 mod description;
 mod erased;
 mod events;
-pub mod fork;
-mod formula;
+pub mod kit;
 pub mod library;
-pub mod loader;
 pub mod overflow;
 pub mod presets;
 pub mod program_locks;
@@ -29,30 +27,18 @@ mod register;
 mod set;
 mod settings;
 pub mod threads;
-mod turnstile;
-mod waiting;
-mod warning;
 
 pub use component::Component;
 pub use components::{ComponentId, Status};
 pub use control::{Caller, Control, Coverage, Interrupts, PreciseAddress, Sampling};
 pub use description::{Capabilities, Description, Identity, PresetDefinition, Variant};
 pub use events::{Derivation, EventCode, EventInfo, MAX_NAME_LENGTH};
-pub use formula::{Formula, Shape};
 pub use register::Register;
-pub use rpapi_base::{Error, ErrorKind, Meaning, Result};
+pub use rpapi_kit::{Error, ErrorKind, Meaning, Result};
 pub use set::{
     Accumulate, EventSet, MAX_EVENTS, MAX_SETS, Read, Reading, Reset, SetHandle, SetState, Values,
 };
 pub use settings::{Domain, Granularity, Settings};
-pub use warning::{OnceWarning, warn, write_to_stderr};
-
-/// Locks a mutex whose data every critical section leaves whole, even one that panics.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex
-        .lock()
-        .unwrap_or_else(std::sync::PoisonError::into_inner)
-}
 
 /// The same cases in every run, unless `PROPTEST_RNG_SEED` asks for others.
 #[cfg(test)]

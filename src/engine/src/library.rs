@@ -3,18 +3,30 @@
 //! Both are cheap: components start on first use and stay started, and event codes stay valid for
 //! the life of the process, except that users' definitions are read anew.
 
-#![forbid(unsafe_code)]
-
 use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use rpapi_os::fork::Gate;
+use rpapi_os::lock;
+
 use crate::events::Definitions;
-use crate::fork::Gate;
-use crate::{ComponentId, Result, lock, set, threads};
+use crate::{ComponentId, Result, set, threads};
 
 static INITIALIZED: AtomicBool = AtomicBool::new(false);
 static CHANGING: Mutex<()> = Mutex::new(());
+
+/// Thread keys, signal handlers and our threads will point into whatever library the engine is linked
+/// into. Only at load can that be pinned without waiting for the loader, and before it is being unloaded.
+#[used]
+#[unsafe(link_section = ".init_array.00101")]
+static AT_LOAD: extern "C" fn() = {
+    extern "C" fn at_load() {
+        rpapi_os::objects::stay_loaded();
+        rpapi_os::fork::install_handlers();
+    }
+    at_load
+};
 
 /// Reads the environment and registers the calling thread. Repeating it does no harm.
 pub fn initialize() -> Result<()> {

@@ -7,8 +7,10 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crate::waiting::wait_for;
-use crate::{Error, ErrorKind, Result, fork};
+use rpapi_os::fork;
+use rpapi_os::waiting::wait_for;
+
+use crate::{Error, ErrorKind, Result};
 
 /// The number of locks.
 pub const COUNT: usize = 2;

@@ -6,18 +6,19 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
-use rpapi_system::thread::{self, Key};
+use rpapi_os::fork::Gate;
+use rpapi_os::lock;
+use rpapi_os::thread::{self, Key};
 
 use crate::erased::AnyContext;
-use crate::fork::Gate;
-use crate::overflow::Roster;
-use crate::{ComponentId, Error, ErrorKind, Result, SetHandle, lock, set};
+use crate::overflow::RunningSets;
+use crate::{ComponentId, Error, ErrorKind, Result, SetHandle, set};
 
 /// The number of values that a program can keep with each thread.
 pub const VALUES: usize = 3;
 
 /// A program's own way of numbering its threads.
-pub type IdFunction = unsafe extern "C" fn() -> libc::c_ulong;
+pub type IdFunction = unsafe extern "C" fn() -> std::ffi::c_ulong;
 
 /// Every record, by serial number. Each is also in its thread's `OWN`.
 static THREADS: Mutex<BTreeMap<u64, Arc<Thread>>> = Mutex::new(BTreeMap::new());
@@ -36,7 +37,7 @@ pub(crate) struct Thread {
     values: [AtomicUsize; VALUES],
     contexts: Mutex<BTreeMap<ComponentId, AnyContext>>,
     pub(crate) sets: Mutex<BTreeSet<SetHandle>>,
-    pub(crate) roster: Roster,
+    pub(crate) running: RunningSets,
     /// Set while the thread is in the overflow signal's handler.
     pub(crate) delivering: AtomicBool,
     /// The handle, plus one, of the set that the running overflow handler has stopped, or 0.
@@ -50,23 +51,7 @@ pub(crate) fn token() -> usize {
     if let Some(token) = std::model::thread_pointer() {
         return token;
     }
-    let token;
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: the ABI keeps the thread pointer at offset 0 of the segment that it points to.
-    unsafe {
-        std::arch::asm!("mov {}, fs:0", out(reg) token, options(nostack, pure, nomem, preserves_flags));
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: the thread pointer register can always be read.
-    unsafe {
-        std::arch::asm!("mrs {}, tpidr_el0", out(reg) token, options(nostack, pure, nomem, preserves_flags));
-    }
-    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-    {
-        // SAFETY: the call has no preconditions.
-        token = unsafe { libc::pthread_self() } as usize;
-    }
-    token
+    thread::pointer()
 }
 
 impl Thread {
@@ -76,7 +61,8 @@ impl Thread {
     }
 
     /// The calling thread's record, made now if need be.
-    pub(crate) fn current(_gate: &Gate) -> Result<Arc<Self>> {
+    pub(crate) fn current(gate: &Gate) -> Result<Arc<Self>> {
+        rpapi_os::fork::clean_up_children_with(gate, after_fork);
         OWN.with_or_insert(Own::new, |own| Arc::clone(&own.0))
             .map_err(|cause| Error::system("cannot keep data with this thread", &cause))
     }
@@ -134,7 +120,8 @@ impl Drop for Own {
 }
 
 /// Keeps only the calling thread's record, the one thread of a forked child.
-pub(crate) fn after_fork(_gate: &Gate) {
+fn after_fork(gate: &Gate) {
+    set::after_fork(gate);
     let survivor = Thread::with_current(|thread| {
         thread.kernel_id.store(thread::kernel_id(), Relaxed);
         lock(&thread.contexts).clear();

@@ -7,8 +7,9 @@ use std::sync::{Arc, Once};
 use rpapi_engine::presets::{Preset, Subjects};
 use rpapi_engine::{
     Caller, Component, ComponentId, Control, Description, Error, ErrorKind, EventCode, EventSet,
-    Formula, Identity, Meaning, PresetDefinition, Result, SetHandle, Settings, Variant,
+    Identity, Meaning, PresetDefinition, Result, SetHandle, Settings, Variant,
 };
+use rpapi_formula::Formula;
 
 /// What the fakes see and do. Each test has its own, being a thread of its own.
 #[derive(Default)]

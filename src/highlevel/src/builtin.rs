@@ -4,9 +4,9 @@
 
 use std::sync::OnceLock;
 
-use rpapi_engine::fork::Gate;
+use rpapi_engine::kit::Plugins;
 use rpapi_engine::{ComponentId, Result, library};
-use rpapi_kit_host::Plugins;
+use rpapi_os::fork::Gate;
 
 /// Programs rely on the CPU's component having index 0.
 fn register(plugins: Plugins) -> Result<()> {
@@ -17,7 +17,7 @@ fn register(plugins: Plugins) -> Result<()> {
     #[cfg(feature = "cuda")]
     ComponentId::register(rpapi_cuda::Cuda::default())?;
     #[cfg(feature = "nvml")]
-    rpapi_kit_host::register(rpapi_nvml::Nvml::default())?;
+    rpapi_engine::kit::register(rpapi_nvml::Nvml::default())?;
     #[cfg(feature = "node")]
     register_system_components()?;
     ComponentId::register(rpapi_sysdetect::Sysdetect)?;
@@ -27,13 +27,13 @@ fn register(plugins: Plugins) -> Result<()> {
 
 #[cfg(feature = "node")]
 fn register_system_components() -> Result<()> {
-    rpapi_kit_host::register(rpapi_node::powercap())?;
-    rpapi_kit_host::register(rpapi_node::rapl())?;
-    rpapi_kit_host::register(rpapi_node::coretemp())?;
-    rpapi_kit_host::register(rpapi_node::Net)?;
-    rpapi_kit_host::register(rpapi_node::infiniband())?;
-    rpapi_kit_host::register(rpapi_node::Io)?;
-    rpapi_kit_host::register(rpapi_node::Stealtime).map(drop)
+    rpapi_engine::kit::register(rpapi_node::powercap())?;
+    rpapi_engine::kit::register(rpapi_node::rapl())?;
+    rpapi_engine::kit::register(rpapi_node::coretemp())?;
+    rpapi_engine::kit::register(rpapi_node::Net)?;
+    rpapi_engine::kit::register(rpapi_node::infiniband())?;
+    rpapi_engine::kit::register(rpapi_node::Io)?;
+    rpapi_engine::kit::register(rpapi_node::Stealtime).map(drop)
 }
 
 /// Every component, in order. None is started by this, and it may be called before [`initialize`].
@@ -51,7 +51,7 @@ pub fn components() -> Result<impl ExactSizeIterator<Item = ComponentId>> {
 
 /// Adds a component of the program's own, after those that are built in.
 pub fn register_component(component: impl rpapi_kit::Component) -> Result<ComponentId> {
-    components().and_then(|_| rpapi_kit_host::register(component))
+    components().and_then(|_| rpapi_engine::kit::register(component))
 }
 
 /// Makes the library ready. It takes microseconds, since each component starts only when it is

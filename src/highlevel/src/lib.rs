@@ -34,4 +34,3 @@ pub use rpapi_engine::{
 };
 pub use rpapi_sde::{is_software_defined, load_library_events as load_sde_library};
 pub use rpapi_sysdetect as sysdetect;
-pub use rpapi_system as system;

@@ -4,7 +4,7 @@
 
 use std::cell::RefCell;
 
-use rpapi_system::thread::Key;
+use rpapi_os::thread::Key;
 
 use crate::{Error, ErrorKind, Result};
 

@@ -54,8 +54,8 @@ fn number(value: &Value) -> i64 {
 }
 
 fn spin(time: Duration) {
-    let end = rpapi_highlevel::system::clock::virtual_ns() + time.as_nanos() as i64;
-    while rpapi_highlevel::system::clock::virtual_ns() < end {}
+    let end = rpapi_os::clock::virtual_ns() + time.as_nanos() as i64;
+    while rpapi_os::clock::virtual_ns() < end {}
 }
 
 /// Each read gives 10 more than the last, but the second fails: the one that checks the start.

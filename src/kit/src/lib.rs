@@ -49,6 +49,7 @@
 
 mod component;
 mod event;
+mod meaning;
 #[doc(hidden)]
 pub mod panic;
 #[doc(hidden)]
@@ -57,5 +58,6 @@ mod value;
 
 pub use component::{About, Component, Counters, Target};
 pub use event::Event;
-pub use rpapi_base::{Error, ErrorKind, Meaning, Result};
+pub use meaning::Meaning;
+pub use rpapi_os::{Error, ErrorKind, Result};
 pub use value::Value;

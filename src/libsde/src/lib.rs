@@ -4,7 +4,7 @@
 use rpapi_sde_producer as _;
 
 #[global_allocator]
-static ALLOCATOR: rpapi_heap::WithReserve = rpapi_heap::WithReserve;
+static ALLOCATOR: rpapi_os::heap::WithReserve = rpapi_os::heap::WithReserve;
 
 /// A panic becomes an error code at the C boundary, and the host's stderr is not ours to write to.
 extern "C" fn silence_panics() {

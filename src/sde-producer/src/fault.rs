@@ -2,9 +2,10 @@
 
 #![forbid(unsafe_code)]
 
-use rpapi_sde_abi::{ECMP, EINVAL, EMISC, ENOEVNT, ENOMEM};
 use std::collections::TryReserveError;
 use std::ffi::c_int;
+
+use rpapi_sde_abi::{ECMP, EINVAL, EMISC, ENOEVNT, ENOMEM};
 
 pub(crate) type Result<T> = std::result::Result<T, Fault>;
 
@@ -72,7 +73,7 @@ impl Fault {
 /// Fails while the heap is exhausted. Call it before making anything that keeps memory.
 #[inline]
 pub(crate) fn check_heap() -> Result<()> {
-    match rpapi_heap::is_exhausted() {
+    match rpapi_os::heap::is_exhausted() {
         true => Err(Fault::NoMemory),
         false => Ok(()),
     }

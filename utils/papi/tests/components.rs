@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
 
 use rpapi_engine::{
-    Caller, Capabilities, Component, ComponentId, Control, Description, Error, ErrorKind, Formula,
-    Identity, Meaning, PresetDefinition, Result, Settings, Variant,
+    Caller, Capabilities, Component, ComponentId, Control, Description, Error, ErrorKind, Identity,
+    Meaning, PresetDefinition, Result, Settings, Variant,
 };
+use rpapi_formula::Formula;
 use serde_json::Value;
 
 const AWKWARD: &str = "<a href=\"x\">, 'b' & \\c\n\td\u{1}é";

@@ -24,16 +24,16 @@ mod unwind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 
-use rpapi_engine::fork::Gate;
-use rpapi_engine::{Error, warn};
+use rpapi_engine::Error;
+use rpapi_os::SharedMemory;
+use rpapi_os::fork::Gate;
+use rpapi_os::stderr::warn;
+use rpapi_os::thread::keeping_errno;
 use rpapi_record_tree::{Plan, Tally, Tree, VARIABLE};
-use rpapi_system::SharedMemory;
-use rpapi_system::thread::keeping_errno;
-
 use thread::Thread;
 
 #[global_allocator]
-static ALLOCATOR: rpapi_heap::WithReserve = rpapi_heap::WithReserve;
+static ALLOCATOR: rpapi_os::heap::WithReserve = rpapi_os::heap::WithReserve;
 
 /// This process's part in a run of `papi record`.
 struct Recording {

@@ -28,7 +28,7 @@ pub(crate) type Section<'a> = (u64, &'a [u8]);
 
 /// Calls `visit`, which must not panic, for each object, with the loader's list locked.
 pub(crate) fn each(mut visit: impl FnMut(Loaded<'_>)) {
-    rpapi_system::each_object(|bias, name, segments| {
+    rpapi_os::objects::each_object(|bias, name, segments| {
         visit(Loaded {
             bias,
             name,
@@ -95,7 +95,7 @@ impl<'a> Loaded<'a> {
         let name = OsStr::from_bytes(self.name.to_bytes());
         let path = if name.is_empty() {
             std::env::current_exe()
-                .or_else(|_| std::fs::canonicalize(rpapi_highlevel::system::executable().path))
+                .or_else(|_| std::fs::canonicalize(rpapi_os::objects::executable().path))
         } else {
             std::fs::canonicalize(name)
         };

@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
 use framehop::{ExplicitModuleSectionInfo, MustNotAllocateDuringUnwind, Unwinder, UnwinderNative};
-use rpapi_engine::fork::Gate;
+use rpapi_os::fork::Gate;
 use rpapi_record_tree::{Frame, Name, Tree};
 
 use crate::loaded::{self, Loaded, Section};

@@ -3,14 +3,15 @@
 use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::Duration;
 use std::{mem, ptr};
 
 use rpapi_engine::overflow::{self, Request, Sample};
-use rpapi_engine::{Error, ErrorKind, EventCode, EventSet, Result, fork};
+use rpapi_engine::{Error, ErrorKind, EventCode, EventSet, Result};
+use rpapi_os::descriptors;
 use rpapi_record_tree::{Metric, MetricKind, Node, Plan, Tally, Tree};
-use rpapi_system::descriptors;
 
 use crate::modules::Modules;
 use crate::registers::Registers;
@@ -138,7 +139,7 @@ impl Sampler {
 impl Account {
     /// Runs what opens the event. The program has not planned for its descriptors.
     fn aside<T>(&self, open: impl FnOnce() -> Result<T>) -> Result<T> {
-        fork::without_cancellation(|| match self.metric.kind {
+        rpapi_os::thread::without_cancellation(|| match self.metric.kind {
             MetricKind::RealTime => open(),
             MetricKind::Process if rpapi_sde::is_software_defined(&self.metric.name) => open(),
             MetricKind::Process => descriptors::placing_all(open),

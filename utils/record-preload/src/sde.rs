@@ -8,7 +8,7 @@
 use std::ffi::c_longlong;
 
 use rpapi_engine::EventCode;
-use rpapi_engine::fork::Gate;
+use rpapi_os::fork::Gate;
 use rpapi_sde_abi::{Extension, Hooks};
 
 type Listener = Box<dyn Fn(i64) + Send + Sync>;

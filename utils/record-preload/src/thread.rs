@@ -1,11 +1,12 @@
 //! What the library keeps for each thread.
 
 use std::cell::{Cell, RefCell, RefMut};
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rpapi_engine::{Error, Result};
+use rpapi_os::thread::{self, Key};
 use rpapi_record_tree::{MetricKind, Node, Tally, Tree};
-use rpapi_system::thread::{self, Key};
 
 use crate::context::Place;
 use crate::modules::Modules;

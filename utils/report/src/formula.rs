@@ -1,6 +1,6 @@
 //! A metric's formula, with its operands found in a row of values.
 
-use rpapi_engine::Formula;
+use rpapi_formula::Formula;
 
 /// The operand that stands for the seconds that passed.
 pub(crate) const TIME: &str = "time";

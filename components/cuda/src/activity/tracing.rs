@@ -5,7 +5,8 @@ use std::sync::{Mutex, Once, OnceLock};
 use std::time::Duration;
 
 use cudarc::cupti::sys::CUpti_ActivityKind as Kind;
-use rpapi_engine::{OnceWarning, Result};
+use rpapi_engine::Result;
+use rpapi_os::stderr::OnceWarning;
 
 use super::Activity;
 use super::buffers::Buffers;

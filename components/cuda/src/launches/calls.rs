@@ -8,8 +8,8 @@ use std::sync::{Once, OnceLock};
 
 use cudarc::cupti::sys::{CUpti_ApiCallbackSite, CUpti_CallbackData, CUpti_CallbackDomain};
 use cudarc::driver::sys::{CUlaunchConfig, CUresult, CUstream};
-use rpapi_engine::fork::without_cancellation;
 use rpapi_engine::{Error, ErrorKind, Result};
+use rpapi_os::thread::without_cancellation;
 
 use crate::nvidia::{Cupti, Driver, Stream, text};
 

@@ -12,12 +12,11 @@ mod layout_tests;
 
 use std::ffi::{CStr, OsStr, c_char, c_int};
 
-use libloading::os::unix::Library;
-
 pub(crate) use cupti::Cupti;
 pub(crate) use driver::Primary;
 pub use driver::{Context, Driver, Stream};
-pub(crate) use rpapi_system::trusted_variable as variable;
+use libloading::os::unix::Library;
+pub(crate) use rpapi_os::process::trusted_variable as variable;
 
 /// Declares a table of functions that return a status, each checked against cudarc's signature.
 macro_rules! functions {

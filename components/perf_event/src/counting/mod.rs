@@ -18,7 +18,7 @@ use rpapi_engine::{
     Caller, Control, Coverage, Domain, Error, ErrorKind, Interrupts, Meaning, PreciseAddress,
     Register, Result, Sampling, Settings,
 };
-use rpapi_system::clock::virtual_ns;
+use rpapi_os::clock::virtual_ns;
 
 use crate::names::{Event, Part, Scale, Unit};
 use crate::sys::{Descriptor, Target};

@@ -3,7 +3,7 @@
 #![forbid(unsafe_code)]
 
 use rpapi_engine::{Domain, Error, ErrorKind, Granularity, Result, Sampling};
-use rpapi_system::shortage;
+use rpapi_os::shortage;
 
 use super::group::{Class, Group, Key, Role};
 use super::schedule::Yardstick;

@@ -6,7 +6,7 @@
 use std::sync::atomic::{Ordering, fence};
 
 use rpapi_engine::{Error, ErrorKind, Result};
-use rpapi_system::page_size;
+use rpapi_os::process::page_size;
 
 use crate::sys::{Descriptor, Mapping, abi};
 

@@ -7,7 +7,7 @@
 
 use std::time::{Duration, Instant};
 
-use rpapi_engine::OnceWarning;
+use rpapi_os::stderr::OnceWarning;
 
 /// A few ticks.
 const WINDOW: Duration = Duration::from_millis(20);

@@ -7,7 +7,8 @@
 use std::sync::atomic::{Ordering, compiler_fence};
 
 use rpapi_engine::Register;
-use rpapi_system::{page_size, shortage};
+use rpapi_os::process::page_size;
+use rpapi_os::shortage;
 
 use super::schedule::Times;
 use crate::probe::kernel_setting;

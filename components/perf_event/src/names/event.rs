@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 
 use rpapi_engine::{Description, Domain, Error, ErrorKind, Meaning, Result};
-use rpapi_system::shortage;
+use rpapi_os::shortage;
 
 use super::{Qualifiers, generic, pfm, qualifiers};
 use crate::core_types::CoreType;

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use rpapi_engine::{Domain, Error, Result, Variant};
-use rpapi_system::shortage;
+use rpapi_os::shortage;
 
 use super::{Event, Masks, described, generic, pfm, portable, resolve, tracepoint};
 use crate::sysfs::Pmu;

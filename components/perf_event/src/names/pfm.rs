@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 
 use libloading::Library;
 use rpapi_engine::{Result, Variant};
-use rpapi_system::shortage;
+use rpapi_os::shortage;
 
 use super::{Encoding, Found, Masks, Part, Unit, fixed, unknown};
 use crate::sys::abi;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use rpapi_system::shortage;
+use rpapi_os::shortage;
 
 use crate::sysfs::Pmu;
 
@@ -60,10 +60,10 @@ impl Identity {
     }
 
     fn from_cpuid() -> Option<Self> {
-        let cpu = rpapi_system::x86_signature();
+        let cpu = rpapi_machine::x86_signature();
         let maker = match cpu.vendor {
-            rpapi_system::Vendor::Intel => "intel",
-            rpapi_system::Vendor::Amd => "amd",
+            rpapi_machine::Vendor::Intel => "intel",
+            rpapi_machine::Vendor::Amd => "amd",
             // Hygon's family, which Linux drives as a Zen.
             _ if cpu.family == 0x18 => "amd",
             _ => return None,

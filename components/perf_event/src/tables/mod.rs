@@ -13,7 +13,8 @@ pub(crate) mod uncore;
 use std::sync::OnceLock;
 
 pub(crate) use identity::Identity;
-use rpapi_engine::{Formula, PresetDefinition};
+use rpapi_engine::PresetDefinition;
+use rpapi_formula::Formula;
 use text::Recipe;
 
 /// The table of any Arm core that has none of its own.

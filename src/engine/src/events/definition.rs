@@ -1,9 +1,11 @@
 //! What any event comes down to: native events of one component, and perhaps a formula.
 
+use rpapi_formula::{Formula, Shape};
+use rpapi_os::fork::Gate;
+
 use super::user::{self, UserEvent};
 use super::{Event, EventCode, Native, PresetEvent};
-use crate::fork::Gate;
-use crate::{ComponentId, ErrorKind, Formula, PresetDefinition, Result, Shape};
+use crate::{ComponentId, ErrorKind, PresetDefinition, Result};
 
 pub(crate) struct Definition {
     pub(crate) name: &'static str,
@@ -105,7 +107,8 @@ impl Definition {
         match opened {
             // The counters are in use just now, which says nothing against the event.
             Err(error)
-                if error.kind() == ErrorKind::Conflict && error.os_error() == Some(libc::EBUSY) =>
+                if error.kind() == ErrorKind::Conflict
+                    && error.os_error() == Some(rpapi_os::Errno::EBUSY as i32) =>
             {
                 Ok(())
             }

@@ -1,8 +1,11 @@
 //! Everything that is known about an event.
 
+use rpapi_formula::{Formula, Shape};
+use rpapi_os::fork::Gate;
+use rpapi_os::lock;
+
 use super::{Definition, Event, EventCode, Native};
-use crate::fork::Gate;
-use crate::{ComponentId, Description, Error, Formula, Result, Shape, lock};
+use crate::{ComponentId, Description, Error, Result};
 
 /// The description of an event.
 #[derive(Clone, Debug)]
@@ -117,7 +120,8 @@ impl Definition {
     fn describe_values(&self, description: &mut Description) {
         let mut operands = self.natives.iter().map(|native| native.describe());
         if let Some(formula) = &self.formula {
-            description.meaning = formula.meaning(operands.map(|operand| operand.meaning));
+            description.meaning =
+                crate::description::meaning_of(formula, operands.map(|operand| operand.meaning));
         } else if let Some(only) = operands.next() {
             (description.units, description.meaning) = (only.units, only.meaning);
         }

@@ -5,11 +5,11 @@
 
 use std::sync::Arc;
 
-use rpapi_system::shortage;
+use rpapi_os::fork::Gate;
+use rpapi_os::{lock, shortage};
 
 use super::{Event, EventCode, Native};
-use crate::fork::Gate;
-use crate::{ComponentId, Result, Variant, lock};
+use crate::{ComponentId, Result, Variant};
 
 /// Where a native event was last met in a listing.
 #[derive(Clone, Default)]

@@ -16,11 +16,11 @@ use std::sync::{Mutex, PoisonError, RwLock};
 pub(crate) use definition::Definition;
 pub use info::{Derivation, EventInfo};
 use preset::PresetEvent;
+use rpapi_os::fork::Gate;
 pub(crate) use user::Definitions;
 use user::UserEvent;
 
 use crate::erased::AnyEvent;
-use crate::fork::Gate;
 use crate::{ComponentId, Error, ErrorKind, Result};
 
 /// The length in bytes of the longest event name.
@@ -213,7 +213,7 @@ impl Native {
         if let Some(native) = Self::known(&name) {
             return Ok(native);
         }
-        rpapi_system::shortage::check_heap()?;
+        rpapi_os::heap::check()?;
         let event = started.resolve(bare_name)?;
         let mut registry = REGISTRY.write().unwrap_or_else(PoisonError::into_inner);
         let Registry { natives, names } = &mut *registry;

@@ -6,12 +6,12 @@
 
 use std::sync::Mutex;
 
-use rpapi_system::shortage;
+use rpapi_os::fork::Gate;
+use rpapi_os::{lock, shortage};
 
 use super::{EventCode, PRESET_BIT, user};
-use crate::fork::Gate;
 use crate::presets::{self, Preset};
-use crate::{ComponentId, Error, ErrorKind, PresetDefinition, Result, lock};
+use crate::{ComponentId, Error, ErrorKind, PresetDefinition, Result};
 
 const BLOCK: usize = 128;
 const FIRST_QUALIFIED: usize = 1 << 16;

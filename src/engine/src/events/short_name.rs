@@ -3,8 +3,9 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::PoisonError;
 
+use rpapi_os::fork::Gate;
+
 use super::{Event, EventCode, REGISTRY};
-use crate::fork::Gate;
 use crate::{Error, ErrorKind, Result};
 
 /// What fits into `PAPI_MAX_STR_LEN`.

@@ -1,7 +1,8 @@
 //! The known names that are closest to an unknown one.
 
+use rpapi_os::fork::Gate;
+
 use super::{components_for, preset, user};
-use crate::fork::Gate;
 use crate::{ComponentId, Error, ErrorKind};
 
 const MOST_SUGGESTIONS: usize = 3;

@@ -6,13 +6,16 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
 
-use super::signal::{on_signal, signal_number};
-use crate::fork::Gate;
-use crate::{Error, Result, lock};
+use rpapi_os::fork::Gate;
+use rpapi_os::lock;
+use rpapi_os::signal::{Action, Handler, SIG_DFL, SIG_IGN, SIGURG, SaFlags, SignalInfo};
 
-/// A process may hold several copies of the engine, as under `papi record`. They know each other's
+use super::signal::{on_signal, signal_number};
+use crate::{Error, Result};
+
+/// A process may hold several copies of the engine, as under a profiler. They know each other's
 /// handlers by these flags, which mean nothing for our signals, and pass every signal on to them.
-const ENGINE_FLAGS: c_int = libc::SA_NOCLDSTOP | libc::SA_NOCLDWAIT;
+const ENGINE_FLAGS: SaFlags = SaFlags::SA_NOCLDSTOP.union(SaFlags::SA_NOCLDWAIT);
 
 const TAKES_INFO: usize = 1 << 63;
 const IS_ENGINE: usize = 1 << 62;
@@ -44,13 +47,19 @@ struct Replaced {
     passing_on: (AtomicUsize, AtomicUsize),
 }
 
+impl Replaced {
+    fn flags(&self) -> SaFlags {
+        SaFlags::from_bits_retain(self.flags.load(SeqCst))
+    }
+}
+
 impl Takeover {
     const fn new() -> Self {
         Self {
             users: AtomicUsize::new(0),
             replaced: [const {
                 Replaced {
-                    handler: AtomicUsize::new(libc::SIG_DFL),
+                    handler: AtomicUsize::new(SIG_DFL),
                     flags: AtomicI32::new(0),
                     masks_other: AtomicBool::new(false),
                     passing_on: (AtomicUsize::new(0), AtomicUsize::new(0)),
@@ -61,7 +70,7 @@ impl Takeover {
 
     fn of(signal: c_int) -> &'static Self {
         match signal {
-            libc::SIGURG => &OF_SIGURG,
+            SIGURG => &OF_SIGURG,
             _ => &OF_REAL_TIME,
         }
     }
@@ -70,14 +79,14 @@ impl Takeover {
 /// The signal that must wait while the handler serves `signal`.
 fn other(signal: c_int) -> c_int {
     match signal {
-        libc::SIGURG => signal_number(),
-        _ => libc::SIGURG,
+        SIGURG => signal_number(),
+        _ => SIGURG,
     }
 }
 
 /// Installs our handler, and returns true, unless the signal reaches it already.
 fn install(signal: c_int) -> io::Result<bool> {
-    let (takeover, mut action) = (Takeover::of(signal), exchange(signal, None)?);
+    let (takeover, mut action) = (Takeover::of(signal), Action::of(signal)?);
     let (own, has_users) = (own_entry(&action), takeover.users.load(SeqCst) > 0);
     if is_engine(&action) && (own.is_some() || has_users) {
         return Ok(false);
@@ -87,46 +96,45 @@ fn install(signal: c_int) -> io::Result<bool> {
     // A program that put ours back with `signal` has only dropped its flags and its mask.
     if own.is_none() {
         let bit = |applies, bit| if applies { bit } else { 0 };
-        let kind = bit(action.sa_flags & libc::SA_SIGINFO != 0, TAKES_INFO)
+        let kind = bit(action.flags.contains(SaFlags::SA_SIGINFO), TAKES_INFO)
             | bit(is_engine(&action), IS_ENGINE);
-        replaced.handler.store(action.sa_sigaction | kind, SeqCst);
-        replaced.flags.store(action.sa_flags, SeqCst);
-        // SAFETY: the mask is a valid set.
-        let masks_other = unsafe { libc::sigismember(&action.sa_mask, other(signal)) } == 1;
+        replaced.handler.store(action.handler | kind, SeqCst);
+        replaced.flags.store(action.flags.bits(), SeqCst);
+        let masks_other = action.mask.contains(other(signal));
         replaced.masks_other.store(masks_other, SeqCst);
     }
     // A program may count on its signal to end a wait.
     let restart = match is_function(replaced.handler.load(SeqCst)) {
-        true => replaced.flags.load(SeqCst) & libc::SA_RESTART,
-        false => libc::SA_RESTART,
+        true => replaced.flags() & SaFlags::SA_RESTART,
+        false => SaFlags::SA_RESTART,
     };
     // Go's threads need every handler on the signal stack, but as a library it takes only `SIGURG`.
-    let stack = (action.sa_flags | exchange(other(signal), None)?.sa_flags) & libc::SA_ONSTACK;
-    action.sa_sigaction = entries()[entry];
-    action.sa_flags = libc::SA_SIGINFO | restart | ENGINE_FLAGS | stack;
-    // SAFETY: the mask is a valid set.
-    unsafe { libc::sigaddset(&mut action.sa_mask, other(signal)) };
-    exchange(signal, Some(&action)).map(|_| true)
+    let stack = (action.flags | Action::of(other(signal))?.flags) & SaFlags::SA_ONSTACK;
+    action.handler = entries()[entry];
+    action.flags = SaFlags::SA_SIGINFO | restart | ENGINE_FLAGS | stack;
+    action.mask.add(other(signal));
+    // SAFETY: our entries take the information, and the library stays loaded.
+    unsafe { action.install(signal) }.map(|()| true)
 }
 
 /// Puts the earlier action back, unless the program has installed another since.
 fn uninstall(signal: c_int) -> io::Result<()> {
-    let mut action = exchange(signal, None)?;
+    let mut action = Action::of(signal)?;
     let Some(replaced) = own_entry(&action).map(|entry| &Takeover::of(signal).replaced[entry])
     else {
         return Ok(());
     };
     let earlier = replaced.handler.load(SeqCst) & !(TAKES_INFO | IS_ENGINE);
     // By default a real-time signal ends the process, and one may still be pending.
-    if signal != libc::SIGURG && earlier == libc::SIG_DFL {
+    if signal != SIGURG && earlier == SIG_DFL {
         return Ok(());
     }
-    (action.sa_sigaction, action.sa_flags) = (earlier, replaced.flags.load(SeqCst));
+    (action.handler, action.flags) = (earlier, replaced.flags());
     if !replaced.masks_other.load(SeqCst) {
-        // SAFETY: the mask is a valid set.
-        unsafe { libc::sigdelset(&mut action.sa_mask, other(signal)) };
+        action.mask.remove(other(signal));
     }
-    exchange(signal, Some(&action)).map(drop)
+    // SAFETY: this is the action that the program had installed.
+    unsafe { action.install(signal) }
 }
 
 /// Installs our handler again, and returns true, if it is needed and the program has replaced it.
@@ -170,36 +178,24 @@ impl Drop for Installed {
 
 /// Whether the signal still comes to this library: the program may have installed another handler.
 pub fn handler_is_installed() -> bool {
-    exchange(signal_number(), None).is_ok_and(|now| is_engine(&now))
+    Action::of(signal_number()).is_ok_and(|now| is_engine(&now))
 }
 
-fn is_function(handler: libc::sighandler_t) -> bool {
-    ![libc::SIG_DFL, libc::SIG_IGN].contains(&handler)
+fn is_function(handler: usize) -> bool {
+    ![SIG_DFL, SIG_IGN].contains(&handler)
 }
 
-fn is_engine(action: &libc::sigaction) -> bool {
-    is_function(action.sa_sigaction) && action.sa_flags & ENGINE_FLAGS == ENGINE_FLAGS
+fn is_engine(action: &Action) -> bool {
+    is_function(action.handler) && action.flags.contains(ENGINE_FLAGS)
 }
 
-fn entries() -> [libc::sighandler_t; 2] {
-    [on_signal::<0> as *const (), on_signal::<1> as *const ()].map(|it| it as libc::sighandler_t)
+fn entries() -> [usize; 2] {
+    [on_signal::<0> as *const (), on_signal::<1> as *const ()].map(|it| it as usize)
 }
 
 /// Which of our entries an action has.
-fn own_entry(action: &libc::sigaction) -> Option<usize> {
-    entries().iter().position(|&it| it == action.sa_sigaction)
-}
-
-fn exchange(signal: c_int, new: Option<&libc::sigaction>) -> io::Result<libc::sigaction> {
-    let new = new.map_or(std::ptr::null(), std::ptr::from_ref);
-    // SAFETY: all zeroes is a valid `sigaction`, and each pointer is valid or null.
-    unsafe {
-        let mut old = std::mem::zeroed();
-        match libc::sigaction(signal, new, &mut old) {
-            0 => Ok(old),
-            _ => Err(io::Error::last_os_error()),
-        }
-    }
+fn own_entry(action: &Action) -> Option<usize> {
+    entries().iter().position(|&it| it == action.handler)
 }
 
 /// Calls the handler that our `entry` replaced, if the signal may be for it.
@@ -210,11 +206,10 @@ pub(super) unsafe fn pass_on(
     entry: usize,
     is_ours: bool,
     signal: c_int,
-    info: *mut libc::siginfo_t,
+    info: *mut SignalInfo,
     context: *mut c_void,
 ) {
     type Plain = unsafe extern "C-unwind" fn(c_int);
-    type WithInfo = unsafe extern "C-unwind" fn(c_int, *mut libc::siginfo_t, *mut c_void);
     let replaced = &Takeover::of(signal).replaced[entry];
     let earlier = replaced.handler.load(SeqCst);
     let handler = earlier & !(TAKES_INFO | IS_ENGINE);
@@ -228,7 +223,7 @@ pub(super) unsafe fn pass_on(
         // SAFETY: the program installed this function for this signal, with these flags.
         unsafe {
             if earlier & TAKES_INFO != 0 {
-                std::mem::transmute::<usize, WithInfo>(handler)(signal, info, context);
+                std::mem::transmute::<usize, Handler>(handler)(signal, info, context);
             } else {
                 std::mem::transmute::<usize, Plain>(handler)(signal);
             }

@@ -4,10 +4,13 @@
 
 use std::time::Duration;
 
+use rpapi_os::clock::ClockId;
+use rpapi_os::fork::Gate;
+use rpapi_os::timer::Timer;
+
+use super::Installed;
 use super::signal::{Mark, kernel_signal, signal_number};
-use super::{Installed, Timer};
 use crate::Result;
-use crate::fork::Gate;
 
 /// In the thread's CPU time, so that a thread that waits is not woken.
 const CHECKING_PERIOD: Duration = Duration::from_millis(4);
@@ -24,14 +27,15 @@ impl InterruptGuard {
     pub(crate) fn new(gate: &Gate, kernel_id: i32) -> Result<Self> {
         let handler = Installed::of(gate, kernel_signal())?;
         // Where `ulimit -i` allows no timer, overflow still works for a program that leaves `SIGURG` alone.
-        let timer = || Timer::marked(kernel_id, libc::CLOCK_THREAD_CPUTIME_ID, Mark::Check).ok();
+        let clock = ClockId::CLOCK_THREAD_CPUTIME_ID;
+        let timer = || Timer::new(clock, kernel_id, signal_number(), Mark::Check as usize).ok();
         let timer = (kernel_signal() != signal_number()).then(timer).flatten();
         Ok(Self { timer, handler })
     }
 
     pub(crate) fn start(&self) {
         self.handler.renew();
-        (self.timer.iter()).for_each(|timer| timer.set(CHECKING_PERIOD));
+        (self.timer.iter()).for_each(|timer| timer.start(CHECKING_PERIOD));
     }
 
     pub(crate) fn stop(&self) {

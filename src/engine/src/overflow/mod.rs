@@ -7,7 +7,7 @@
 mod action;
 mod interrupts;
 mod notifier;
-mod roster;
+mod running;
 mod signal;
 mod timer;
 
@@ -17,10 +17,10 @@ pub(crate) use action::Installed;
 pub use action::handler_is_installed;
 pub(crate) use interrupts::InterruptGuard;
 pub use notifier::Notifier;
-pub(crate) use roster::{Enrolment, Roster};
+pub(crate) use running::{Listed, RunningSets};
 pub(crate) use signal::Interruption;
 pub use signal::{in_handler, signal_number, use_only_sigurg};
-pub(crate) use timer::Timer;
+pub(crate) use timer::polling_timer;
 pub use timer::{polling_period, set_polling_period};
 
 use crate::{Error, ErrorKind, Result, SetHandle};
@@ -58,7 +58,7 @@ impl<'a> Sample<'a> {
     }
 
     /// The interrupted registers; `None` for what is still due when the set stops.
-    pub fn registers(self) -> Option<&'a libc::mcontext_t> {
+    pub fn registers(self) -> Option<&'a rpapi_os::signal::Registers> {
         self.interruption?.registers()
     }
 }
@@ -134,6 +134,6 @@ impl Handler {
     ) {
         let address = address as *mut c_void;
         // SAFETY: the caller of `Request::call` vouched for the function in a signal handler.
-        unsafe { self.0(set.raw(), address, vector, interruption.context()) }
+        unsafe { self.0(set.raw(), address, vector, interruption.raw_context()) }
     }
 }

@@ -1,18 +1,16 @@
 //! Sending the overflow signals.
 
+#![forbid(unsafe_code)]
+
 // Not `std`, whose atomics are loom's in unit tests.
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::SeqCst;
-use std::ffi::c_int;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 
-use super::signal::{SignalInfo, kernel_signal, signal_number};
+use rpapi_os::signal::{self, SIGURG, SignalSet};
 
-// From <fcntl.h>; the libc crate lacks them.
-const F_SETSIG: c_int = 10;
-const F_SETOWN_EX: c_int = 15;
-const F_OWNER_TID: c_int = 0;
+use super::signal::{Mark, kernel_signal, signal_number};
 
 /// Linux's `PID_MAX_LIMIT`.
 const KERNEL_IDS: usize = 1 << 22;
@@ -52,13 +50,10 @@ impl Notifier {
     /// thread has ended, or belongs to the parent of this process.
     pub fn notify(self) {
         let (signal, (word, bit)) = (signal_number(), self.pending_bit());
-        if signal != libc::SIGURG && word.fetch_or(bit, SeqCst) & bit != 0 {
+        if signal != SIGURG && word.fetch_or(bit, SeqCst) & bit != 0 {
             return;
         }
-        let (process, info) = (std::process::id() as c_int, SignalInfo::look());
-        let call = libc::SYS_rt_tgsigqueueinfo;
-        // SAFETY: `info` has the layout of `siginfo_t` and outlives the call.
-        if unsafe { libc::syscall(call, process, self.kernel_id, signal, &raw const info) } != 0 {
+        if signal::send_like_timer(self.kernel_id, signal, Mark::Look as usize).is_err() {
             self.note_arrival();
         }
     }
@@ -75,30 +70,13 @@ impl Notifier {
     /// earlier thread with this id. Call this on the thread itself.
     pub(crate) fn forget_lost_signal(self) {
         let (word, bit) = self.pending_bit();
-        // SAFETY: all zeroes is a valid set, which the first call fills and the second reads.
-        let is_pending = || unsafe {
-            let mut pending = std::mem::zeroed();
-            libc::sigpending(&mut pending);
-            libc::sigismember(&pending, signal_number()) == 1
-        };
-        if word.load(SeqCst) & bit != 0 && !is_pending() {
+        if word.load(SeqCst) & bit != 0 && !SignalSet::pending().contains(signal_number()) {
             self.note_arrival();
         }
     }
 
     /// Has the kernel signal the thread whenever `descriptor` has news.
     pub fn connect(self, descriptor: BorrowedFd<'_>) -> io::Result<()> {
-        let (descriptor, owner) = (descriptor.as_raw_fd(), [F_OWNER_TID, self.kernel_id]);
-        // SAFETY: the descriptor is open, and `owner` has the layout of `struct f_owner_ex`.
-        let failed = unsafe {
-            libc::fcntl(descriptor, F_SETOWN_EX, &raw const owner) != 0
-                || libc::fcntl(descriptor, F_SETSIG, kernel_signal()) != 0
-                || libc::fcntl(descriptor, libc::F_SETFL, libc::O_ASYNC) != 0
-        };
-        if failed {
-            Err(io::Error::last_os_error())
-        } else {
-            Ok(())
-        }
+        signal::send_on_news(descriptor, self.kernel_id, kernel_signal())
     }
 }

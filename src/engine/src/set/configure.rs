@@ -5,13 +5,14 @@
 
 use std::sync::Arc;
 
+use rpapi_os::fork::Gate;
+use rpapi_os::lock;
+use rpapi_os::stderr::OnceWarning;
+
 use super::{Entry, Lane, MAX_EVENTS, Path, Set, SetHandle};
 use crate::events::{Definition, Native};
-use crate::fork::Gate;
 use crate::threads::{self, Thread};
-use crate::{
-    Caller, ComponentId, Error, ErrorKind, EventCode, OnceWarning, Result, Settings, lock,
-};
+use crate::{Caller, ComponentId, Error, ErrorKind, EventCode, Result, Settings};
 
 impl Set {
     pub(super) fn new(handle: SetHandle, owner: Arc<Thread>, owned: bool) -> Self {

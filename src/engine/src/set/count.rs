@@ -2,8 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+use rpapi_formula::Number;
+
 use super::{Entry, Lane, Path, Set, Values};
-use crate::formula::Number;
 use crate::{Caller, ComponentId, Coverage, Error, ErrorKind, Meaning, Result};
 
 /// What C programs read, as from PAPI, for an event that does not exist yet.
@@ -322,7 +323,7 @@ impl Set {
             let mut operands = entry.slots.iter().map(|&slot| of_slots[slot]);
             match &entry.formula {
                 None => operands.next().unwrap_or_default(),
-                Some(formula) => formula.meaning(operands),
+                Some(formula) => crate::description::meaning_of(formula, operands),
             }
         };
         self.entries.iter().map(meaning)

@@ -10,13 +10,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
+use rpapi_os::stderr::OnceWarning;
+
 use super::watch::{MAX_WATCHED, Watch};
 use super::{Claim, Entry, Lane, Set, SetHandle};
-use crate::overflow::{
-    self, Action, Enrolment, Handler, Interruption, MAX_BACKLOG, Notifier, Sample,
-};
+use crate::overflow::{self, Action, Handler, Interruption, Listed, MAX_BACKLOG, Notifier, Sample};
 use crate::threads::Thread;
-use crate::{Caller, Interrupts, OnceWarning, PreciseAddress, Result, fork};
+use crate::{Caller, Interrupts, PreciseAddress, Result};
 
 /// Handlers that take longer than their period keep themselves going. After this many such
 /// deliveries in a row, the overflows that they cause are skipped, so that the program advances.
@@ -152,8 +152,8 @@ impl Set {
         let Some(sampler) = &mut self.sampler else {
             return Ok(());
         };
-        if sampler.enrolment.is_none() {
-            sampler.enrolment = Some(Enrolment::new(&self.owner, self.handle)?);
+        if sampler.listed.is_none() {
+            sampler.listed = Some(Listed::new(&self.owner, self.handle)?);
         }
         let watches = self
             .entries
@@ -189,8 +189,8 @@ impl Set {
             return false;
         };
         sampler.stop();
-        sampler.enrolment.take_if(|_| !due);
-        sampler.enrolment.is_some()
+        sampler.listed.take_if(|_| !due);
+        sampler.listed.is_some()
     }
 
     /// Records one period of CPU time without a read, if the event's own signal has come too soon
@@ -212,13 +212,13 @@ impl Set {
     }
 
     fn take_due(&mut self, interruption: &Interruption) -> Option<Calls> {
-        self.sampler.as_ref()?.enrolment.as_ref()?;
+        self.sampler.as_ref()?.listed.as_ref()?;
         if self.take_in_step(interruption).is_some() {
             return None;
         }
         let looked = self.look_at_watched();
         let sampler = self.sampler.as_mut()?;
-        sampler.enrolment.take_if(|_| !self.running);
+        sampler.listed.take_if(|_| !self.running);
         looked.ok()?;
         let cautious = self.running && sampler.slow_deliveries > 0;
         let mut calls = Calls {
@@ -292,7 +292,7 @@ pub(crate) fn deliver(handle: SetHandle, thread: &Thread, interruption: &Interru
     }
     if let Some(calls) = with_set(handle, thread, |set| set.take_due(interruption)) {
         // The signal may have interrupted a call into the library, which cannot be unwound.
-        fork::without_cancellation(|| calls.make(handle, thread, interruption));
+        rpapi_os::thread::without_cancellation(|| calls.make(handle, thread, interruption));
         with_set(handle, thread, Set::check_progress);
     }
 }

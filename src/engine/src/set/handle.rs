@@ -4,11 +4,11 @@
 
 use std::ops::Deref;
 
-use rpapi_system::shortage::check_heap;
+use rpapi_os::fork::Gate;
+use rpapi_os::heap;
 
 use super::slot::QuickClaim;
 use super::{Accumulate, Claim, Read, Reading, Reset, Set, quick, table};
-use crate::fork::Gate;
 use crate::overflow::Request;
 use crate::threads::Thread;
 use crate::{
@@ -96,7 +96,7 @@ impl SetHandle {
 
     fn insert(owned: bool) -> Result<Self> {
         let gate = Gate::enter()?;
-        check_heap()?;
+        heap::check()?;
         let thread = Thread::current(&gate)?;
         thread.register();
         table::insert(&gate, |handle| Set::new(handle, thread, owned))
@@ -125,7 +125,7 @@ impl SetHandle {
 
     /// A change that may keep more memory.
     fn extend(self, change: impl FnOnce(&mut Set, &Gate) -> Result<()>) -> Result<()> {
-        self.change(|set, gate| check_heap().and_then(|()| change(set, gate)))
+        self.change(|set, gate| heap::check().and_then(|()| change(set, gate)))
     }
 
     /// Adds an event, and opens it to be sure that it can be counted with the others.
@@ -201,7 +201,7 @@ impl SetHandle {
                 let message = "the event set is empty; add an event first";
                 return Err(Error::new(ErrorKind::InvalidArgument, message));
             }
-            check_heap()?;
+            heap::check()?;
             if set.spoiled {
                 set.warn_if_threads_are_lost();
                 set.close();

@@ -4,9 +4,10 @@
 
 use std::collections::BTreeMap;
 
+use rpapi_formula::Number;
+
 use crate::erased::AnyControl;
 use crate::events::Native;
-use crate::formula::Number;
 use crate::{Caller, ComponentId, Coverage, EventCode, Meaning, Result};
 
 pub(super) struct Lane {

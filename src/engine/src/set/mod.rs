@@ -17,13 +17,13 @@ pub(crate) use deliver::deliver;
 pub use handle::{EventSet, SetHandle, SetState, Values};
 use lane::Lane;
 pub use reading::{Accumulate, Read, Reading, Reset};
+use rpapi_formula::{Formula, Number};
+use rpapi_os::fork::Gate;
 use slot::Claim;
 use watch::{Sampler, Watch};
 
-use crate::fork::Gate;
-use crate::formula::Number;
 use crate::threads::{self, Thread};
-use crate::{Caller, ComponentId, EventCode, Formula, Meaning, Settings};
+use crate::{Caller, ComponentId, EventCode, Meaning, Settings};
 
 /// The most event sets that a process can have at once.
 pub const MAX_SETS: usize = 1 << 20;

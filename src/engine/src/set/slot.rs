@@ -17,12 +17,14 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicUsize, compiler_fence};
 
+use rpapi_os::fork::{self, Gate};
+use rpapi_os::lock;
+use rpapi_os::waiting::{Patience, spin};
+
 use super::{Path, Set, SetHandle, table};
 use crate::erased::AnyControl;
-use crate::fork::{self, Gate};
 use crate::overflow::Notifier;
-use crate::waiting::{Patience, spin};
-use crate::{Error, ErrorKind, Register, Result, lock, threads};
+use crate::{Error, ErrorKind, Register, Result, threads};
 
 const QUICK: usize = 1;
 
@@ -129,7 +131,7 @@ impl Slot {
                 "this call interrupted another on the same event set; try again after that returns",
             );
         }
-        let (mut patience, mut is_nested) = (Patience::new(), None);
+        let (mut patience, mut is_nested) = (Patience::default(), None);
         while spin(|| self.try_hold().then_some(())).is_none() {
             let is_nested = *is_nested.get_or_insert_with(Self::stall_own_claims);
             let notes = self.notes.load(SeqCst);

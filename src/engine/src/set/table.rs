@@ -9,10 +9,12 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 
+use rpapi_os::fork::Gate;
+use rpapi_os::lock;
+
 use super::slot::{Claim, Slot};
 use super::{MAX_SETS, Set, SetHandle};
-use crate::fork::Gate;
-use crate::{Error, ErrorKind, Result, lock};
+use crate::{Error, ErrorKind, Result};
 
 const CHUNK: usize = 1024;
 

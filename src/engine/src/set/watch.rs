@@ -5,11 +5,16 @@
 
 use std::time::Instant;
 
+use rpapi_os::clock::ClockId;
+use rpapi_os::fork::Gate;
+use rpapi_os::timer::Timer;
+
 use super::{Entry, Set};
 use crate::erased::AnyControl;
 use crate::events::Native;
-use crate::fork::Gate;
-use crate::overflow::{Action, Enrolment, Installed, InterruptGuard, Notifier, Request, Timer};
+use crate::overflow::{
+    Action, Installed, InterruptGuard, Listed, Notifier, Request, polling_period, polling_timer,
+};
 use crate::{ComponentId, Error, ErrorKind, EventCode, Granularity, Interrupts, Result, Sampling};
 
 /// The number of bits in an overflow vector.
@@ -22,7 +27,7 @@ pub(super) struct Sampler {
     /// Present if some events do.
     interrupts: Option<InterruptGuard>,
     /// Present from a start until everything due after the stop has been delivered.
-    pub(super) enrolment: Option<Enrolment>,
+    pub(super) listed: Option<Listed>,
     /// The deliveries in a row during which as many overflows came as were delivered.
     pub(super) slow_deliveries: u32,
     handler: Installed,
@@ -35,7 +40,9 @@ impl Sampler {
         self.handler.renew();
         notifier.forget_lost_signal();
         self.interrupts.iter().for_each(InterruptGuard::start);
-        self.timer.iter().for_each(Timer::start);
+        self.timer
+            .iter()
+            .for_each(|timer| timer.start(polling_period()));
     }
 
     pub(super) fn stop(&self) {
@@ -47,7 +54,7 @@ impl Sampler {
     pub(super) fn release_thread(&mut self) {
         self.timer = None;
         self.interrupts = None;
-        self.enrolment = None;
+        self.listed = None;
     }
 }
 
@@ -115,7 +122,7 @@ impl Set {
             self.sampler = Some(Sampler {
                 timer: None,
                 interrupts: None,
-                enrolment: None,
+                listed: None,
                 slow_deliveries: 0,
                 handler,
             });
@@ -196,7 +203,7 @@ impl Set {
     }
 
     /// The clock that stands still when the events do, so that the thread is not woken for nothing.
-    fn polling_clock(&self) -> libc::clockid_t {
+    fn polling_clock(&self) -> ClockId {
         let settings = &self.settings;
         let follow_threads = self
             .lanes
@@ -208,9 +215,9 @@ impl Set {
                 Granularity::Thread | Granularity::Process
             );
         match (follow_threads && in_process, settings.follows_new_threads()) {
-            (true, false) => libc::CLOCK_THREAD_CPUTIME_ID,
-            (true, true) => libc::CLOCK_PROCESS_CPUTIME_ID,
-            (false, _) => libc::CLOCK_MONOTONIC,
+            (true, false) => ClockId::CLOCK_THREAD_CPUTIME_ID,
+            (true, true) => ClockId::CLOCK_PROCESS_CPUTIME_ID,
+            (false, _) => ClockId::CLOCK_MONOTONIC,
         }
     }
 
@@ -221,7 +228,7 @@ impl Set {
         let thread = self.owner.kernel_id();
         let timer = self
             .is_watched_by(Interrupts::None)
-            .then(|| Timer::new(thread, self.polling_clock()));
+            .then(|| polling_timer(thread, self.polling_clock()));
         let interrupts = self
             .is_watched_by(Interrupts::Kernel)
             .then(|| InterruptGuard::new(gate, thread));

@@ -1,6 +1,6 @@
 //! One list of events for each thread, as PAPI had before version 6.
 
-use rpapi_engine::fork;
+use rpapi_os::fork;
 
 use crate::per_thread::PerThread;
 use crate::{Error, ErrorKind, EventCode, EventSet, Result, regions, sharing};

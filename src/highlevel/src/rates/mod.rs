@@ -21,10 +21,10 @@ mod counters;
 use std::time::Duration;
 
 pub use counters::Counters;
-use rpapi_engine::{OnceWarning, fork};
+use rpapi_os::stderr::OnceWarning;
+use rpapi_os::{clock, fork};
 
 use crate::per_thread::PerThread;
-use crate::system::clock;
 use crate::{Error, ErrorKind, EventCode, EventSet, Meaning, Result, regions, sharing};
 
 static METER: PerThread<Meter> = PerThread::new();

@@ -7,9 +7,10 @@
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
+use rpapi_os::clock;
+
 use super::event_list::Mode;
 use super::stat::Process;
-use crate::system::clock;
 use crate::{EventCode, Meaning};
 
 /// The report's names for the clocks.
@@ -139,7 +140,7 @@ impl Column {
 
 #[inline(always)]
 pub(super) fn read_clocks() -> [i64; CLOCKS.len()] {
-    [clock::real_cycles(), clock::monotonic_ns()]
+    [rpapi_machine::real_cycles(), clock::monotonic_ns()]
 }
 
 /// Turns `sample`, which was taken as a call ended, into the values of that call.

@@ -8,7 +8,8 @@ use std::io::Write;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rpapi_engine::{fork, warn};
+use rpapi_os::fork;
+use rpapi_os::stderr::warn;
 
 use super::os::Stdout;
 use crate::{Error, ErrorKind};

@@ -5,7 +5,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use rpapi_engine::warn;
+use rpapi_os::stderr::warn;
 
 use super::columns::{self, Column, MISSING};
 use super::console::{self, Problem, Quoted};
@@ -150,8 +150,7 @@ impl Counters {
         let mut counters = Self::empty(options)?;
         // A program under `papi stat` has not planned for our descriptors.
         let is_under_stat = columns.iter().any(|column| column.process.is_some());
-        let may_open = match is_under_stat && crate::system::descriptors::are_scarce(columns.len())
-        {
+        let may_open = match is_under_stat && rpapi_os::descriptors::are_scarce(columns.len()) {
             true => Err(Error::new(
                 ErrorKind::TooMany,
                 "the counters of more threads would take descriptors that the program may need; raise ulimit -n",

@@ -214,11 +214,11 @@ impl Folder {
 
 /// A part of a file's name that no other process is likely to choose.
 fn unique() -> String {
-    format!("{}-{}", std::process::id(), crate::system::clock::real_ns())
+    format!("{}-{}", std::process::id(), rpapi_os::clock::real_ns())
 }
 
 fn fill(file: &File, content: Content) -> io::Result<()> {
-    let room = rpapi_system::file_size_limit();
+    let room = rpapi_os::process::file_size_limit();
     write_buffered(&mut Limited { file, room }, content)
 }
 

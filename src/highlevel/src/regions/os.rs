@@ -8,7 +8,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::system::page_size;
+use rpapi_os::process::page_size;
 
 /// Runs at exit after the program's exit handlers and destructors, which may still end regions. The
 /// number puts it after them in a static program too. Starting a program costs nothing more for it.

@@ -4,8 +4,7 @@
 
 mod under_stat;
 
-use rpapi_engine::fork::{self, Gate};
-
+use rpapi_os::fork::{self, Gate};
 pub(super) use under_stat::Tag;
 use under_stat::UnderStat;
 
@@ -49,7 +48,7 @@ impl Recorder {
     /// `parents` is the recorder that the thread had before the process was forked.
     pub(super) fn new(parents: Option<&Self>) -> Result<Self> {
         let gate = Gate::enter()?;
-        rpapi_system::shortage::check_heap()?;
+        rpapi_os::heap::check()?;
         let (session, counters) = Session::join(&gate)?;
         let inherited = parents.map(|parents| [&*parents.inherited, &parents.open].concat());
         let columns = &session.columns;

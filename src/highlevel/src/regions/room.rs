@@ -32,5 +32,5 @@ pub(super) fn exists_for(bytes: usize) -> bool {
 
 /// Like [`exists_for`], for memory that will be kept: the allocator's reserve does not count.
 pub(super) fn exists_to_keep(bytes: usize) -> bool {
-    exists_for(bytes) && rpapi_system::shortage::check_heap().is_ok()
+    exists_for(bytes) && rpapi_os::heap::check().is_ok()
 }

@@ -6,8 +6,9 @@ use std::io::{BufWriter, Write};
 use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rpapi_engine::fork::{self, Gate};
-use rpapi_engine::{loader, warn};
+use rpapi_os::fork::{self, Gate};
+use rpapi_os::loader;
+use rpapi_os::stderr::warn;
 
 use super::chain::{Chain, Tail};
 use super::columns::{CLOCKS, Column};
@@ -21,7 +22,7 @@ use super::report::{Report, Unfinished};
 use super::room;
 use super::stat::sheet::Sheet;
 use super::stat::{Process, probe};
-use crate::{Result, system};
+use crate::Result;
 
 /// If calls are aggregated and this many threads have logs, a new thread continues the log of one
 /// that has ended. So memory stays bounded in a program that keeps making threads.
@@ -187,7 +188,7 @@ impl Session {
         if self.options.verbose {
             console::inform("Print results...");
         }
-        let machine = system::hardware();
+        let machine = rpapi_machine::hardware();
         let report = Report {
             options: &self.options,
             columns: &self.columns,

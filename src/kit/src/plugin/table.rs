@@ -157,7 +157,7 @@ impl Failure {
 
         let known = STATUSES.into_iter().find(|&(_, kind)| kind == error.kind());
         self.os_error = error.os_error().unwrap_or(0);
-        match rpapi_base::into_message(error) {
+        match rpapi_os::into_message(error) {
             Cow::Borrowed(message) => self.message = Text::of(message),
             Cow::Owned(message) => {
                 self.message.length = message.len();

@@ -1,7 +1,7 @@
 //! The machine, as the heading of every listing shows it.
 
 use anyhow::{Context, Result};
-use rpapi_highlevel::{Capabilities, ComponentId, system};
+use rpapi_highlevel::{Capabilities, ComponentId};
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -33,7 +33,7 @@ pub(crate) struct Machine {
 
 impl Machine {
     pub(crate) fn probe() -> Result<Self> {
-        let hardware = system::try_hardware().context("cannot describe the machine")?;
+        let hardware = rpapi_machine::try_hardware().context("cannot describe the machine")?;
         let (cpu, topology) = (&hardware.cpu, &hardware.topology);
         let kernel = rustix::system::uname();
         let counting = ComponentId::at(0)?.capabilities().unwrap_or_else(|error| {

@@ -4,9 +4,8 @@ mod samples;
 
 use std::hint::black_box;
 
-use rpapi_highlevel::system::clock::real_cycles;
 use rpapi_highlevel::{EventSet, Result};
-
+use rpapi_machine::real_cycles;
 pub(crate) use samples::Samples;
 
 /// Every sample is kept, in 8 bytes.

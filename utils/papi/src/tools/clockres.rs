@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Parser;
-use rpapi_highlevel::system::clock;
+use rpapi_os::clock;
 
 use super::{SUCCESS, Status, Tool};
 use crate::layout;
@@ -23,9 +23,9 @@ impl Tool for Clockres {
     fn run(self, out: &mut dyn Write) -> Result<Status> {
         writeln!(out, "Printing Clock latency and resolution.")?;
         layout::rule(out, "-", 47)?;
-        report(out, "PAPI_get_real_cyc", clock::real_cycles)?;
+        report(out, "PAPI_get_real_cyc", rpapi_machine::real_cycles)?;
         report(out, "PAPI_get_real_usec", || clock::real_ns() / 1000)?;
-        report(out, "PAPI_get_virt_cyc", clock::virtual_cycles)?;
+        report(out, "PAPI_get_virt_cyc", rpapi_machine::virtual_cycles)?;
         report(out, "PAPI_get_virt_usec", || clock::virtual_ns() / 1000)?;
         Ok(SUCCESS)
     }

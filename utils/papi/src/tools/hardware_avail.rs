@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use rpapi_highlevel::system::{Associativity, Contents, Hardware};
+use rpapi_machine::{Associativity, Contents, Hardware};
 use rpapi_sysdetect::{DeviceType, Devices, Gpu};
 
 use super::{FAILURE, SUCCESS, Status, Tool};

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use rpapi_highlevel::system::{self, Associativity, Contents};
+use rpapi_machine::{Associativity, Contents};
 
 use super::{SUCCESS, Status, Tool};
 use crate::layout;
@@ -18,7 +18,7 @@ impl Tool for MemInfo {
     const STATUS_AFTER_HELP: Status = SUCCESS;
 
     fn run(self, out: &mut dyn Write) -> Result<Status> {
-        let hardware = system::try_hardware().context("cannot describe the machine")?;
+        let hardware = rpapi_machine::try_hardware().context("cannot describe the machine")?;
         writeln!(out, "Memory Cache and TLB Hierarchy Information.")?;
         layout::rule(out, "-", 72)?;
         writeln!(out, "TLB Information.")?;

@@ -9,14 +9,15 @@ mod tracing;
 
 use std::sync::{Once, OnceLock};
 
-use rpapi_cuda::launches::{self, Call, Events, Machine, Role, Subscriber};
-use rpapi_engine::{Result, fork};
-use rpapi_record_tree::{MetricKind, Tally};
-
-use crate::Recording;
 use counting::{Counting, Measurement};
 use profile::{Profile, shielded};
+use rpapi_cuda::launches::{self, Call, Events, Machine, Role, Subscriber};
+use rpapi_engine::Result;
+use rpapi_os::fork;
+use rpapi_record_tree::{MetricKind, Tally};
 use tracing::Tracer;
+
+use crate::Recording;
 
 static HOOK: OnceLock<Hook> = OnceLock::new();
 

@@ -4,7 +4,8 @@
 
 use std::cell::Cell;
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock, mpsc};
 use std::time::Duration;
 use std::{io, mem, thread};
@@ -192,7 +193,7 @@ impl Tracer {
 /// Starts a thread to which none of the program's signals is delivered.
 fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let builder = thread::Builder::new().name("papi-cuda".into());
-    rpapi_system::thread::with_signals_blocked(|| builder.spawn(work)).map(drop)
+    rpapi_os::signal::with_signals_blocked(|| builder.spawn(work)).map(drop)
 }
 
 #[test]

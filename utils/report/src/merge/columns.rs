@@ -1,7 +1,7 @@
 //! The columns of all files so far, and the evaluation of the metrics among them.
 
 use anyhow::{Result, ensure};
-use rpapi_engine::Formula;
+use rpapi_formula::Formula;
 
 use super::measurement::{Measurement, TIME};
 use crate::formula::Bound;

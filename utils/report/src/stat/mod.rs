@@ -9,7 +9,6 @@ mod totals;
 mod value;
 
 use serde::{Deserialize, Serialize};
-
 pub use value::Value;
 
 /// The measurement of one command, which is one rank of a parallel run.
@@ -117,7 +116,7 @@ pub struct Metric {
     /// The unit of the result. Empty for a plain number.
     #[serde(default)]
     pub unit: String,
-    /// Infix text for [`rpapi_engine::Formula`]. An operand is the name of an event, or `time`: the
+    /// Infix text for [`rpapi_formula::Formula`]. An operand is the name of an event, or `time`: the
     /// seconds that passed. The metric is undefined where an operand has no value or a divisor is 0.
     pub formula: String,
 }

@@ -1,6 +1,6 @@
 //! The mean and the spread of a report's samples, with its metrics evaluated.
 
-use rpapi_engine::Formula;
+use rpapi_formula::Formula;
 use serde::Serialize;
 
 use super::{Report, Sample, Value};

@@ -5,7 +5,7 @@
 //! advanced as real time has, and its counts of switches not at all.
 
 use rpapi_engine::{Caller, Result};
-use rpapi_system::clock::raw_ns;
+use rpapi_os::clock::raw_ns;
 
 use super::Group;
 use crate::sys::{Mapping, abi};

@@ -8,11 +8,15 @@ use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
 use std::string::FromUtf8Error;
 
+use rpapi_formula::{Formula, Shape};
+use rpapi_os::file::OFlag;
+use rpapi_os::fork::Gate;
+use rpapi_os::stderr::warn;
+
 use super::syntax::{Fields, Kind, Line, Quoted, Written, bad};
 use super::{Definitions, UserEvent, kept, mixed};
 use crate::events::{EventCode, Native, PresetEvent, components_for, suggestion};
-use crate::fork::Gate;
-use crate::{ComponentId, Error, ErrorKind, Formula, MAX_NAME_LENGTH, Result, Shape, warn};
+use crate::{ComponentId, Error, ErrorKind, MAX_NAME_LENGTH, Result};
 
 const MAX_BYTES: usize = 4 << 20;
 const MAX_DEFINITIONS: usize = 4096;
@@ -27,7 +31,7 @@ fn read(path: &Path) -> Result<String> {
     let mut options = OpenOptions::new();
     let options = options
         .read(true)
-        .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY);
+        .custom_flags((OFlag::O_NONBLOCK | OFlag::O_NOCTTY).bits());
     let file = options.open(path).map_err(failed)?;
     if file.metadata().map_err(failed)?.file_type().is_fifo() {
         return Err(bad("this is a pipe; put the definitions in a file"));
@@ -69,7 +73,7 @@ pub(super) fn load(gate: &Gate, path: &Path, known: &mut Definitions) -> Result<
     let mut bad_lines = 0;
     for (line, number) in lines(&text).zip(1..) {
         let place = || format!("{}:{number}", path.display());
-        rpapi_system::shortage::check_heap()?;
+        rpapi_os::heap::check()?;
         let Err(error) = loader.take(line, place) else {
             continue;
         };
@@ -250,7 +254,7 @@ fn combine(written: &Written, terms: &[Term]) -> Result<Formula> {
     };
     let clock = text.contains('#').then(|| {
         names.push("#");
-        Formula::constant(i64::from(rpapi_system::hardware().max_mhz) * 1_000_000)
+        Formula::constant(i64::from(rpapi_machine::hardware().max_mhz) * 1_000_000)
     });
     let outer = match written.kind {
         Kind::Postfix => Formula::parse_postfix(&text, &names)?,

@@ -8,11 +8,13 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use rpapi_system::shortage;
+use rpapi_formula::Formula;
+use rpapi_os::fork::Gate;
+use rpapi_os::stderr::warn;
+use rpapi_os::{lock, shortage};
 
 use super::{EventCode, KIND_BITS};
-use crate::fork::Gate;
-use crate::{ComponentId, Error, ErrorKind, Formula, Result, lock, warn};
+use crate::{ComponentId, Error, ErrorKind, Result};
 
 static DEFINITIONS: Mutex<Definitions> = Mutex::new(Definitions::NONE);
 
@@ -76,7 +78,7 @@ impl Definitions {
             let load = |path: OsString| {
                 shortage::checked(|| file::load(gate, path.as_ref(), &mut definitions))
             };
-            match rpapi_system::trusted_variable(variable).map(load) {
+            match rpapi_os::process::trusted_variable(variable).map(load) {
                 Some(Ok(_)) => definitions.replaces_tables |= replaces_tables,
                 Some(Err(error)) if error.is_shortage() => return Err(error.about(variable)),
                 Some(Err(error)) => warn(&format!("{variable} is ignored: {error}")),

@@ -21,11 +21,10 @@ use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::{Mutex, OnceLock};
 
-use rpapi_engine::fork::{self, Gate};
-use rpapi_engine::warn;
-
 pub use family::{CUDA_VARIABLE, Family};
 use ledger::{Kind, Ledger, Plan, state};
+use rpapi_os::fork::{self, Gate};
+use rpapi_os::stderr::warn;
 use totals::Totals;
 
 use super::chain::{Chain, Tail};
@@ -80,7 +79,7 @@ impl Process {
     }
 
     fn new(ledger: &'static Ledger, plan: &'static Plan) -> Self {
-        crate::system::descriptors::keep_aside();
+        rpapi_os::descriptors::keep_aside();
         let id = std::process::id();
         let words = 2 * plan.names().count();
         let entry = ledger.append(Kind::Process, [id.into(), 0], os::program_name(), words);
@@ -146,7 +145,7 @@ fn warn_of_shortage(error: &Error) {
 
 /// The boundary of every function that C calls here. It lets no panic through, and keeps `errno`.
 fn guarded<T>(body: impl FnOnce() -> T) -> Option<T> {
-    crate::system::thread::keeping_errno(|| {
+    rpapi_os::thread::keeping_errno(|| {
         std::panic::catch_unwind(std::panic::AssertUnwindSafe(body)).ok()
     })
 }

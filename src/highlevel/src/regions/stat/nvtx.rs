@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use std::{ptr, slice};
 
 use libc::wchar_t;
-use rpapi_engine::fork::Gate;
+use rpapi_os::fork::Gate;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::{guarded, with_recorder};

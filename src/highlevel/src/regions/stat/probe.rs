@@ -4,11 +4,12 @@
 
 use std::sync::OnceLock;
 
+use rpapi_os::descriptors;
+
 use super::Process;
 use crate::regions::columns::{CLOCKS, Column, read_clocks};
 use crate::regions::counters::Counters;
 use crate::regions::options::Options;
-use crate::system::descriptors;
 use crate::{ErrorKind, EventCode, Result};
 
 /// What a sample is of, beside a thread's counters.

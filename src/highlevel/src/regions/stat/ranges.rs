@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use rpapi_engine::fork::{self, Gate};
+use rpapi_os::fork::{self, Gate};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::ledger::Loss;
@@ -76,7 +76,7 @@ pub(in crate::regions) fn begin(
         probe.process.ledger.count_loss(Loss::TooManyRanges);
         return Ok(None);
     }
-    rpapi_system::shortage::check_heap()?;
+    rpapi_os::heap::check()?;
     ranges.last_number += 1;
     let (number, ended) = (ranges.last_number, Arc::default());
     let range = ranges.open.entry(number).or_insert(Range {

@@ -5,9 +5,10 @@
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rpapi_os::thread;
+
 use super::Process;
 use super::ledger::{self, Entry, Kind};
-use crate::system::thread;
 
 /// What one thread's paths may take, so that one which makes up names without end leaves room for
 /// the others. It bounds the thread's index of those paths too.

@@ -8,7 +8,8 @@ use std::ffi::c_void;
 use std::sync::Once;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rpapi_engine::fork::Gate;
+use rpapi_os::fork::Gate;
+use rpapi_os::{clock, descriptors, thread};
 use rpapi_sde::is_software_defined;
 
 use super::family::{Family, hears_of_cuda};
@@ -16,7 +17,6 @@ use super::ledger::{Kind, state};
 use super::{Process, election, guarded};
 use crate::regions::columns::{self, Column, MISSING};
 use crate::regions::session::lock;
-use crate::system::{clock, descriptors, thread};
 use crate::{ComponentId, Error, ErrorKind, EventCode, EventSet, Meaning, Result};
 
 /// Programs that only start others. They must leave a GPU's counters to those.

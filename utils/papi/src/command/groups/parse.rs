@@ -1,7 +1,7 @@
 //! From a group's text to its events and metrics.
 
 use anyhow::{Context, Result, bail, ensure};
-use rpapi_engine::Formula;
+use rpapi_formula::Formula;
 
 use super::{Alias, Group, Metric, TIME, Token};
 

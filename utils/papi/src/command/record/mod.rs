@@ -14,7 +14,7 @@ use std::process::ExitStatus;
 use anyhow::{Context, Result};
 use clap::ValueHint;
 use rpapi_highlevel::regions::split_events;
-use rpapi_highlevel::system::SharedMemory;
+use rpapi_os::SharedMemory;
 use rpapi_record_tree::{BYTES, MetricKind, Plan, Tree, VARIABLE};
 use rpapi_report::Destination;
 use rpapi_report::profile::{Metric, Profile};

@@ -20,10 +20,10 @@ use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI64, AtomicUsize};
 
-use rpapi_system::{SharedMemory, page_size};
-use rustc_hash::FxBuildHasher;
-
 pub use findings::{Finding, Progress, Region, Total};
+use rpapi_os::SharedMemory;
+use rpapi_os::process::page_size;
+use rustc_hash::FxBuildHasher;
 
 use crate::Domain;
 use crate::regions::os;
@@ -164,7 +164,7 @@ impl Ledger {
     fn prefault(&self, entry: &[AtomicI64]) {
         let last_page = (entry.as_ptr_range().end.addr() - 1) & !(page_size() - 1);
         // A forked child inherits the mapping without its pages.
-        let mark = last_page ^ rpapi_engine::fork::generation() as usize;
+        let mark = last_page ^ rpapi_os::fork::generation() as usize;
         if self.prefaulted.swap(mark, Relaxed) != mark {
             os::populate(entry);
         }

@@ -1,0 +1,38 @@
+//! The boundary to Linux and the C library, built on `nix`. No other crate calls them directly.
+//!
+//! The crate is internal, and may change in any release; what `rpapi` and the kit re-export of it is stable.
+//!
+//! A call is made through `libc` where `nix` has no wrapper, as for real-time signals, and as a bare system
+//! call where the C library's would be a cancellation point, or needs a library of its own in glibc 2.28.
+
+// In unit tests, loom can drive the atomics.
+#[cfg(test)]
+extern crate rpapi_loom as std;
+
+pub mod clock;
+pub mod descriptors;
+mod error;
+pub mod file;
+pub mod fork;
+pub mod heap;
+pub mod loader;
+pub mod objects;
+pub mod process;
+mod shared_memory;
+pub mod shortage;
+pub mod signal;
+pub mod stderr;
+pub mod thread;
+pub mod timer;
+pub mod waiting;
+
+pub use error::{Error, ErrorKind, Result, into_message};
+pub use nix::errno::Errno;
+pub use shared_memory::SharedMemory;
+
+/// Locks a mutex whose data every critical section leaves whole, even one that panics.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,177 @@
+//! Where the executable and the shared libraries lie in memory.
+
+use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::{env, slice};
+
+use nix::libc;
+
+use crate::process::page_size;
+use crate::shortage;
+
+/// A segment of a loaded object.
+pub type ProgramHeader = libc::Elf64_Phdr;
+
+/// An executable or shared library in memory. A part that it lacks is the empty range `0..0`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LoadedObject {
+    /// Its file, with links resolved.
+    pub path: PathBuf,
+    /// The pages that hold its code.
+    pub text: Range<usize>,
+    /// Its initialised writable data.
+    pub data: Range<usize>,
+    /// Its zeroed data.
+    pub bss: Range<usize>,
+}
+
+/// The running executable.
+pub fn executable() -> LoadedObject {
+    let path = env::current_exe()
+        .inspect_err(shortage::note)
+        .unwrap_or_else(|_| {
+            // SAFETY: this entry of the auxiliary vector is null or a C string that lasts as long as the process.
+            unsafe { path_from(libc::getauxval(libc::AT_EXECFN) as *const c_char) }
+        });
+    LoadedObject {
+        path,
+        ..loaded_objects().into_iter().next().unwrap_or_default()
+    }
+}
+
+/// The shared libraries that are loaded now and have code, in the order of their addresses.
+pub fn shared_libraries() -> Vec<LoadedObject> {
+    let mut libraries: Vec<_> = loaded_objects().into_iter().skip(1).collect();
+    // The kernel's vDSO has a name but no file.
+    libraries.retain(|library| {
+        !library.text.is_empty() && library.path.as_os_str().as_bytes().contains(&b'/')
+    });
+    for library in &mut libraries {
+        if let Ok(resolved) = library.path.canonicalize().inspect_err(shortage::note) {
+            library.path = resolved;
+        }
+    }
+    libraries.sort_unstable_by_key(|library| library.text.start);
+    libraries
+}
+
+fn loaded_objects() -> Vec<LoadedObject> {
+    let mut objects = Vec::new();
+    each_object(|bias, name, segments| {
+        let path = OsStr::from_bytes(name.to_bytes()).into();
+        objects.push(describe(path, bias as usize, segments));
+    });
+    objects
+}
+
+/// Calls `visit`, which must not panic, for each loaded object, the executable first, with the loader's
+/// list locked. It gets what is added to the file's addresses in memory, the name, and the segments.
+pub fn each_object(mut visit: impl FnMut(u64, &CStr, &[ProgramHeader])) {
+    type Visitor<'a> = &'a mut dyn FnMut(u64, &CStr, &[ProgramHeader]);
+
+    unsafe extern "C" fn call(info: *mut libc::dl_phdr_info, _: usize, to: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid description, and the visitor that is given below.
+        unsafe {
+            let info = &*info;
+            let name = info
+                .dlpi_name
+                .as_ref()
+                .map_or(c"", |_| CStr::from_ptr(info.dlpi_name));
+            let segments = slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
+            (*to.cast::<Visitor<'_>>())(info.dlpi_addr, name, segments);
+        }
+        0
+    }
+
+    let mut visitor: Visitor<'_> = &mut visit;
+    // SAFETY: the callback's pointer is to a `Visitor` that outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(call), (&raw mut visitor).cast()) };
+}
+
+/// Keeps the library that holds this code loaded for good. It may need the loader's lock, which a
+/// constructor has already.
+pub fn stay_loaded() {
+    let (here, mut own_name) = (stay_loaded as *const () as u64, None);
+    each_object(|bias, name, segments| {
+        let holds_us = segments.iter().any(|segment| {
+            let offset = here.wrapping_sub(bias.wrapping_add(segment.p_vaddr));
+            segment.p_type == libc::PT_LOAD && offset < segment.p_memsz
+        });
+        // The executable has no name.
+        if holds_us && !name.is_empty() && !is_linked_to_stay(bias, segments) {
+            own_name = Some(name.to_owned());
+        }
+    });
+    if let Some(name) = own_name {
+        let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+        // SAFETY: the name is a C string, and with RTLD_NOLOAD nothing is loaded.
+        unsafe { libc::dlopen(name.as_ptr(), flags) };
+    }
+}
+
+/// Whether a loaded object was linked with `-z nodelete`, which spares it the cost of a `dlopen`.
+fn is_linked_to_stay(bias: u64, segments: &[ProgramHeader]) -> bool {
+    const DT_FLAGS_1: u64 = 0x6fff_fffb;
+    const DF_1_NODELETE: u64 = 8;
+    let dynamic = segments.iter().filter(|it| it.p_type == libc::PT_DYNAMIC);
+    let mut entries = dynamic.flat_map(|segment| {
+        let start = bias.wrapping_add(segment.p_vaddr) as *const [u64; 2];
+        // SAFETY: the segment of a loaded object is in memory, and is an array of tags with their values.
+        unsafe { slice::from_raw_parts(start, segment.p_memsz as usize / size_of::<[u64; 2]>()) }
+    });
+    entries.any(|&[tag, value]| tag == DT_FLAGS_1 && value & DF_1_NODELETE != 0)
+}
+
+/// # Safety
+///
+/// `text` is null or a C string.
+unsafe fn path_from(text: *const c_char) -> PathBuf {
+    if text.is_null() {
+        return PathBuf::new();
+    }
+    // SAFETY: the caller's promise.
+    OsStr::from_bytes(unsafe { CStr::from_ptr(text) }.to_bytes()).into()
+}
+
+/// ELF lists loadable segments in the order of their addresses.
+fn describe(path: PathBuf, base: usize, headers: &[ProgramHeader]) -> LoadedObject {
+    let mut object = LoadedObject {
+        path,
+        ..LoadedObject::default()
+    };
+    let extend = |range: &mut Range<usize>, start, end| {
+        *range = if range.end == 0 { start } else { range.start }..end;
+    };
+    let page = page_size();
+    for segment in headers
+        .iter()
+        .filter(|header| header.p_type == libc::PT_LOAD)
+    {
+        let start = base.wrapping_add(segment.p_vaddr as usize);
+        let (end_in_file, end) = (
+            start + segment.p_filesz as usize,
+            start + segment.p_memsz as usize,
+        );
+        if segment.p_flags & libc::PF_X != 0 {
+            extend(
+                &mut object.text,
+                start / page * page,
+                end.next_multiple_of(page),
+            );
+        }
+        if segment.p_flags & libc::PF_W != 0 {
+            if end_in_file > start {
+                extend(&mut object.data, start, end_in_file);
+                // Zeros at the end of an earlier segment were only padding.
+                object.bss = 0..0;
+            }
+            if end > end_in_file {
+                extend(&mut object.bss, end_in_file, end);
+            }
+        }
+    }
+    object
+}

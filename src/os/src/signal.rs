@@ -1,0 +1,244 @@
+//! Signals. They are plain numbers, because `nix` has no names for the real-time ones.
+//! All of this is safe in a signal handler.
+
+use std::ffi::{c_int, c_void};
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::time::Duration;
+use std::{io, mem, ptr};
+
+use nix::libc;
+pub use nix::libc::{
+    SIG_DFL, SIG_IGN, SIGPIPE, SIGRTMIN, SIGURG, SIGXFSZ, mcontext_t as Registers,
+};
+pub use nix::sys::signal::SaFlags;
+use nix::sys::time::TimeSpec;
+
+use crate::Errno;
+
+/// A set of signals.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct SignalSet(libc::sigset_t);
+
+// These only read and write the sets that they are given.
+unsafe extern "C" {
+    safe fn sigfillset(set: &mut SignalSet) -> c_int;
+    safe fn sigaddset(set: &mut SignalSet, signal: c_int) -> c_int;
+    safe fn sigdelset(set: &mut SignalSet, signal: c_int) -> c_int;
+    safe fn sigismember(set: &SignalSet, signal: c_int) -> c_int;
+    safe fn sigpending(set: &mut SignalSet) -> c_int;
+    safe fn pthread_sigmask(how: c_int, set: &SignalSet, earlier: &mut SignalSet) -> c_int;
+}
+
+impl SignalSet {
+    /// Just these.
+    pub fn of(signals: &[c_int]) -> Self {
+        let mut set = Self(*nix::sys::signal::SigSet::empty().as_ref());
+        signals.iter().for_each(|&signal| set.add(signal));
+        set
+    }
+
+    /// All that a program may block.
+    pub fn all() -> Self {
+        let mut set = Self::of(&[]);
+        sigfillset(&mut set);
+        set
+    }
+
+    /// Those that the calling thread blocks.
+    pub fn blocked() -> Self {
+        Self::of(&[]).block()
+    }
+
+    /// Those that wait to be delivered to the calling thread.
+    pub fn pending() -> Self {
+        let mut set = Self::of(&[]);
+        sigpending(&mut set);
+        set
+    }
+
+    /// Adds one.
+    pub fn add(&mut self, signal: c_int) {
+        sigaddset(self, signal);
+    }
+
+    /// Removes one.
+    pub fn remove(&mut self, signal: c_int) {
+        sigdelset(self, signal);
+    }
+
+    /// Whether it has this one.
+    pub fn contains(&self, signal: c_int) -> bool {
+        sigismember(self, signal) == 1
+    }
+
+    /// Makes the calling thread block these too, and returns what it blocked before.
+    pub fn block(&self) -> Self {
+        self.change_mask(libc::SIG_BLOCK)
+    }
+
+    /// Makes the calling thread block these and no others, and returns what it blocked before.
+    pub fn block_only(&self) -> Self {
+        self.change_mask(libc::SIG_SETMASK)
+    }
+
+    fn change_mask(&self, how: c_int) -> Self {
+        let mut earlier = Self::of(&[]);
+        pthread_sigmask(how, self, &mut earlier);
+        earlier
+    }
+
+    /// Takes one of these, which the thread blocks, without running its handler. It waits for one for
+    /// as long as `limit`, or for ever. It is no cancellation point.
+    pub fn take_pending(&self, limit: Option<Duration>) -> Option<c_int> {
+        let limit = limit.map(TimeSpec::from);
+        let limit = limit.as_ref().map_or(ptr::null(), |it| it.as_ref());
+        let (call, bytes) = (libc::SYS_rt_sigtimedwait, size_of::<u64>());
+        // SAFETY: the kernel's set is the first word of ours, and the limit is null or outlives the call.
+        let signal = unsafe { libc::syscall(call, &self.0, 0_usize, limit, bytes) };
+        (signal > 0).then_some(signal as c_int)
+    }
+}
+
+/// Runs `work` with every signal blocked. A thread that it starts inherits the mask, and so is at no
+/// moment given a signal that is meant for the program.
+pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
+    let earlier = SignalSet::all().block_only();
+    let result = work();
+    earlier.block_only();
+    result
+}
+
+/// What a signal does.
+#[derive(Clone, Copy)]
+pub struct Action {
+    /// A function's address, [`SIG_DFL`] or [`SIG_IGN`].
+    pub handler: usize,
+    /// The flags, with any that `nix` does not know.
+    pub flags: SaFlags,
+    /// What else is blocked while the handler runs.
+    pub mask: SignalSet,
+}
+
+impl Action {
+    /// That of `signal`.
+    pub fn of(signal: c_int) -> io::Result<Self> {
+        // SAFETY: all zeroes is a valid `sigaction`, and nothing is changed.
+        let action = unsafe {
+            let mut action: libc::sigaction = mem::zeroed();
+            Errno::result(libc::sigaction(signal, ptr::null(), &mut action))?;
+            action
+        };
+        Ok(Self {
+            handler: action.sa_sigaction,
+            flags: SaFlags::from_bits_retain(action.sa_flags),
+            mask: SignalSet(action.sa_mask),
+        })
+    }
+
+    /// Makes it that of `signal`.
+    ///
+    /// # Safety
+    /// The handler suits the flags, stays loaded, and is async-signal-safe.
+    pub unsafe fn install(&self, signal: c_int) -> io::Result<()> {
+        let action = libc::sigaction {
+            sa_sigaction: self.handler,
+            sa_mask: self.mask.0,
+            sa_flags: self.flags.bits(),
+            sa_restorer: None,
+        };
+        // SAFETY: the caller's promise.
+        Errno::result(unsafe { libc::sigaction(signal, &action, ptr::null_mut()) })?;
+        Ok(())
+    }
+}
+
+/// A `siginfo_t`, as a timer or a descriptor fills it.
+#[repr(C)]
+pub struct SignalInfo {
+    signal: c_int,
+    errno: c_int,
+    code: c_int,
+    padding: c_int,
+    timer: [c_int; 2],
+    value: usize,
+    rest: [u64; 12],
+}
+
+const _: () = assert!(size_of::<SignalInfo>() == size_of::<libc::siginfo_t>());
+
+impl SignalInfo {
+    /// The descriptor that has news, if that is what the signal tells.
+    pub fn descriptor(&self) -> Option<RawFd> {
+        // From <signal.h>; the libc crate lacks them.
+        const POLL_IN: c_int = 1;
+        const POLL_HUP: c_int = 6;
+        // `si_fd` is the first half of the value.
+        ((POLL_IN..=POLL_HUP).contains(&self.code)).then_some(self.value as RawFd)
+    }
+
+    /// The value of the timer that has sent the signal, if one has.
+    pub fn timer_value(&self) -> Option<usize> {
+        (self.code == libc::SI_TIMER).then_some(self.value)
+    }
+}
+
+/// Signals a thread of this process as a timer with this `value` would. Unlike other pending signals,
+/// `exec` discards those.
+pub fn send_like_timer(thread: i32, signal: c_int, value: usize) -> io::Result<()> {
+    let info = SignalInfo {
+        signal,
+        errno: 0,
+        code: libc::SI_TIMER,
+        padding: 0,
+        timer: [0; 2],
+        value,
+        rest: [0; 12],
+    };
+    let (call, process) = (libc::SYS_rt_tgsigqueueinfo, std::process::id());
+    // SAFETY: `info` has the layout of `siginfo_t` and outlives the call.
+    Errno::result(unsafe { libc::syscall(call, process, thread, signal, &info) })?;
+    Ok(())
+}
+
+/// Has the kernel signal a thread whenever `descriptor` has news.
+pub fn send_on_news(descriptor: BorrowedFd<'_>, thread: i32, signal: c_int) -> io::Result<()> {
+    // From <fcntl.h>; the libc crate lacks them.
+    const F_SETOWN_EX: c_int = 15;
+    const F_OWNER_TID: c_int = 0;
+    let (number, owner) = (descriptor.as_raw_fd(), [F_OWNER_TID, thread]);
+    // SAFETY: the descriptor is open, and `owner` has the layout of `struct f_owner_ex`.
+    unsafe {
+        Errno::result(libc::fcntl(number, F_SETOWN_EX, &owner))?;
+        Errno::result(libc::fcntl(number, crate::descriptors::F_SETSIG, signal))?;
+        Errno::result(libc::fcntl(number, libc::F_SETFL, libc::O_ASYNC))?;
+    }
+    Ok(())
+}
+
+/// The state of a thread that a signal has interrupted: a handler's third argument.
+#[repr(transparent)]
+pub struct Context(libc::ucontext_t);
+
+impl Context {
+    /// The registers.
+    pub fn registers(&self) -> &Registers {
+        &self.0.uc_mcontext
+    }
+
+    /// The address of the next instruction.
+    pub fn address(&self) -> usize {
+        #[cfg(target_arch = "x86_64")]
+        return self.registers().gregs[libc::REG_RIP as usize] as usize;
+        #[cfg(target_arch = "aarch64")]
+        return self.registers().pc as usize;
+    }
+
+    /// Whether the interrupted code has `signal` blocked.
+    pub fn blocks(&self, signal: c_int) -> bool {
+        SignalSet(self.0.uc_sigmask).contains(signal)
+    }
+}
+
+/// A handler that was installed with `SA_SIGINFO`. A program's may unwind.
+pub type Handler = unsafe extern "C-unwind" fn(c_int, *mut SignalInfo, *mut c_void);
