@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The stable surface does not change by accident. `make lint` checks the Rust items, whose pages it builds.
+# The stable surface does not change by accident. `make lint` checks the Rust items, for which it runs rustdoc.
 source ctests/harness/suite.sh
 
 is_as_listed() {
