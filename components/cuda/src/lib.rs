@@ -19,14 +19,15 @@ mod wheels;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rpapi_engine::presets::Preset;
 use rpapi_engine::{
     Capabilities, Component, Description, Error, ErrorKind, Identity, PresetDefinition, Result,
     Settings,
 };
+use rpapi_os::lock;
 
 use activity::Activity;
 pub use control::GpuControl;
@@ -140,9 +141,4 @@ const RESTART: &str = "; stop the event set and start it again";
 
 fn lost(cause: &str) -> Error {
     Error::new(ErrorKind::CountsLost, format!("{cause}{RESTART}"))
-}
-
-/// Locks a mutex whose data every critical section leaves whole, even one that panics.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -129,6 +129,5 @@ pub(crate) fn read_at_exit(registered: &Once) {
         });
         EXITING.store(true, SeqCst);
     }
-    // SAFETY: the handler's code is never unloaded.
-    registered.call_once(|| _ = unsafe { libc::atexit(take_last_readings) });
+    registered.call_once(|| rpapi_os::process::at_exit(take_last_readings));
 }

@@ -9,6 +9,7 @@ use std::sync::{Mutex, MutexGuard, TryLockError};
 use std::time::{Duration, Instant};
 
 use nix::libc;
+pub use nix::libc::{RTLD_NODELETE, RTLD_NOLOAD};
 
 use crate::waiting::pause_longer;
 use crate::{Error, ErrorKind, Result};
@@ -21,6 +22,18 @@ const MAX_FRAMES: usize = 256;
 pub fn global_symbol(name: &CStr) -> Option<NonNull<c_void>> {
     // SAFETY: the name is a C string.
     NonNull::new(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) })
+}
+
+/// The definition of a symbol that comes after that of the library which holds this code. Finding none
+/// leaves no error for the program's `dlerror`.
+pub fn next_symbol(name: &CStr) -> Option<NonNull<c_void>> {
+    // SAFETY: the name is a C string, and `dlerror` has no preconditions.
+    unsafe {
+        NonNull::new(libc::dlsym(libc::RTLD_NEXT, name.as_ptr())).or_else(|| {
+            libc::dlerror();
+            None
+        })
+    }
 }
 
 /// Waits for the mutex for as long as it takes, unless the caller is a library's constructor or

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::{env, slice};
 
 use nix::libc;
+pub use nix::libc::{PF_R, PF_X, PT_GNU_EH_FRAME, PT_LOAD, PT_NOTE};
 
 use crate::process::page_size;
 use crate::shortage;
@@ -91,17 +92,31 @@ pub fn each_object(mut visit: impl FnMut(u64, &CStr, &[ProgramHeader])) {
     unsafe { libc::dl_iterate_phdr(Some(call), (&raw mut visitor).cast()) };
 }
 
+/// The name by which the loader knows the library that has `address`.
+pub fn library_at(address: usize) -> Option<PathBuf> {
+    let mut found = None;
+    each_object(|bias, name, segments| {
+        if holds(bias, segments, address as u64) && !name.is_empty() {
+            found = Some(OsStr::from_bytes(name.to_bytes()).into());
+        }
+    });
+    found
+}
+
+fn holds(bias: u64, segments: &[ProgramHeader], address: u64) -> bool {
+    segments.iter().any(|segment| {
+        let offset = address.wrapping_sub(bias.wrapping_add(segment.p_vaddr));
+        segment.p_type == PT_LOAD && offset < segment.p_memsz
+    })
+}
+
 /// Keeps the library that holds this code loaded for good. It may need the loader's lock, which a
 /// constructor has already.
 pub fn stay_loaded() {
     let (here, mut own_name) = (stay_loaded as *const () as u64, None);
     each_object(|bias, name, segments| {
-        let holds_us = segments.iter().any(|segment| {
-            let offset = here.wrapping_sub(bias.wrapping_add(segment.p_vaddr));
-            segment.p_type == libc::PT_LOAD && offset < segment.p_memsz
-        });
         // The executable has no name.
-        if holds_us && !name.is_empty() && !is_linked_to_stay(bias, segments) {
+        if holds(bias, segments, here) && !name.is_empty() && !is_linked_to_stay(bias, segments) {
             own_name = Some(name.to_owned());
         }
     });

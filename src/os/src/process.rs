@@ -14,6 +14,12 @@ pub fn trusted_variable(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty() && !has_raised_privileges())
 }
 
+/// Has `handler` called at exit, before those that were registered earlier.
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the C library runs a library's handlers before it unloads it.
+    unsafe { libc::atexit(handler) };
+}
+
 /// The size past which writing a file would end the process with `SIGXFSZ`.
 pub fn file_size_limit() -> u64 {
     getrlimit(Resource::RLIMIT_FSIZE).map_or(u64::MAX, |(soft, _)| soft)

@@ -8,7 +8,7 @@ use std::{io, mem, ptr};
 
 use nix::libc;
 pub use nix::libc::{
-    SIG_DFL, SIG_IGN, SIGPIPE, SIGRTMIN, SIGURG, SIGXFSZ, mcontext_t as Registers,
+    SIG_DFL, SIG_IGN, SIG_UNBLOCK, SIGPIPE, SIGRTMIN, SIGURG, SIGXFSZ, mcontext_t as Registers,
 };
 pub use nix::sys::signal::SaFlags;
 use nix::sys::time::TimeSpec;
@@ -42,6 +42,18 @@ impl SignalSet {
     pub fn all() -> Self {
         let mut set = Self::of(&[]);
         sigfillset(&mut set);
+        set
+    }
+
+    /// All but those that an instruction raises. Unlike [`all`](Self::all), it has the signal by which the C
+    /// library cancels a thread.
+    pub fn asynchronous() -> Self {
+        use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+        // SAFETY: a set is plain bits.
+        let mut set: Self = unsafe { mem::transmute([u8::MAX; size_of::<Self>()]) };
+        for fault in [SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP] {
+            set.remove(fault);
+        }
         set
     }
 
@@ -238,6 +250,18 @@ impl Context {
     pub fn blocks(&self, signal: c_int) -> bool {
         SignalSet(self.0.uc_sigmask).contains(signal)
     }
+}
+
+/// The sixteen general registers and then the instruction pointer, in the order of DWARF's numbers.
+#[cfg(target_arch = "x86_64")]
+#[inline]
+pub fn in_dwarf_order(registers: &Registers) -> [u64; 17] {
+    use libc::*;
+    let places = [
+        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8, REG_R9,
+        REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
+    ];
+    places.map(|place| registers.gregs[place as usize] as u64)
 }
 
 /// A handler that was installed with `SA_SIGINFO`. A program's may unwind.

@@ -15,24 +15,24 @@ use gimli::{
 
 use crate::modules::Module;
 
-/// In the order of DWARF's numbers, each with its place in a signal's context.
-pub(crate) const REGISTERS: [(Reg, i32); 16] = [
-    (Reg::RAX, libc::REG_RAX),
-    (Reg::RDX, libc::REG_RDX),
-    (Reg::RCX, libc::REG_RCX),
-    (Reg::RBX, libc::REG_RBX),
-    (Reg::RSI, libc::REG_RSI),
-    (Reg::RDI, libc::REG_RDI),
-    (Reg::RBP, libc::REG_RBP),
-    (Reg::RSP, libc::REG_RSP),
-    (Reg::R8, libc::REG_R8),
-    (Reg::R9, libc::REG_R9),
-    (Reg::R10, libc::REG_R10),
-    (Reg::R11, libc::REG_R11),
-    (Reg::R12, libc::REG_R12),
-    (Reg::R13, libc::REG_R13),
-    (Reg::R14, libc::REG_R14),
-    (Reg::R15, libc::REG_R15),
+/// In the order of DWARF's numbers.
+pub(crate) const REGISTERS: [Reg; 16] = [
+    Reg::RAX,
+    Reg::RDX,
+    Reg::RCX,
+    Reg::RBX,
+    Reg::RSI,
+    Reg::RDI,
+    Reg::RBP,
+    Reg::RSP,
+    Reg::R8,
+    Reg::R9,
+    Reg::R10,
+    Reg::R11,
+    Reg::R12,
+    Reg::R13,
+    Reg::R14,
+    Reg::R15,
 ];
 /// An expression may loop.
 const MAX_OPERATIONS: u32 = 64;
@@ -115,7 +115,7 @@ impl<R: Fn(u64) -> Result<u64, ()>> Callee<'_, R> {
         caller.set_sp(frame);
         caller.set_ip(self.restore(&row.register(X86_64::RA)?, frame)?);
         for (Register(number), rule) in row.registers() {
-            if let Some(&(register, _)) = REGISTERS.get(usize::from(*number))
+            if let Some(&register) = REGISTERS.get(usize::from(*number))
                 && let Some(value) = self.restore(rule, frame)
             {
                 caller.set(register, value);
@@ -127,7 +127,7 @@ impl<R: Fn(u64) -> Result<u64, ()>> Callee<'_, R> {
     fn register(&self, register: Register) -> Option<u64> {
         match register {
             X86_64::RA => Some(self.registers.ip()),
-            Register(number) => Some(self.registers.get(REGISTERS.get(usize::from(number))?.0)),
+            Register(number) => Some(self.registers.get(*REGISTERS.get(usize::from(number))?)),
         }
     }
 

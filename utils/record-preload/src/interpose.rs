@@ -8,8 +8,9 @@ use std::ffi::{CStr, c_int, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use std::{mem, ptr};
 
-use libc::{pthread_attr_t, pthread_t, sigset_t};
 use rpapi_engine::overflow::signal_number;
+use rpapi_os::loader;
+use rpapi_os::signal::{SIG_UNBLOCK, SignalSet};
 
 use crate::registers::Registers;
 use crate::thread::Thread;
@@ -17,10 +18,9 @@ use crate::{Recording, contained, modules};
 
 /// `pthread_exit` and cancellation unwind through its caller.
 type Routine<T = *mut c_void> = unsafe extern "C-unwind" fn(*mut c_void) -> T;
-type Create =
-    unsafe extern "C" fn(*mut pthread_t, *const pthread_attr_t, Routine, *mut c_void) -> c_int;
+type Create = unsafe extern "C" fn(*mut c_void, *const c_void, Routine, *mut c_void) -> c_int;
 type CreateC11 = unsafe extern "C" fn(*mut c_void, Routine<c_int>, *mut c_void) -> c_int;
-type Mask = unsafe extern "C" fn(c_int, *const sigset_t, *mut sigset_t) -> c_int;
+type Mask = unsafe extern "C" fn(c_int, *const SignalSet, *mut SignalSet) -> c_int;
 type Close = unsafe extern "C-unwind" fn(*mut c_void) -> c_int;
 
 static PTHREAD_CREATE: Original = Original::new(c"pthread_create");
@@ -62,10 +62,10 @@ impl Original {
 
     /// It is not null if the C library has the function, since we are linked against that.
     fn address(&self) -> *mut c_void {
-        if self.address.load(Relaxed).is_null() {
-            // SAFETY: the name is a C string.
-            let found = unsafe { libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr()) };
-            self.address.store(found, Relaxed);
+        if self.address.load(Relaxed).is_null()
+            && let Some(found) = loader::next_symbol(self.name)
+        {
+            self.address.store(found.as_ptr(), Relaxed);
         }
         self.address.load(Relaxed)
     }
@@ -93,8 +93,8 @@ fn records_new_threads() -> bool {
 #[unsafe(no_mangle)]
 #[unsafe(link_section = "papi_wrappers")]
 unsafe extern "C" fn pthread_create(
-    thread: *mut pthread_t,
-    attributes: *const pthread_attr_t,
+    thread: *mut c_void,
+    attributes: *const c_void,
     routine: Routine,
     argument: *mut c_void,
 ) -> c_int {
@@ -200,8 +200,8 @@ fn catch_up() {
 #[unsafe(link_section = "papi_wrappers")]
 unsafe extern "C" fn pthread_sigmask(
     how: c_int,
-    new: *const sigset_t,
-    old: *mut sigset_t,
+    new: *const SignalSet,
+    old: *mut SignalSet,
 ) -> c_int {
     // SAFETY: these are the caller's arguments.
     unsafe { change_mask(&PTHREAD_SIGMASK, how, new, old) }
@@ -209,7 +209,7 @@ unsafe extern "C" fn pthread_sigmask(
 
 #[unsafe(no_mangle)]
 #[unsafe(link_section = "papi_wrappers")]
-unsafe extern "C" fn sigprocmask(how: c_int, new: *const sigset_t, old: *mut sigset_t) -> c_int {
+unsafe extern "C" fn sigprocmask(how: c_int, new: *const SignalSet, old: *mut SignalSet) -> c_int {
     // SAFETY: these are the caller's arguments.
     unsafe { change_mask(&SIGPROCMASK, how, new, old) }
 }
@@ -223,27 +223,24 @@ unsafe extern "C" fn sigprocmask(how: c_int, new: *const sigset_t, old: *mut sig
 unsafe fn change_mask(
     original: &Original,
     how: c_int,
-    new: *const sigset_t,
-    old: *mut sigset_t,
+    new: *const SignalSet,
+    old: *mut SignalSet,
 ) -> c_int {
     // SAFETY: the original has this signature, and `new` is null or a set.
     unsafe {
         let change: Mask = mem::transmute(original.address());
-        if how == libc::SIG_UNBLOCK || new.is_null() || Recording::current().is_none() {
+        if how == SIG_UNBLOCK || new.is_null() || Recording::current().is_none() {
             return change(how, new, old);
         }
         let mut without_ours = *new;
-        libc::sigdelset(&mut without_ours, signal_number());
+        without_ours.remove(signal_number());
         change(how, &without_ours, old)
     }
 }
 
 /// A thread may inherit a mask that was set before we could object.
 pub(crate) fn unblock_signal() {
-    // SAFETY: all zeroes is the empty set.
-    unsafe {
-        let mut ours = mem::zeroed();
-        libc::sigaddset(&mut ours, signal_number());
-        change_mask(&PTHREAD_SIGMASK, libc::SIG_UNBLOCK, &ours, ptr::null_mut());
-    }
+    let ours = SignalSet::of(&[signal_number()]);
+    // SAFETY: the set outlives the call.
+    unsafe { change_mask(&PTHREAD_SIGMASK, SIG_UNBLOCK, &ours, ptr::null_mut()) };
 }

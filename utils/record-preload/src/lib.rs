@@ -72,9 +72,8 @@ impl Recording {
         ready.inspect_err(|e| tree.note(&e.to_string())).ok()?;
         openmp::look_for_other_tools();
         modules::refresh(tree);
-        // SAFETY: the handler is a plain function, and a preloaded library is never unloaded. The
-        // engine's handler, being older, runs before it.
-        unsafe { libc::pthread_atfork(None, None, Some(in_forked_child)) };
+        // The engine's handler, being older, runs before it.
+        rpapi_os::fork::in_each_child(in_forked_child);
         Some(Self { tree, plan })
     }
 }

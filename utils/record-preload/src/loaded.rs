@@ -6,10 +6,10 @@ use std::ops::Range;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::slice;
 
-use libc::{Elf64_Phdr, PF_X, PT_GNU_EH_FRAME, PT_LOAD, PT_NOTE};
 use object::NativeEndian;
 use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
 use object::read::elf::NoteIterator;
+use rpapi_os::objects::{self, PF_R, PF_X, PT_GNU_EH_FRAME, PT_LOAD, PT_NOTE, ProgramHeader};
 
 /// The start of every `.eh_frame_hdr` that a linker writes: version 1, and a pointer to `.eh_frame`
 /// in four signed bytes, relative to their own place.
@@ -20,7 +20,7 @@ pub(crate) struct Loaded<'a> {
     /// What is added to its file's addresses in memory.
     pub(crate) bias: u64,
     pub(crate) name: &'a CStr,
-    segments: &'a [Elf64_Phdr],
+    segments: &'a [ProgramHeader],
 }
 
 /// Bytes of an object, and their address.
@@ -28,7 +28,7 @@ pub(crate) type Section<'a> = (u64, &'a [u8]);
 
 /// Calls `visit`, which must not panic, for each object, with the loader's list locked.
 pub(crate) fn each(mut visit: impl FnMut(Loaded<'_>)) {
-    rpapi_os::objects::each_object(|bias, name, segments| {
+    objects::each_object(|bias, name, segments| {
         visit(Loaded {
             bias,
             name,
@@ -38,7 +38,7 @@ pub(crate) fn each(mut visit: impl FnMut(Loaded<'_>)) {
 }
 
 impl<'a> Loaded<'a> {
-    fn segments(&self, kind: u32) -> impl Iterator<Item = &'a Elf64_Phdr> + Clone + use<'a> {
+    fn segments(&self, kind: u32) -> impl Iterator<Item = &'a ProgramHeader> + Clone + use<'a> {
         let segments = self.segments.iter();
         segments.filter(move |segment| segment.p_type == kind)
     }
@@ -53,9 +53,7 @@ impl<'a> Loaded<'a> {
 
     /// The bytes from `address` to the end of their segment.
     fn bytes_from(&self, address: u64) -> Option<&'a [u8]> {
-        let mut readable = self
-            .segments(PT_LOAD)
-            .filter(|s| s.p_flags & libc::PF_R != 0);
+        let mut readable = self.segments(PT_LOAD).filter(|s| s.p_flags & PF_R != 0);
         let segment = readable.find(|s| (s.p_vaddr..s.p_vaddr + s.p_filesz).contains(&address))?;
         let length = segment.p_vaddr + segment.p_filesz - address;
         let start = address.wrapping_add(self.bias) as *const u8;
@@ -63,7 +61,7 @@ impl<'a> Loaded<'a> {
         Some(unsafe { slice::from_raw_parts(start, length as usize) })
     }
 
-    fn bytes_of(&self, segment: &Elf64_Phdr) -> Option<&'a [u8]> {
+    fn bytes_of(&self, segment: &ProgramHeader) -> Option<&'a [u8]> {
         let bytes = self.bytes_from(segment.p_vaddr)?;
         bytes.get(..segment.p_filesz as usize)
     }
@@ -79,7 +77,7 @@ impl<'a> Loaded<'a> {
     }
 
     pub(crate) fn build_id(&self) -> &'a [u8] {
-        let id_in = |segment: &Elf64_Phdr| {
+        let id_in = |segment: &ProgramHeader| {
             let bytes = self.bytes_of(segment)?;
             let notes = NoteIterator::<FileHeader64<_>>::new(NativeEndian, segment.p_align, bytes);
             let mut notes = notes.ok()?.map_while(Result::ok);
@@ -94,8 +92,7 @@ impl<'a> Loaded<'a> {
     pub(crate) fn identity(&self) -> Vec<u8> {
         let name = OsStr::from_bytes(self.name.to_bytes());
         let path = if name.is_empty() {
-            std::env::current_exe()
-                .or_else(|_| std::fs::canonicalize(rpapi_os::objects::executable().path))
+            std::env::current_exe().or_else(|_| std::fs::canonicalize(objects::executable().path))
         } else {
             std::fs::canonicalize(name)
         };

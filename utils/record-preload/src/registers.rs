@@ -3,6 +3,7 @@
 use framehop::UnwindRegsNative;
 #[cfg(target_arch = "aarch64")]
 use framehop::aarch64::PtrAuthMask;
+use rpapi_os::signal;
 
 /// Where a thread is.
 #[derive(Clone, Copy)]
@@ -25,11 +26,11 @@ impl Registers {
         self.rest.bp()
     }
 
-    pub(crate) fn interrupted(context: &libc::mcontext_t) -> Self {
-        let value = |place: i32| context.gregs[place as usize] as u64;
-        let mut registers = Self::new(value(libc::REG_RIP), 0, 0);
-        for (register, place) in crate::dwarf::REGISTERS {
-            registers.rest.set(register, value(place));
+    pub(crate) fn interrupted(context: &signal::Registers) -> Self {
+        let [general @ .., pc] = signal::in_dwarf_order(context);
+        let mut registers = Self::new(pc, 0, 0);
+        for (register, value) in crate::dwarf::REGISTERS.into_iter().zip(general) {
+            registers.rest.set(register, value);
         }
         registers
     }
@@ -91,7 +92,7 @@ impl Registers {
         self.rest.fp()
     }
 
-    pub(crate) fn interrupted(context: &libc::mcontext_t) -> Self {
+    pub(crate) fn interrupted(context: &signal::Registers) -> Self {
         Self::new(context.pc, context.sp, context.regs[29], context.regs[30])
     }
 

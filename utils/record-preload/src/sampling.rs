@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::Duration;
-use std::{mem, ptr};
 
 use rpapi_engine::overflow::{self, Request, Sample};
 use rpapi_engine::{Error, ErrorKind, EventCode, EventSet, Result};
-use rpapi_os::descriptors;
+use rpapi_os::signal::{Action, SignalSet};
+use rpapi_os::{descriptors, loader};
 use rpapi_record_tree::{Metric, MetricKind, Node, Plan, Tally, Tree};
 
 use crate::modules::Modules;
@@ -43,17 +43,10 @@ pub(crate) fn prepare(plan: &Plan) -> Result<()> {
 /// Makes other signals wait until a sample is taken. A handler that left by `longjmp`, or a
 /// cancellation, would abandon ours halfway. The engine keeps the mask of the action that it replaces.
 fn shield_handler(signal: c_int) {
-    use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
-    // SAFETY: an action is plain bits, each pointer is valid or null, and the handler stays as it is.
-    unsafe {
-        let mut action: libc::sigaction = mem::zeroed();
-        libc::sigaction(signal, ptr::null(), &mut action);
-        // `sigfillset` would leave out the signal of cancellation.
-        (&raw mut action.sa_mask).write_bytes(0xff, 1);
-        for fault in [SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP] {
-            libc::sigdelset(&mut action.sa_mask, fault);
-        }
-        libc::sigaction(signal, &action, ptr::null_mut());
+    if let Ok(mut action) = Action::of(signal) {
+        action.mask = SignalSet::asynchronous();
+        // SAFETY: the handler and its flags stay as they are.
+        let _ = unsafe { action.install(signal) };
     }
 }
 
@@ -255,7 +248,6 @@ impl Account {
 
 /// Where the code is of the libsde that `papi record` has preloaded after us.
 fn libsde_code() -> Option<Range<u64>> {
-    // SAFETY: the name is a C string, and the symbol is taken only as an address.
-    let function = unsafe { libc::dlsym(libc::RTLD_NEXT, c"papi_sde_inc_counter".as_ptr()) };
+    let function = loader::next_symbol(c"papi_sde_inc_counter")?.as_ptr();
     Modules::with(|modules| Some(modules.at(function as u64)?.code.clone()))?
 }

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use rustix::fs::{Mode, OFlags};
-use rustix::io::Errno;
+use rpapi_os::Errno;
+use rpapi_os::file::{OFlag, open_without_waiting};
 use tempfile::NamedTempFile;
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -169,17 +169,12 @@ fn fill(file: &File, content: Content) -> io::Result<()> {
 
 /// A plain `open` would wait for ever for a reader, while the signals that could end papi are held.
 fn open_stream(path: &Path) -> io::Result<File> {
-    let flags = OFlags::WRONLY | OFlags::APPEND | OFlags::CLOEXEC | OFlags::NOCTTY;
     let deadline = Instant::now() + PATIENCE;
     loop {
-        match rustix::fs::open(path, flags | OFlags::NONBLOCK, Mode::empty()) {
-            Err(Errno::NXIO | Errno::INTR) if Instant::now() < deadline => thread::sleep(POLL),
-            Err(Errno::NXIO) => return Err(io::Error::other("nobody reads it")),
-            opened => {
-                let stream = opened?;
-                rustix::fs::fcntl_setfl(&stream, flags)?;
-                return Ok(stream.into());
-            }
+        match open_without_waiting(path, OFlag::O_WRONLY | OFlag::O_APPEND) {
+            Err(Errno::ENXIO | Errno::EINTR) if Instant::now() < deadline => thread::sleep(POLL),
+            Err(Errno::ENXIO) => return Err(io::Error::other("nobody reads it")),
+            opened => return Ok(opened?),
         }
     }
 }

@@ -15,7 +15,7 @@ pub(crate) struct Bound {
 impl Bound {
     /// The error says what is wrong with the text, or names an operand that has no place.
     pub(crate) fn new(
-        parsed: rpapi_engine::Result<Formula>,
+        parsed: rpapi_os::Result<Formula>,
         place: impl Fn(&str) -> Option<usize>,
     ) -> Result<Self, String> {
         let formula = parsed.map_err(|error| error.to_string())?;

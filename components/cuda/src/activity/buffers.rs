@@ -6,6 +6,7 @@ use std::sync::{Mutex, OnceLock};
 use cudarc::cupti::sys::{CUpti_ActivityFlag, CUpti_ActivityKind, CUptiResult};
 use cudarc::driver::sys::CUcontext;
 use rpapi_engine::Result;
+use rpapi_os::heap;
 
 use super::records::{Record, Sums};
 use crate::lock;
@@ -193,7 +194,7 @@ unsafe extern "C" fn lend(buffer: *mut *mut u8, size: *mut usize, most_records: 
     // SAFETY: CUPTI's pointers are valid for writing, and malloc's alignment is enough for it.
     // Given a null buffer, it drops records and counts them.
     let memory = unsafe {
-        let memory = libc::malloc(SIZE).cast::<u8>();
+        let memory = heap::malloc(SIZE).cast::<u8>();
         (*buffer, *size, *most_records) = (memory, if memory.is_null() { 0 } else { SIZE }, 0);
         memory
     };
@@ -222,6 +223,6 @@ unsafe extern "C" fn take_back(_: CUcontext, _: u32, buffer: *mut u8, _: usize, 
     {
         out.swap_remove(index);
         // SAFETY: it came from malloc, and CUPTI is done with it.
-        unsafe { libc::free(buffer.cast()) };
+        unsafe { heap::free(buffer.cast()) };
     }
 }

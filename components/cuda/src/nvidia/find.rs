@@ -1,11 +1,12 @@
 //! Where CUPTI is. `docs/cuda.md` gives the order of the search.
 
-use std::ffi::{OsStr, c_int, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{c_int, c_void};
 use std::path::{Path, PathBuf};
 
 use libloading::os::unix::Library;
 use rpapi_engine::{Error, ErrorKind, Result};
+use rpapi_os::loader::RTLD_NOLOAD;
+use rpapi_os::objects;
 
 use super::{open, symbol, variable};
 
@@ -31,7 +32,7 @@ pub(super) fn cupti(driver: Option<c_int>) -> Result<(Library, PathBuf)> {
         return load(&file).map_err(|error| error.about("PAPI_CUDA_CUPTI"));
     }
     // Two copies in one process would fight over the driver's hooks.
-    if let Some(found) = by_name(names, libc::RTLD_NOLOAD) {
+    if let Some(found) = by_name(names, RTLD_NOLOAD) {
         return Ok(found);
     }
     let root = variable("PAPI_CUDA_ROOT").map(PathBuf::from);
@@ -94,14 +95,9 @@ fn by_name(names: &[&str], flags: c_int) -> Option<(Library, PathBuf)> {
 
 /// The file that defines `function`.
 fn path_of(library: &Library, function: &'static str) -> Option<PathBuf> {
-    // SAFETY: the address is only looked up, `Dl_info` is plain data, and its name is a C string
-    // that lasts while the library is loaded.
-    unsafe {
-        let address = symbol::<*const c_void>(library, function).ok()?;
-        let mut info = std::mem::zeroed::<libc::Dl_info>();
-        (libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null())
-            .then(|| OsStr::from_bytes(std::ffi::CStr::from_ptr(info.dli_fname).to_bytes()).into())
-    }
+    // SAFETY: the address is only looked up.
+    let address = unsafe { symbol::<*const c_void>(library, function) }.ok()?;
+    objects::library_at(address.addr())
 }
 
 fn file_under(root: &Path, names: &[&str]) -> Option<PathBuf> {
@@ -116,7 +112,7 @@ fn runtime_roots() -> Vec<PathBuf> {
     let runtime = ["libcudart.so.13", "libcudart.so.12"]
         .iter()
         .find_map(|name| {
-            let library = open(name, libc::RTLD_NOLOAD).ok()?;
+            let library = open(name, RTLD_NOLOAD).ok()?;
             path_of(&library, "cudaGetDeviceCount")?.canonicalize().ok()
         });
     let above = runtime
@@ -165,7 +161,7 @@ fn packages_of(prefix: &Path) -> Vec<PathBuf> {
         .flatten()
         .flatten();
     entries
-        .filter(|entry| entry.file_name().as_bytes().starts_with(b"python3"))
+        .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"python3"))
         .flat_map(|entry| ["site-packages", "dist-packages"].map(|name| entry.path().join(name)))
         .collect()
 }

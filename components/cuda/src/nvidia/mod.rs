@@ -15,7 +15,8 @@ use std::ffi::{CStr, OsStr, c_char, c_int};
 pub(crate) use cupti::Cupti;
 pub(crate) use driver::Primary;
 pub use driver::{Context, Driver, Stream};
-use libloading::os::unix::Library;
+use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+use rpapi_os::loader::RTLD_NODELETE;
 pub(crate) use rpapi_os::process::trusted_variable as variable;
 
 /// Declares a table of functions that return a status, each checked against cudarc's signature.
@@ -41,7 +42,7 @@ use functions;
 
 /// Loads a library for good: both install hooks and start threads that outlive any handle.
 fn open(name: impl AsRef<OsStr>, flags: c_int) -> Result<Library, String> {
-    let flags = flags | libc::RTLD_LAZY | libc::RTLD_LOCAL | libc::RTLD_NODELETE;
+    let flags = flags | RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE;
     // SAFETY: the library is NVIDIA's, or one that the user vouches for by naming it.
     unsafe { Library::open(Some(name.as_ref()), flags) }.map_err(|error| {
         std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string)

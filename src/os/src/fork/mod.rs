@@ -191,6 +191,12 @@ pub fn precede_installed_handlers() {
     unsafe { libc::pthread_atfork(Some(before_fork), None, None) };
 }
 
+/// Has `handler` called in the child of each fork, after those that were installed earlier.
+pub fn in_each_child(handler: extern "C" fn()) {
+    // SAFETY: the C library forgets a library's handlers as it unloads it.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+}
+
 extern "C" fn before_fork() {
     if BROKEN.load(Relaxed) || IS_FORKER.get() {
         return;

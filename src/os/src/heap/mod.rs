@@ -10,6 +10,8 @@ use std::ptr;
 
 mod reserve;
 
+/// For memory that other code may free.
+pub use nix::libc::{free, malloc};
 use reserve::Reserve;
 
 use crate::{Errno, Error, ErrorKind, Result};

@@ -9,9 +9,10 @@ use std::sync::{Mutex, MutexGuard};
 
 use rpapi_cuda::launches::{Call, Driver, Machine, Meter, Metric, Role, Work};
 use rpapi_engine::{Error, ErrorKind, Result};
+use rpapi_os::lock;
 use rpapi_record_tree::Node;
 
-use super::profile::{Profile, lock};
+use super::profile::Profile;
 
 const LACK: &str = "some launches lack their counters";
 

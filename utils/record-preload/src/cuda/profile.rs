@@ -1,7 +1,5 @@
 //! Where the values of the CUDA events go.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use rpapi_cuda::launches::{self, Events, Work};
 use rpapi_engine::Error;
 use rpapi_record_tree::{Label, Node, Tally, Tree};
@@ -86,9 +84,4 @@ fn is_in_cuda(address: u64) -> bool {
 /// Runs `work` unnoticed by the program, and stops a panic. Threads that it starts are ours.
 pub(super) fn shielded<T>(work: impl FnOnce() -> T) -> Option<T> {
     interpose::as_own(|| contained(work))
-}
-
-/// Locks a mutex whose data every critical section leaves whole, even one that panics.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -12,9 +12,10 @@ use std::{io, mem, thread};
 
 use rpapi_cuda::launches::{Call, Context, Driver, Record, Role, Subscription, Work, synchronize};
 use rpapi_engine::Result;
+use rpapi_os::lock;
 use rpapi_record_tree::Node;
 
-use super::profile::{Profile, lock};
+use super::profile::Profile;
 
 /// At least so many of the latest calls are remembered, and at most twice as many. That is what a
 /// table of 2^17 slots holds. A call cannot be forgotten at its first record, as it may have more.

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{env, mem, ptr};
 
+use rpapi_os::loader;
 use rpapi_record_tree::Tree;
 
 use super::{Runtime, callbacks};
@@ -58,8 +59,7 @@ fn is_one_of(names: &[&str], path: &[u8]) -> bool {
 
 /// Call this at the start, when no lock of ours is held and the program expects nothing of `dlerror`.
 pub(crate) fn look_for_other_tools() {
-    // SAFETY: the name is a C string.
-    let first = unsafe { libc::dlsym(libc::RTLD_DEFAULT, START_TOOL.as_ptr()) } as u64;
+    let first = loader::global_symbol(START_TOOL).map_or(0, |it| it.as_ptr() as u64);
     let ours = Registers::here().pc;
     loaded::each(|object| {
         let code = object.code().unwrap_or_default();
@@ -91,12 +91,9 @@ pub(crate) fn notice_library(tree: Tree<'_>, identity: &[u8], is_permanent: bool
 /// The runtime calls this as it starts.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ompt_start_tool(version: c_uint, runtime: *const c_char) -> *mut Tool {
-    // SAFETY: the name is a C string, and what has it is null or a function with our signature.
+    // SAFETY: what has this name is a function with our signature.
     let other = unsafe {
-        let next: Option<StartTool> =
-            mem::transmute(libc::dlsym(libc::RTLD_NEXT, START_TOOL.as_ptr()));
-        // Finding none is no error of the program's.
-        libc::dlerror();
+        let next: Option<StartTool> = mem::transmute(loader::next_symbol(START_TOOL));
         next.map_or(ptr::null_mut(), |start| start(version, runtime))
     };
     let ours = contained(|| {
