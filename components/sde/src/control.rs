@@ -5,10 +5,10 @@
 use rpapi_engine::overflow::in_handler;
 use rpapi_engine::{Caller, Control, Error, ErrorKind, Interrupts, Meaning, Result, Sampling};
 
-use crate::libsde::{Libsde, cannot_write};
-use crate::source::Reader;
+use crate::libsde::{Libsde, cannot_write, meaning_of};
+use crate::reader::Reader;
 use crate::watch::Watch;
-use crate::{Event, exit, native};
+use crate::{Event, exit};
 
 /// The component's share of an event set.
 pub struct SdeControl {
@@ -32,7 +32,7 @@ fn not_in_a_handler() -> Error {
 impl Member {
     fn start(&mut self) -> Result<i64> {
         let (raw, total) = match &mut self.reader {
-            Reader::Native(reader) => {
+            Reader::Cursor(reader) => {
                 let (raw, total) = reader.start()?;
                 (raw, Some(total))
             }
@@ -54,7 +54,7 @@ impl Member {
     #[inline]
     fn number(&mut self) -> Result<Option<i64>> {
         match &mut self.reader {
-            Reader::Native(reader) => reader.number(),
+            Reader::Cursor(reader) => reader.number(),
             Reader::Shared(_) => self.shared_number().map(Some),
         }
     }
@@ -73,7 +73,7 @@ impl Member {
 
     fn write(&mut self, value: i64) -> Result<()> {
         match &mut self.reader {
-            Reader::Native(reader) => reader.write(value)?,
+            Reader::Cursor(reader) => reader.write(value)?,
             Reader::Shared(_) if in_handler() => return Err(not_in_a_handler()),
             Reader::Shared(reader) => reader.write(value)?,
         }
@@ -119,7 +119,7 @@ impl SdeControl {
     #[cold]
     fn read_copies(&mut self, values: &mut [i64]) -> Result<()> {
         for (member, value) in self.members.iter_mut().zip(values) {
-            if let Reader::Native(reader) = &mut member.reader
+            if let Reader::Cursor(reader) = &mut member.reader
                 && reader.traits().value_type == rpapi_sde_abi::ValueType::Address
             {
                 *value = reader.read()?;
@@ -143,7 +143,7 @@ impl Control for SdeControl {
 
     fn meaning(&self, index: usize) -> Meaning {
         match &self.members[index].reader {
-            Reader::Native(reader) => native::meaning_of(reader.traits()),
+            Reader::Cursor(reader) => meaning_of(reader.traits()),
             Reader::Shared(_) => Meaning::Count,
         }
     }
@@ -177,12 +177,12 @@ impl Control for SdeControl {
         for (member, value) in self.members.iter_mut().zip(values) {
             let number = match &mut member.reader {
                 // What a late signal would read may have been destroyed.
-                Reader::Native(it)
+                Reader::Cursor(it)
                     if exit::has_begun() && !it.traits().reports_changes && in_handler() =>
                 {
                     None
                 }
-                Reader::Native(reader) => reader.number().ok().flatten(),
+                Reader::Cursor(reader) => reader.number().ok().flatten(),
                 Reader::Shared(_) => member.watch.as_ref().map(Watch::reached),
             };
             *value = number.unwrap_or(*value);
@@ -199,13 +199,13 @@ impl Control for SdeControl {
     fn moves_baselines(&self) -> bool {
         self.members
             .iter()
-            .any(|member| !matches!(&member.reader, Reader::Native(it) if it.traits().subtractable))
+            .any(|member| !matches!(&member.reader, Reader::Cursor(it) if it.traits().subtractable))
     }
 
     fn move_baselines(&mut self, baselines: &mut [i64]) {
         for (member, baseline) in self.members.iter_mut().zip(baselines) {
             match &mut member.reader {
-                Reader::Native(reader) => reader.move_baseline(baseline),
+                Reader::Cursor(reader) => reader.move_baseline(baseline),
                 Reader::Shared(reader) if reader.is_running() && !in_handler() => {
                     *baseline = reader.reset()
                 }
@@ -216,7 +216,7 @@ impl Control for SdeControl {
 
     fn write(&mut self, values: &[i64]) -> Result<()> {
         let refuses =
-            |member: &Member| matches!(&member.reader, Reader::Native(it) if !it.is_writable());
+            |member: &Member| matches!(&member.reader, Reader::Cursor(it) if !it.is_writable());
         if self.members.iter().any(refuses) {
             return Err(cannot_write());
         }
@@ -235,7 +235,7 @@ impl Control for SdeControl {
         for Member { reader, watch } in self.members {
             watch.into_iter().for_each(Watch::discard_in_child);
             if let Reader::Shared(reader) = reader {
-                // Its ledger may be locked by a thread that did not come along.
+                // What it shares may be locked by a thread that did not come along.
                 std::mem::forget(reader);
             }
         }

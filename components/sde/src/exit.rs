@@ -1,10 +1,13 @@
 //! Ends polling when the process exits, before the libraries' variables and callbacks are destroyed.
 
+#![forbid(unsafe_code)]
+
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
+use rpapi_os::process::at_exit;
 use rpapi_os::thread::kernel_id;
 
 /// How long an exit waits for a callback, which may need a lock that the exiting thread holds.
@@ -35,8 +38,7 @@ thread_local! {
 pub(crate) fn precede_destructors() {
     static HANDLERS: AtomicUsize = AtomicUsize::new(0);
     if HANDLERS.fetch_add(1, Relaxed) < MOST_HANDLERS {
-        // SAFETY: the handler is a plain function, and the library is never unloaded.
-        unsafe { libc::atexit(end_polling) };
+        at_exit(end_polling);
     }
 }
 

@@ -9,14 +9,14 @@ extern crate rpapi_loom as std;
 
 mod alarm;
 mod control;
+mod cursor;
 mod exit;
 mod libsde;
 mod listing;
-mod native;
 mod period;
 mod poller;
-mod shared;
-mod source;
+mod reader;
+mod shared_baseline;
 mod watch;
 
 use std::ffi::CString;

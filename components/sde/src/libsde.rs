@@ -1,18 +1,19 @@
 //! Finds the program's libsde, and asks it about names.
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ptr::NonNull;
 use std::sync::OnceLock;
 use std::{mem, ptr};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
-use rpapi_engine::{Description, Error, ErrorKind, Result};
+use rpapi_engine::{Description, Error, ErrorKind, Meaning, Result};
 use rpapi_os::fork::Gate;
+use rpapi_os::loader::{RTLD_NODELETE, RTLD_NOLOAD};
+use rpapi_os::objects::library_at;
 use rpapi_sde_abi::{
-    EINVAL, ENOMEM, EXTENSION_SYMBOL, Extension, Handle, OK, ToolTable, ValueType, linked_address,
+    EINVAL, ENOMEM, EXTENSION_SYMBOL, Extension, Handle, OK, ToolTable, Traits, ValueType,
+    linked_address,
 };
-
-use crate::native;
 
 pub(crate) const SONAME: &str = "libsde.so.1";
 
@@ -69,9 +70,7 @@ pub unsafe fn adopt(extension: *const c_void) -> Result<()> {
     if FOUND.get().is_some() {
         return Ok(());
     }
-    // SAFETY: the loader's name for an object is a C string.
-    let file = object_at(extension.cast_mut()).and_then(|it| unsafe { text(it.dli_fname) });
-    file.and_then(|file| keep_loaded(OsStr::from_bytes(file.to_bytes())));
+    library_at(extension.addr()).and_then(|file| keep_loaded(file.as_ref()));
     // SAFETY: the caller's promise, and its library now stays loaded.
     let extension = unsafe { Extension::at(extension) }.map_err(version_mismatch)?;
     let _gate = Gate::enter()?;
@@ -100,7 +99,7 @@ pub fn locate(name: &str) -> Option<(&'static Extension, u32)> {
 /// Whether the value of the event `LIBRARY::name` is known to be the address of a copy, as that of
 /// a recorder is. Call inside the fork gate.
 pub fn is_address(name: &str) -> bool {
-    let traits = locate(name).and_then(|(extension, code)| native::traits_of(extension, code).ok());
+    let traits = locate(name).and_then(|(extension, code)| traits_of(extension, code).ok());
     traits.is_some_and(|traits| traits.value_type == ValueType::Address)
 }
 
@@ -110,31 +109,31 @@ pub fn home_of(name: &str) -> Option<usize> {
     locate(name).map(|(extension, code)| (extension.address)(code))
 }
 
+pub(crate) fn traits_of(extension: &Extension, code: u32) -> Result<Traits> {
+    let mut traits = Traits::default();
+    check((extension.traits)(code, &mut traits)).map(|()| traits)
+}
+
+pub(crate) fn meaning_of(traits: Traits) -> Meaning {
+    match (traits.value_type, traits.instant) {
+        (ValueType::Awaited, _) => Meaning::Pending,
+        (ValueType::Double, false) => Meaning::FloatCount,
+        (ValueType::Double, true) => Meaning::FloatLevel,
+        (_, false) => Meaning::Count,
+        (_, true) => Meaning::Level,
+    }
+}
+
 /// The address of a symbol, or null.
 pub(crate) fn address_in(library: &Library, name: &[u8]) -> *mut c_void {
     // SAFETY: the symbol is only taken as an address.
     unsafe { library.get::<*mut c_void>(name) }.map_or(ptr::null_mut(), |symbol| symbol.into_raw())
 }
 
-/// The loaded object that holds an address. A static program has none.
-fn object_at(address: *mut c_void) -> Option<libc::Dl_info> {
-    // SAFETY: all zeroes is a valid `Dl_info`, which the call fills.
-    unsafe {
-        let mut object = mem::zeroed();
-        (libc::dladdr(address, &mut object) != 0).then_some(object)
-    }
-}
-
 /// A library that is loaded already. It stays loaded from now on.
 fn keep_loaded(name: &OsStr) -> Option<Library> {
     // SAFETY: with RTLD_NOLOAD nothing is loaded, so no constructor runs.
-    unsafe {
-        Library::open(
-            Some(name),
-            RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE,
-        )
-    }
-    .ok()
+    unsafe { Library::open(Some(name), RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) }.ok()
 }
 
 impl Libsde {
@@ -156,11 +155,8 @@ impl Libsde {
 
     fn in_library(library: &Library) -> Option<Result<Self>> {
         // Most programs have no libsde, and pay for one search only.
-        let object = object_at(address_in(library, NAMES[0].as_bytes()))?;
-        // SAFETY: the loader's name for an object is a C string.
-        keep_loaded(OsStr::from_bytes(
-            unsafe { text(object.dli_fname) }?.to_bytes(),
-        ));
+        let first = NonNull::new(address_in(library, NAMES[0].as_bytes()))?;
+        library_at(first.addr().get()).and_then(|file| keep_loaded(file.as_ref()));
         let functions = NAMES.map(|name| address_in(library, name.as_bytes()));
         Self::from_addresses(functions, address_in(library, EXTENSION_SYMBOL.to_bytes()))
     }
@@ -173,8 +169,8 @@ impl Libsde {
             return None;
         }
         // PAPI's libsde may come first in a process that also holds a copy of ours.
-        let base = |address| object_at(address).map(|object| object.dli_fbase);
-        let is_ours = !extension.is_null() && base(extension) == base(functions[0]);
+        let is_ours =
+            !extension.is_null() && library_at(extension.addr()) == library_at(functions[0].addr());
         // SAFETY: the symbols have these types, and their library stays loaded.
         let (functions, extension) = unsafe {
             (
@@ -219,7 +215,7 @@ impl Libsde {
         let count = unsafe { (self.tool().get_num_reg_events)() };
         let is_registered = |code: &u32| {
             self.extension.is_none_or(|extension| {
-                native::traits_of(extension, *code)
+                traits_of(extension, *code)
                     .is_ok_and(|traits| traits.value_type != ValueType::Awaited)
             })
         };
@@ -235,7 +231,7 @@ impl Libsde {
         let text = unsafe { text((self.tool().get_event_description)(code as c_int)) };
         let mut description = Description::new(text.unwrap_or(name).to_string_lossy());
         if let Some(extension) = self.extension {
-            description.meaning = native::meaning_of(native::traits_of(extension, code)?);
+            description.meaning = meaning_of(traits_of(extension, code)?);
         }
         Ok(description)
     }

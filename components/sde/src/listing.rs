@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
 use rpapi_engine::{Error, ErrorKind, Result};
+use rpapi_os::loader::RTLD_NODELETE;
 use rpapi_sde_abi::{Handle, ProducerTable};
 
 use crate::libsde::{SONAME, address_in};
@@ -44,16 +45,14 @@ fn producer_table() -> Option<ProducerTable> {
 /// The library's constructors run.
 unsafe fn load(path: &Path) -> Result<Library> {
     // SAFETY: the caller's promise.
-    unsafe { Library::open(Some(path), RTLD_LAZY | RTLD_GLOBAL | libc::RTLD_NODELETE) }.map_err(
-        |error| {
-            let cause =
-                std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
-            Error::new(
-                ErrorKind::InvalidArgument,
-                format!("cannot load the library: {cause}"),
-            )
-        },
-    )
+    unsafe { Library::open(Some(path), RTLD_LAZY | RTLD_GLOBAL | RTLD_NODELETE) }.map_err(|error| {
+        let cause =
+            std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
+        Error::new(
+            ErrorKind::InvalidArgument,
+            format!("cannot load the library: {cause}"),
+        )
+    })
 }
 
 /// Loads the shared library at `path` for good and calls its `papi_sde_hook_list_events`. The

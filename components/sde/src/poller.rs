@@ -1,29 +1,38 @@
-//! The thread that polls the counters which do not report their own changes.
+//! The thread that polls the counters which do not report their own changes, and its POSIX timer.
 //!
-//! Polling from a signal would interrupt the program at every tick. This thread has all signals
-//! blocked, and the owner of a set hears from it only at a crossing. It exists only while such a
-//! counter is armed, and sleeps while none of those runs.
+//! A timer that signalled the program would interrupt its blocking calls at every tick, and PAPI's libsde
+//! locks, so it cannot be read in a handler. This timer is aimed at a thread of ours, which has all signals
+//! blocked and takes the tick with `sigtimedwait`. So there is no handler, and the owner of a set is
+//! signalled only at a crossing. Both exist only while such a counter is armed.
 
-use std::ffi::{c_int, c_void};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+#![forbid(unsafe_code)]
+
+use std::ffi::c_int;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
-use std::{io, mem, ptr};
 
 use rpapi_engine::{Error, Result};
-use rpapi_os::fork::Gate;
-use rpapi_os::signal::with_signals_blocked;
+use rpapi_os::clock::ClockId;
+use rpapi_os::fork::{self, Gate};
+use rpapi_os::lock;
+use rpapi_os::signal::{SIGSTKFLT, SignalSet};
+use rpapi_os::timer::Timer;
+use rpapi_os::worker::Worker;
 
-use crate::shared::lock;
 use crate::{exit, period};
 
+/// The timer's signal. Waiting for a signal also takes those of its number that are sent to the whole
+/// process, so it is the one that Linux never sends and that has no customary use.
+const TICK: c_int = SIGSTKFLT;
+/// A tick is lost if, while it is pending, the program sets that signal to be ignored.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 /// Callbacks run on it.
 const STACK_BYTES: usize = 2 << 20;
 
-/// A futex that changes whenever the poller has something new to look at.
-static NEWS: AtomicU32 = AtomicU32::new(0);
+/// The process's poller, after the fork generation that made it. Used only inside the fork gate.
+static CURRENT: Mutex<(u64, Weak<Poller>)> = Mutex::new((0, Weak::new()));
 
 /// An armed counter.
 pub(crate) trait Polled: Send + Sync {
@@ -35,93 +44,64 @@ pub(crate) trait Polled: Send + Sync {
 #[derive(Default)]
 struct Work {
     counters: Mutex<Vec<Arc<dyn Polled>>>,
-    ended: AtomicBool,
+    /// Set once the thread exists; `None` if no timer could be made.
+    timer: OnceLock<Option<Timer>>,
+    /// A counter has started, or the thread is to end.
+    has_news: AtomicBool,
+    has_ended: AtomicBool,
 }
 
-/// Dropping this ends the thread.
+/// Dropping this ends the thread, and then deletes the timer.
 pub(crate) struct Poller {
+    thread: Worker,
     work: Arc<Work>,
-    thread: libc::pthread_t,
 }
 
 /// `papi_sde_set_timer_for_overflow`: a counter that was armed in advance has been registered.
 pub extern "C" fn set_timer_for_overflow() -> c_int {
     exit::precede_destructors();
-    wake();
+    // PAPI's libsde holds its lock here, so this must not wait for a fork. The next tick will do then.
+    if let Some(_gate) = Gate::try_enter() {
+        let poller = living(&lock(&CURRENT));
+        poller.inspect(|poller| poller.wake());
+    }
     rpapi_sde_abi::OK
 }
 
-/// Makes the poller look now, and start again from its shortest period. Safe in a signal handler.
-pub(crate) fn wake() {
-    NEWS.fetch_add(1, SeqCst);
-    // SAFETY: the futex is static.
-    unsafe {
-        libc::syscall(
-            libc::SYS_futex,
-            NEWS.as_ptr(),
-            libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG,
-            c_int::MAX,
-        )
-    };
-}
-
-fn sleep(seen: u32, time: Option<Duration>) {
-    let time = time.map(|time| libc::timespec {
-        tv_sec: time.as_secs() as _,
-        tv_nsec: time.subsec_nanos().into(),
-    });
-    let time = time.as_ref().map_or(ptr::null(), ptr::from_ref);
-    // SAFETY: the futex is static, and the time is null or outlives the call.
-    unsafe {
-        libc::syscall(
-            libc::SYS_futex,
-            NEWS.as_ptr(),
-            libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG,
-            seen,
-            time,
-        )
-    };
-}
-
-/// A thread of the standard library's takes the loader's lock as it starts. A library's constructor
-/// holds that lock, and so could never join one.
-fn start_thread(work: &Arc<Work>) -> io::Result<libc::pthread_t> {
-    extern "C" fn run(work: *mut c_void) -> *mut c_void {
-        // SAFETY: this is the count of the `Arc` that was made for the thread.
-        let work = unsafe { Arc::from_raw(work.cast::<Work>()) };
-        // SAFETY: the name is a C string.
-        unsafe { libc::prctl(libc::PR_SET_NAME, c"papi-sde-poll".as_ptr()) };
-        // A panic must not unwind into the C library. Each stop still delivers what is due.
-        let _ = catch_unwind(AssertUnwindSafe(|| work.run()));
-        ptr::null_mut()
-    }
-    let own = Arc::into_raw(Arc::clone(work));
-    // SAFETY: the attributes are initialised before they are used. The thread takes over `own`,
-    // which is released here only if there is no thread.
-    unsafe {
-        let (mut attributes, mut thread) = (mem::zeroed(), 0);
-        libc::pthread_attr_init(&mut attributes);
-        libc::pthread_attr_setstacksize(&mut attributes, STACK_BYTES);
-        let status = libc::pthread_create(&mut thread, &attributes, run, own.cast_mut().cast());
-        libc::pthread_attr_destroy(&mut attributes);
-        if status != 0 {
-            drop(Arc::from_raw(own));
-            return Err(io::Error::from_raw_os_error(status));
-        }
-        Ok(thread)
-    }
+/// A forked child has neither the thread nor the timer of its parent's poller.
+fn living((generation, poller): &(u64, Weak<Poller>)) -> Option<Arc<Poller>> {
+    (*generation == fork::generation()).then(|| poller.upgrade())?
 }
 
 impl Poller {
-    pub(crate) fn spawn() -> Result<Self> {
+    /// The process's poller, started if there is none. Call inside the fork gate.
+    pub(crate) fn shared() -> Result<Arc<Self>> {
+        let mut current = lock(&CURRENT);
+        let poller = living(&current).map_or_else(|| Self::spawn().map(Arc::new), Ok)?;
+        *current = (fork::generation(), Arc::downgrade(&poller));
+        Ok(poller)
+    }
+
+    fn spawn() -> Result<Self> {
         let work = Arc::<Work>::default();
-        let thread = with_signals_blocked(|| start_thread(&work)).map_err(|cause| {
-            Error::system(
-                "cannot start the thread that polls software-defined events",
-                &cause,
-            )
-        })?;
-        Ok(Self { work, thread })
+        let own = Arc::clone(&work);
+        let thread =
+            Worker::spawn(c"papi-sde-poll", STACK_BYTES, move || own.run()).map_err(|cause| {
+                Error::system(
+                    "cannot start the thread that polls software-defined events",
+                    &cause,
+                )
+            })?;
+        let poller = Self { thread, work };
+        let timer = Timer::new(ClockId::CLOCK_MONOTONIC, poller.thread.kernel_id(), TICK, 0)
+            .map_err(|cause| {
+                Error::system(
+                    "cannot make a timer to poll software-defined events; raise ulimit -i",
+                    &cause,
+                )
+            })?;
+        poller.work.timer.get_or_init(|| Some(timer));
+        Ok(poller)
     }
 
     pub(crate) fn add(&self, counter: Arc<dyn Polled>) {
@@ -129,44 +109,60 @@ impl Poller {
     }
 
     pub(crate) fn remove(&self, counter: &dyn Polled) {
-        lock(&self.work.counters).retain(|other| !ptr::addr_eq(&**other, counter));
+        lock(&self.work.counters).retain(|other| !std::ptr::addr_eq(&**other, counter));
+    }
+
+    /// Makes the thread look now, and start again from its shortest period. Safe in a signal handler.
+    pub(crate) fn wake(&self) {
+        self.work.has_news.store(true, SeqCst);
+        if let Some(Some(timer)) = self.work.timer.get() {
+            timer.start_once(Duration::from_nanos(1));
+        }
     }
 }
 
 impl Drop for Poller {
     fn drop(&mut self) {
-        self.work.ended.store(true, SeqCst);
-        wake();
-        // SAFETY: the thread is joined nowhere else.
-        unsafe { libc::pthread_join(self.thread, ptr::null_mut()) };
+        self.work.timer.get_or_init(|| None);
+        self.work.has_ended.store(true, SeqCst);
+        self.wake();
     }
 }
 
 impl Work {
     fn run(&self) {
-        // SAFETY: this only changes the calling thread's timer slack, by default half a period.
-        unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, 1000_u64) };
-        let (mut period, mut seen, mut shares) = (period::SHORTEST, NEWS.load(SeqCst), Vec::new());
-        // Woken by news, so that no period has passed to judge by.
-        let mut fresh = true;
-        while !self.ended.load(SeqCst) && !exit::has_begun() {
+        let Some(timer) = self.timer.wait() else {
+            return;
+        };
+        let (mut period, mut shares) = (period::SHORTEST, Vec::new());
+        loop {
+            let had_news = self.has_news.swap(false, SeqCst);
+            if self.has_ended.load(SeqCst) || exit::has_begun() {
+                return;
+            }
             shares.clear();
             // Inside the gate, no fork catches this thread with a lock, ours or a callback's.
-            let idle = Gate::try_enter().is_some_and(|_gate| {
+            let is_idle = Gate::try_enter().is_some_and(|_gate| {
                 exit::hold_up(|| {
                     let counters = lock(&self.counters);
                     shares.extend(counters.iter().filter_map(|counter| counter.poll()));
                 });
                 shares.is_empty()
             });
-            if !fresh {
-                period = period::next(period, &shares);
+            period = match had_news {
+                true => period::SHORTEST,
+                false => period::next(period, &shares),
+            };
+            // A callback may have unblocked the tick, whose default action ends the process.
+            SignalSet::all().block();
+            // Each tick is asked for after the last poll, so that slow callbacks leave the locks free in between.
+            match is_idle {
+                true => timer.stop(),
+                false => timer.start_once(period),
             }
-            sleep(seen, (!idle).then_some(period));
-            let news = NEWS.load(SeqCst);
-            fresh = mem::replace(&mut seen, news) != news;
-            if fresh {
-                period = period::SHORTEST;
+            // That may have undone a `wake`, which sets this flag before it sets the timer.
+            if !self.has_news.load(SeqCst) {
+                SignalSet::of(&[TICK]).take_pending(Some(LONGEST_WAIT));
             }
         }
     }

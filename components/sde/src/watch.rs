@@ -6,14 +6,14 @@ use std::ffi::CStr;
 use std::sync::{Arc, Mutex};
 
 use rpapi_engine::{Error, ErrorKind, Result, Sampling};
+use rpapi_os::lock;
 use rpapi_sde_abi::ValueType;
 
 use crate::alarm::Alarm;
 use crate::exit;
 use crate::libsde::Libsde;
-use crate::poller::{self, Polled, Poller};
-use crate::shared::lock;
-use crate::source::{self, Reader};
+use crate::poller::{Polled, Poller};
+use crate::reader::Reader;
 
 pub(crate) struct Watch {
     libsde: &'static Libsde,
@@ -48,7 +48,7 @@ impl Watch {
     ) -> Result<Self> {
         let reader = Reader::open(libsde, name, code)?;
         let (is_number, reports_changes) = match &reader {
-            Reader::Native(it) => (
+            Reader::Cursor(it) => (
                 it.traits().value_type != ValueType::Address,
                 it.traits().reports_changes,
             ),
@@ -63,7 +63,7 @@ impl Watch {
         if !reports_changes {
             exit::precede_all_destructors();
         }
-        let poller = (!reports_changes).then(source::poller).transpose()?;
+        let poller = (!reports_changes).then(Poller::shared).transpose()?;
 
         if let Reader::Shared(reader) = &reader {
             reader.count_arming(1);
@@ -92,7 +92,7 @@ impl Watch {
     /// Starts counting growth from the set's raw value. `total` is libsde's, if it is known.
     pub(crate) fn start(&mut self, raw: i64, total: Option<i64>) -> Result<()> {
         self.origin = raw;
-        let Some((_, probe)) = &self.polling else {
+        let Some((poller, probe)) = &self.polling else {
             self.alarm.start(self.code, total);
             return Ok(());
         };
@@ -100,7 +100,7 @@ impl Watch {
         state.last_growth = 0.0;
         // Started after the set's own reader, this one never finds a crossing before the set does.
         state.origin = match &mut state.reader {
-            Reader::Native(reader) => {
+            Reader::Cursor(reader) => {
                 let origin = reader.start()?.0;
                 self.alarm.start(self.code, total);
                 Some(origin)
@@ -114,7 +114,7 @@ impl Watch {
             }
         };
         drop(state);
-        poller::wake();
+        poller.wake();
         Ok(())
     }
 
@@ -163,12 +163,15 @@ impl Polled for Probe {
         let mut state = lock(&self.state);
         let origin = state.origin.filter(|_| !self.alarm.is_silent())?;
         let (raw, is_double) = match &mut state.reader {
-            Reader::Native(reader) => {
+            Reader::Cursor(reader) => {
                 let raw = reader.number().ok()??;
                 let traits = reader.traits();
-                // libsde calls `set_timer_for_overflow` when it is worth looking again.
-                if traits.value_type == ValueType::Awaited || traits.reports_changes {
+                if traits.reports_changes {
                     return None;
+                }
+                // Like a quiet counter, since the news of its registration may not arrive.
+                if traits.value_type == ValueType::Awaited {
+                    return Some(0.0);
                 }
                 (raw, traits.value_type == ValueType::Double)
             }

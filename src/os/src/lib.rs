@@ -17,6 +17,7 @@ pub mod fork;
 pub mod heap;
 pub mod loader;
 pub mod objects;
+pub mod pages;
 pub mod process;
 mod shared_memory;
 pub mod shortage;
@@ -25,6 +26,7 @@ pub mod stderr;
 pub mod thread;
 pub mod timer;
 pub mod waiting;
+pub mod worker;
 
 pub use error::{Error, ErrorKind, Result, into_message};
 pub use nix::errno::Errno;

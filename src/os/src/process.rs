@@ -1,6 +1,6 @@
 //! The process, and what it is allowed.
 
-use std::ffi::OsString;
+use std::ffi::{CStr, OsString};
 
 use nix::libc;
 pub use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -14,9 +14,20 @@ pub fn trusted_variable(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty() && !has_raised_privileges())
 }
 
-/// Has `handler` called at exit, before those that were registered earlier.
+/// Whether a variable is set to something that `accepts` takes. Unlike `std::env`, this neither
+/// allocates nor takes a lock, which a fork could leave held.
+pub fn variable_is(name: &CStr, accepts: impl FnOnce(&CStr) -> bool) -> bool {
+    // SAFETY: the name is a C string, and so is a value that is not null.
+    let value = unsafe {
+        let value = libc::getenv(name.as_ptr());
+        (!value.is_null()).then(|| CStr::from_ptr(value))
+    };
+    value.is_some_and(accepts)
+}
+
+/// Has `handler` called by `exit`, before the handlers and destructors that exist now.
 pub fn at_exit(handler: extern "C" fn()) {
-    // SAFETY: the C library runs a library's handlers before it unloads it.
+    // SAFETY: the C library runs the handler, and forgets it, if its library is unloaded earlier.
     unsafe { libc::atexit(handler) };
 }
 
@@ -37,4 +48,12 @@ pub fn page_size() -> usize {
 pub fn online_cpus() -> u32 {
     let count = sysconf(SysconfVar::_NPROCESSORS_ONLN).ok().flatten();
     count.unwrap_or(1).max(1) as u32
+}
+
+/// The number of CPUs, with those that are offline.
+pub fn configured_cpus() -> Option<usize> {
+    sysconf(SysconfVar::_NPROCESSORS_CONF)
+        .ok()??
+        .try_into()
+        .ok()
 }

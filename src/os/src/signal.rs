@@ -8,7 +8,8 @@ use std::{io, mem, ptr};
 
 use nix::libc;
 pub use nix::libc::{
-    SIG_DFL, SIG_IGN, SIG_UNBLOCK, SIGPIPE, SIGRTMIN, SIGURG, SIGXFSZ, mcontext_t as Registers,
+    SIG_DFL, SIG_IGN, SIG_UNBLOCK, SIGPIPE, SIGRTMIN, SIGSTKFLT, SIGURG, SIGXFSZ,
+    mcontext_t as Registers,
 };
 pub use nix::sys::signal::SaFlags;
 use nix::sys::time::TimeSpec;

@@ -11,6 +11,7 @@ use std::{io, ptr};
 
 use nix::errno::Errno;
 use nix::libc;
+pub use nix::sched::sched_getcpu as current_cpu;
 
 /// The kernel's id of the calling thread.
 #[inline]

@@ -39,10 +39,18 @@ impl Timer {
 
     /// Makes it expire after each `period` from now on. Safe in a signal handler.
     pub fn start(&self, period: Duration) {
-        let time = *TimeSpec::from(period).as_ref();
+        self.set(period, period);
+    }
+
+    /// Makes it expire once, after a `delay` that is not zero. Safe in a signal handler.
+    pub fn start_once(&self, delay: Duration) {
+        self.set(delay, Duration::ZERO);
+    }
+
+    fn set(&self, delay: Duration, period: Duration) {
         let setting = libc::itimerspec {
-            it_interval: time,
-            it_value: time,
+            it_value: *TimeSpec::from(delay).as_ref(),
+            it_interval: *TimeSpec::from(period).as_ref(),
         };
         // SAFETY: `setting` outlives the call, which cannot fail for a timer of this process.
         unsafe { libc::syscall(libc::SYS_timer_settime, self.id, 0, &setting, 0_usize) };

@@ -3,12 +3,14 @@
 
 use crate::ffi;
 use crate::number::Type;
+use rpapi_os::loader::global_symbol;
 use rpapi_sde_abi::{
     self as interface, Closure, Compare, EXTENSION_SYMBOL, Extension, MODE_INSTANT, MODE_WRITABLE,
 };
 use std::ffi::{CString, c_int, c_longlong, c_void};
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicI32, AtomicI64, AtomicPtr};
 use std::{fmt, ptr};
@@ -18,11 +20,8 @@ fn libsde() -> Result<&'static Extension> {
     static CHOSEN: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
     let mut chosen = CHOSEN.load(Acquire);
     if chosen.is_null() {
-        // SAFETY: the name is a C string.
-        let mut found = unsafe { libc::dlsym(libc::RTLD_DEFAULT, EXTENSION_SYMBOL.as_ptr()) };
-        if found.is_null() {
-            found = ptr::from_ref(&ffi::sde_extension).cast_mut().cast();
-        }
+        let own = NonNull::from(&ffi::sde_extension).cast();
+        let found = global_symbol(EXTENSION_SYMBOL).unwrap_or(own).as_ptr();
         chosen = CHOSEN
             .compare_exchange(chosen, found, Release, Acquire)
             .err()

@@ -2,7 +2,7 @@
 //!
 //! Sixteen counters share a block with one cache line for each CPU. Blocks are never freed.
 
-use crate::thread::CpuFinder;
+use crate::cpu::CpuFinder;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicI64, AtomicUsize};
@@ -97,9 +97,7 @@ impl Cells {
 }
 
 fn line_count() -> usize {
-    // SAFETY: sysconf has no preconditions.
-    let cpus = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) };
-    usize::try_from(cpus)
+    rpapi_os::process::configured_cpus()
         .unwrap_or(MAX_LINES)
         .next_power_of_two()
         .min(MAX_LINES)

@@ -1,11 +1,11 @@
 //! Counting sets: how often each distinct element was inserted and not removed.
 
-use crate::c_heap::Block;
 use crate::counter::Source;
 use crate::fault::{Fault, Result, check_heap};
 use crate::handle::Handle;
 use crate::hash_table::{self, HashTable};
 use crate::slot::Slot;
+use rpapi_os::heap::CBlock;
 use rustc_hash::FxBuildHasher;
 use std::cell::RefCell;
 use std::ffi::c_void;
@@ -133,8 +133,9 @@ impl CountingSet {
         blocks.try_reserve_exact(table.len())?;
         for element in table {
             // SAFETY: the bytes are a slice.
-            let copy = unsafe { Block::copy_of(element.bytes.as_ptr(), element.bytes.len()) }?;
-            blocks.push((Block::new(size_of::<ListNode>())?, copy));
+            let copy = unsafe { CBlock::copy_of(element.bytes.as_ptr(), element.bytes.len()) };
+            let node = CBlock::new(size_of::<ListNode>());
+            blocks.push(node.zip(copy).ok_or(Fault::NoMemory)?);
         }
         let mut head = ptr::null_mut();
         for (element, (node, copy)) in table.iter().zip(blocks) {

@@ -6,8 +6,7 @@
 
 use crate::fault::{Fault, Result};
 use crate::handle::MAX_INDEX;
-use crate::lock::wait_until;
-use crate::thread::this_thread;
+use crate::lock::{this_thread, wait_until};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 

@@ -18,14 +18,13 @@
 extern crate rpapi_loom as std;
 
 mod api;
-mod c_heap;
 mod cells;
 mod counter;
 mod counting_set;
+mod cpu;
 mod cursor;
 mod fault;
 mod ffi;
-mod fork;
 mod group;
 mod handle;
 mod hash_table;
@@ -36,10 +35,8 @@ mod lock;
 mod models;
 mod number;
 mod overflow;
-mod pages;
 mod recorder;
 mod registry;
 mod slot;
-mod thread;
 
 pub use api::{Combine, Counter, CountingSet, Error, Library, Mode, Recorder, Value, Variable};

@@ -2,7 +2,6 @@
 //! a mutex would hang, and the fork handlers can hold it without a guard.
 
 use crate::fault::{Fault, Result};
-use crate::thread::this_thread;
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicUsize;
@@ -11,14 +10,14 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 /// Set in the holder's identity, which is an aligned address, while a fork holds the lock.
 const FOR_FORK: usize = 1;
 
-/// A bare system call is no cancellation point, which could not unwind through the C boundary.
-pub(crate) fn sleep(nanoseconds: libc::c_long) {
-    let time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: nanoseconds,
-    };
-    // SAFETY: `time` outlives the call.
-    unsafe { libc::syscall(libc::SYS_nanosleep, &raw const time, 0_usize) };
+/// A forked child has that of the thread that forked.
+#[inline(always)]
+pub(crate) fn this_thread() -> usize {
+    #[cfg(test)]
+    if let Some(pointer) = std::model::thread_pointer() {
+        return pointer;
+    }
+    rpapi_os::thread::pointer()
 }
 
 /// Waits for another thread to do something short. Sleeping lets that thread run whatever its
@@ -30,7 +29,7 @@ pub(crate) fn wait_until(mut done: impl FnMut() -> bool) {
         match round {
             0..8 => (0..1 << round).for_each(|_| std::hint::spin_loop()),
             8..16 => std::thread::yield_now(),
-            _ => sleep(50_000),
+            _ => rpapi_os::waiting::pause(),
         }
         round = round.saturating_add(1);
     }

@@ -1,9 +1,10 @@
 //! libsde's part in overflow: telling libpapi of changes to the counters that it has armed.
 
-use crate::handle::Kind;
-use crate::slot::Slot;
+use crate::cells::Cells;
+use rpapi_os::loader::global_symbol;
 use rpapi_sde_abi::{Hooks, Observer, linked_address};
 use std::ffi::{CStr, c_int, c_longlong, c_void};
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 use std::{mem, ptr};
@@ -61,12 +62,8 @@ pub(crate) fn forget_hooks() {
 /// Looks when a tool arms an event, so that a libpapi loaded after the producer is found too.
 fn find_hooks() {
     let find = |name: &CStr, linked: *mut c_void| {
-        if linked.is_null() {
-            // SAFETY: the name is a C string.
-            unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }
-        } else {
-            linked
-        }
+        let found = NonNull::new(linked).or_else(|| global_symbol(name));
+        found.map_or(ptr::null_mut(), NonNull::as_ptr)
     };
     let set_timer = linked_address!("papi_sde_set_timer_for_overflow");
     SET_TIMER_FOR_OVERFLOW.store(find(c"papi_sde_set_timer_for_overflow", set_timer), Release);
@@ -77,23 +74,18 @@ fn find_hooks() {
 /// Reports what was added to a watched created counter, which for a reset is 0, and its new total.
 /// The user's handler may run inside this.
 #[cold]
-pub(crate) fn report_change(slot: &Slot, added: c_longlong) {
+pub(crate) fn report_change(code: u32, cells: Cells, added: c_longlong) {
     // SAFETY: the pointer is null or from `set_observer`.
     let observer: Option<Observer> = unsafe { mem::transmute(OBSERVER.load(Acquire)) };
     if let Some(observer) = observer {
-        observer(slot.code, added);
+        observer(code, added);
     }
     // SAFETY: the pointer is null or the function of this name, which has this type.
     let hook: Option<extern "C" fn(u32, c_longlong)> =
         unsafe { mem::transmute(CHECK_OVERFLOW_STATUS.load(Acquire)) };
-    if let (Some(hook), Some(cells)) = (hook, slot.cells.get()) {
-        hook(slot.code, cells.sum());
+    if let Some(hook) = hook {
+        hook(code, cells.sum());
     }
-}
-
-/// Whether a counter that has just been registered was armed in advance and has to be polled.
-pub(crate) fn needs_timer(slot: &Slot) -> bool {
-    slot.arming.is_watched() && slot.handle().is(Kind::Passive)
 }
 
 /// Call with no lock held.

@@ -3,16 +3,16 @@
 //! Records lie in segments that double in size, never move and come from `mmap`. So recording
 //! never copies what is there, and a signal handler can record even while it interrupts a record.
 
-use crate::c_heap::Block;
 use crate::counter::Source;
 use crate::fault::{Fault, Result};
 use crate::handle::Handle;
-use crate::pages;
 use crate::slot::Slot;
+use rpapi_os::heap::CBlock;
+use rpapi_os::pages;
 use rpapi_sde_abi::Compare;
 use std::cell::RefCell;
 use std::ffi::c_void;
-use std::ptr;
+use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
@@ -110,7 +110,9 @@ pub(crate) fn copy_quantile(handle: Handle, quantile: Quantile) -> Result<*mut c
     if recorder.summary.borrow().len == len {
         let record = recorder.address(recorder.summary.borrow().indices[quantile.0]);
         // SAFETY: the index is below `len`.
-        return unsafe { Block::copy_of(record, size) }.map(Block::into_raw);
+        return unsafe { CBlock::copy_of(record, size) }
+            .map(CBlock::into_raw)
+            .ok_or(Fault::NoMemory);
     }
     let (copy, compare) = (
         recorder.copy_first(len)?,
@@ -134,7 +136,9 @@ pub(crate) fn copy_quantile(handle: Handle, quantile: Quantile) -> Result<*mut c
         }
     }
     // SAFETY: the index is below `len`.
-    unsafe { Block::copy_of(record(indices[quantile.0]), size) }.map(Block::into_raw)
+    unsafe { CBlock::copy_of(record(indices[quantile.0]), size) }
+        .map(CBlock::into_raw)
+        .ok_or(Fault::NoMemory)
 }
 
 /// The indices of the five quantiles among `0..len`, in linear time.
@@ -242,47 +246,36 @@ impl Recorder {
     fn prefault(&self, start: *mut u8, segment: usize, offset: usize) {
         let offset = offset - offset % PREFAULT_BYTES;
         let bytes = PREFAULT_BYTES.min(self.capacity(segment) * self.record_size - offset);
-        pages::prefault(start.wrapping_add(offset), bytes);
+        if bytes > FIRST_SEGMENT_BYTES {
+            pages::prefault(start.wrapping_add(offset), bytes);
+        }
     }
 
     #[cold]
     fn map_segment(&self, segment: usize) -> Result<*mut u8> {
         let bytes = self.capacity(segment) * self.record_size;
-        let (access, flags) = (
-            libc::PROT_READ | libc::PROT_WRITE,
-            libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
-        );
-        // SAFETY: a new anonymous mapping touches nothing else.
-        let start = unsafe { libc::mmap(ptr::null_mut(), bytes, access, flags, -1, 0) };
-        if start == libc::MAP_FAILED {
-            return Err(Fault::NoMemory);
-        }
+        let start = pages::map(bytes).ok_or(Fault::NoMemory)?;
         if bytes >= HUGE_SEGMENT_BYTES {
-            // SAFETY: advice about the mapping just made.
-            unsafe { libc::madvise(start, bytes, libc::MADV_HUGEPAGE) };
+            pages::prefer_huge(start, bytes);
         }
-        match self.segments[segment].compare_exchange(
-            ptr::null_mut(),
-            start.cast(),
-            Release,
-            Acquire,
-        ) {
-            Ok(_) => Ok(start.cast()),
+        let link = &self.segments[segment];
+        match link.compare_exchange(ptr::null_mut(), start.as_ptr(), Release, Acquire) {
+            Ok(_) => Ok(start.as_ptr()),
             Err(mapped_by_handler) => {
                 // SAFETY: nothing else knows this mapping.
-                unsafe { libc::munmap(start, bytes) };
+                unsafe { pages::unmap(start, bytes) };
                 Ok(mapped_by_handler)
             }
         }
     }
 
     /// Call with the slot's lock held.
-    pub(crate) fn copy_all(&self) -> Result<Block> {
+    pub(crate) fn copy_all(&self) -> Result<CBlock> {
         self.copy_first(self.len())
     }
 
-    fn copy_first(&self, len: usize) -> Result<Block> {
-        let copy = Block::new(len * self.record_size)?;
+    fn copy_first(&self, len: usize) -> Result<CBlock> {
+        let copy = CBlock::new(len * self.record_size).ok_or(Fault::NoMemory)?;
         let mut done = 0;
         while done < len {
             let count = self.capacity(self.locate(done).0).min(len - done);
@@ -299,15 +292,10 @@ impl Recorder {
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        for (segment, start) in self
-            .segments
-            .iter()
-            .map(|start| start.load(Acquire))
-            .enumerate()
-        {
-            if !start.is_null() {
+        for (segment, start) in self.segments.iter().enumerate() {
+            if let Some(start) = NonNull::new(start.load(Acquire)) {
                 // SAFETY: this is the whole of a mapping that only the recorder used.
-                unsafe { libc::munmap(start.cast(), self.capacity(segment) * self.record_size) };
+                unsafe { pages::unmap(start, self.capacity(segment) * self.record_size) };
             }
         }
     }

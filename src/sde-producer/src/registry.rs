@@ -8,11 +8,12 @@
 use crate::cells::Cells;
 use crate::counter::{Counter, Mode, Source};
 use crate::fault::{Fault, Result, check_heap};
-use crate::handle::Handle;
+use crate::handle::{Handle, Kind};
 use crate::hash_table::{self, HashTable};
 use crate::lock::{Guard, Lock};
-use crate::slot::{Home, Retired, Slot};
-use crate::{fork, overflow};
+use crate::slot::{self, Home, Retired, Slot};
+use crate::{hazard, overflow};
+use rpapi_os::fork;
 use rustc_hash::FxBuildHasher;
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::{CStr, CString};
@@ -28,8 +29,28 @@ const RESTING_SLOTS: usize = 64;
 
 static REGISTRIES: [Lock<Registry>; 32] = [const { Lock::new(Registry::new()) }; 32];
 
-pub(crate) fn locks() -> impl Iterator<Item = &'static Lock<Registry>> {
-    REGISTRIES.iter()
+/// Makes a forked child inherit every counter in a consistent state, and no held lock. Call before
+/// taking any lock.
+pub(crate) fn install_fork_handlers() {
+    extern "C" fn before() {
+        // With the registries held, no further slot lock can come into use.
+        REGISTRIES.iter().for_each(Lock::hold_for_fork);
+        slot::locks_in_use().for_each(Lock::hold_for_fork);
+    }
+    extern "C" fn in_parent() {
+        slot::locks_in_use().for_each(Lock::release_after_fork);
+        REGISTRIES.iter().for_each(Lock::release_after_fork);
+    }
+    extern "C" fn in_child() {
+        hazard::forget_other_threads();
+        in_parent();
+    }
+    /// Running the handlers twice is harmless.
+    extern "C" fn install() {
+        fork::add_handlers(Some(before), Some(in_parent), Some(in_child));
+    }
+    static ONCE: fork::Once = fork::Once::new();
+    ONCE.call(install);
 }
 
 /// The registry of an event, or `None` if this is no event's name. A library's name may itself hold
@@ -44,7 +65,7 @@ fn hash(bytes: &[u8]) -> u64 {
 }
 
 pub(crate) fn lock(number: u32) -> Result<Guard<'static, Registry>> {
-    fork::install_handlers();
+    install_fork_handlers();
     let mut registry = REGISTRIES[number as usize].lock()?;
     registry.number = number;
     Ok(registry)
@@ -222,7 +243,8 @@ impl Registry {
             source,
             shared_baseline: AtomicI64::new(0),
         });
-        aftermath.needs_timer |= overflow::needs_timer(slot);
+        // It was armed in advance, and has to be polled.
+        aftermath.needs_timer |= slot.arming.is_watched() && handle.is(Kind::Passive);
         handle
     }
 
@@ -278,6 +300,9 @@ impl Registry {
 
 /// The code of an event for a tool, which may ask before the event is registered.
 pub(crate) fn code_of(name: &CStr) -> Result<u32> {
+    if name.count_bytes() > MAX_NAME_BYTES {
+        return Err(Fault::BadName);
+    }
     let mut registry = lock(number_for(name.to_bytes()).ok_or(Fault::NotAnEventName)?)?;
     let slot = registry.reserve(name.into())?;
     registry.entry(slot).publish();

@@ -4,7 +4,10 @@
 //! Every call that locks, or changes what an event set holds, runs inside the [`Gate`]. A fork
 //! closes the gate and waits until it is empty. Calls that only count never pass through it.
 
+mod handlers;
 mod handshake;
+
+pub use handlers::{Once, add_handlers};
 
 use std::cell::Cell;
 use std::ffi::c_int;
@@ -15,7 +18,6 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use handshake::Handshake;
-use nix::libc;
 
 use crate::thread::{CANCEL_DISABLE, swap_cancel_state};
 use crate::waiting::{pause, pause_longer};
@@ -179,22 +181,20 @@ pub fn install_handlers() {
 
 fn install_hooks() {
     if !HOOKED.load(Relaxed) && !HOOKED.swap(true, Relaxed) {
-        // SAFETY: the handlers are plain functions, and the library is never unloaded.
-        unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
+        add_handlers(Some(before_fork), Some(in_parent), Some(in_child));
     }
 }
 
 /// Makes a fork wait for the gate before it runs the fork handlers that exist now. Call this for a
 /// library whose handler takes a lock that is needed inside the gate.
 pub fn precede_installed_handlers() {
-    // SAFETY: as above. The handler installed last runs first, and the earlier one then does nothing.
-    unsafe { libc::pthread_atfork(Some(before_fork), None, None) };
+    // The handler installed last runs first, and the earlier one then does nothing.
+    add_handlers(Some(before_fork), None, None);
 }
 
 /// Has `handler` called in the child of each fork, after those that were installed earlier.
 pub fn in_each_child(handler: extern "C" fn()) {
-    // SAFETY: the C library forgets a library's handlers as it unloads it.
-    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+    add_handlers(None, None, Some(handler));
 }
 
 extern "C" fn before_fork() {

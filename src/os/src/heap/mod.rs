@@ -8,10 +8,13 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
 use std::ptr;
 
+mod c_block;
 mod reserve;
 
+pub use c_block::CBlock;
 /// For memory that other code may free.
 pub use nix::libc::{free, malloc};
+
 use reserve::Reserve;
 
 use crate::{Errno, Error, ErrorKind, Result};

@@ -7,7 +7,7 @@ use super::{producer, quietly, status, tool};
 use crate::counter::{Counter, OwnedClosure, Scalar, Source};
 use crate::cursor::Cursor;
 use crate::fault::{Fault, Result};
-use crate::{fork, overflow};
+use crate::{overflow, registry};
 use rpapi_sde_abi::{
     Closure, Cursor as CCursor, Extension, Handle, Hooks, OK, Observer, Reading, Traits,
 };
@@ -48,7 +48,7 @@ unsafe extern "C" fn register_closure(
 }
 
 extern "C" fn set_hooks(hooks: Hooks) {
-    fork::install_handlers();
+    registry::install_fork_handlers();
     overflow::set_hooks(hooks);
 }
 

@@ -12,7 +12,8 @@ pub(crate) use producer::{
 };
 
 use crate::fault::{Fault, Result};
-use crate::registry::MAX_NAME_BYTES;
+use rpapi_os::process::variable_is;
+use rpapi_os::stderr::write_to_stderr;
 use std::ffi::{CStr, c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicI32;
@@ -26,22 +27,15 @@ static _sde_be_verbose: AtomicI32 = AtomicI32::new(0);
 static _sde_debug: AtomicI32 = AtomicI32::new(0);
 
 fn read_environment() {
-    // `std::env` takes a lock that a fork could leave held.
-    // SAFETY: the names are C strings, and so is a value that is not null.
-    let (verbose, debug) = unsafe {
-        (
-            text(libc::getenv(c"PAPI_VERBOSE".as_ptr())),
-            text(libc::getenv(c"PAPI_DEBUG".as_ptr())),
-        )
-    };
-    if verbose.is_ok() {
+    if variable_is(c"PAPI_VERBOSE", |_| true) {
         _sde_be_verbose.store(1, Relaxed);
     }
-    if debug.is_ok_and(|it| {
+    let asks = |value: &CStr| {
         ["ALL", "SUBSTRATE"]
             .iter()
-            .any(|word| it.to_string_lossy().contains(word))
-    }) {
+            .any(|word| value.to_string_lossy().contains(word))
+    };
+    if variable_is(c"PAPI_DEBUG", asks) {
         _sde_debug.store(1, Relaxed);
     }
 }
@@ -62,24 +56,13 @@ fn status(function: &'static str, body: impl FnOnce() -> Result<()>) -> c_int {
     guard(function, body).map_or_else(Fault::status, |()| rpapi_sde_abi::OK)
 }
 
-/// Safe in a signal handler: no buffer, and one bare system call, which is no cancellation point.
+/// Safe in a signal handler.
 #[cold]
 fn explain(function: &str, fault: Fault) {
     if _sde_be_verbose.load(Relaxed) != 0 {
-        let parts =
-            ["PAPI SDE Error: ", function, ": ", fault.message(), "\n"].map(|part| libc::iovec {
-                iov_base: part.as_ptr().cast_mut().cast(),
-                iov_len: part.len(),
-            });
-        // SAFETY: each part is a live string, which writev only reads.
-        unsafe {
-            libc::syscall(
-                libc::SYS_writev,
-                libc::STDERR_FILENO,
-                parts.as_ptr(),
-                parts.len(),
-            )
-        };
+        write_to_stderr(
+            ["PAPI SDE Error: ", function, ": ", fault.message(), "\n"].map(str::as_bytes),
+        );
     }
 }
 
@@ -90,18 +73,4 @@ unsafe fn text<'a>(pointer: *const c_char) -> Result<&'a CStr> {
     (!pointer.is_null())
         .then(|| unsafe { CStr::from_ptr(pointer) })
         .ok_or(Fault::Null)
-}
-
-/// Like [`text`], but looks no further than a name can reach.
-///
-/// # Safety
-/// As for [`text`].
-unsafe fn name<'a>(pointer: *const c_char) -> Result<&'a CStr> {
-    // SAFETY: the caller's promise.
-    unsafe {
-        if !pointer.is_null() && libc::strnlen(pointer, MAX_NAME_BYTES + 1) > MAX_NAME_BYTES {
-            return Err(Fault::BadName);
-        }
-        text(pointer)
-    }
 }

@@ -3,7 +3,7 @@
 //! # Safety
 //! Any value is safe as a handle. Every other pointer is null, or is what the header says it is.
 
-use super::{guard, name, read_environment, stat, status, text};
+use super::{guard, read_environment, stat, status, text};
 use crate::counter::{Mode, Scalar};
 use crate::counting_set::{self, Key};
 use crate::fault::{Fault, Result};
@@ -46,7 +46,7 @@ unsafe fn with_event<T>(
     change: impl FnOnce(&mut Library, &CStr) -> Result<T>,
 ) -> Result<T> {
     // SAFETY: the module's contract.
-    let event = unsafe { name(event) }?;
+    let event = unsafe { text(event) }?;
     library::change(Handle::from_c(library, Kind::Library)?, |library| {
         change(library, event)
     })
@@ -103,7 +103,7 @@ unsafe extern "C" fn papi_sde_init(library: *const c_char) -> CHandle {
     let handle = guard("papi_sde_init", || {
         read_environment();
         // SAFETY: the module's contract.
-        library::init(unsafe { name(library) }?).inspect(|_| stat::announce())
+        library::init(unsafe { text(library) }?).inspect(|_| stat::announce())
     });
     handle.unwrap_or(Handle::NONE).to_c()
 }
@@ -179,7 +179,7 @@ unsafe extern "C" fn papi_sde_add_counter_to_group(
 ) -> c_int {
     // SAFETY: the module's contract.
     status("papi_sde_add_counter_to_group", || unsafe {
-        let (group, operation) = (name(group)?, Operation::from_c(operation)?);
+        let (group, operation) = (text(group)?, Operation::from_c(operation)?);
         with_event(library, event, |library, event| {
             library.add_to_group(event, group, operation)
         })
@@ -222,9 +222,10 @@ fn change_created(
     change: impl FnOnce(&crate::cells::Cells),
 ) -> Result<()> {
     let slot = Slot::of(Handle::from_c(counter, Kind::Created)?)?;
-    change(slot.cells.get().ok_or(Fault::BadHandle)?);
+    let cells = slot.cells.get().ok_or(Fault::BadHandle)?;
+    change(cells);
     if slot.arming.is_watched() {
-        overflow::report_change(slot, added);
+        overflow::report_change(slot.code, *cells, added);
     }
     Ok(())
 }

@@ -13,12 +13,11 @@ static LISTENER: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 
 /// Says that a library is about to register events. Call with no lock held.
 pub(super) fn announce() {
-    // SAFETY: the names are C strings.
-    unsafe {
-        if LISTENER.load(Relaxed).is_null() && !libc::getenv(c"PAPI_STAT_SDE".as_ptr()).is_null() {
-            let name = c"papi_markers_sde_changes";
-            LISTENER.store(libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()), Relaxed);
-        }
+    if LISTENER.load(Relaxed).is_null()
+        && rpapi_os::process::variable_is(c"PAPI_STAT_SDE", |_| true)
+        && let Some(listener) = rpapi_os::loader::global_symbol(c"papi_markers_sde_changes")
+    {
+        LISTENER.store(listener.as_ptr(), Relaxed);
     }
     tell();
 }

@@ -1,6 +1,6 @@
 //! The `sde_ti_*` functions, through which PAPI's own libpapi reads. [`ToolTable`] documents them.
 
-use super::{name, quietly, status};
+use super::{quietly, status, text};
 use crate::counter::{Baselines, Counter, Scalar, Source};
 use crate::fault::{Fault, Result};
 use crate::handle::Kind;
@@ -104,7 +104,7 @@ unsafe extern "C" fn sde_ti_name_to_code(event: *const c_char, code: *mut u32) -
     // Not explained when it fails: libpapi tries names here that were meant for other components.
     let found = quietly(|| {
         // SAFETY: libpapi passes a C string and a place for the code, or null.
-        let (event, code) = unsafe { (name(event)?, code.as_mut().ok_or(Fault::Null)?) };
+        let (event, code) = unsafe { (text(event)?, code.as_mut().ok_or(Fault::Null)?) };
         *code = registry::code_of(event)?;
         Ok(())
     });

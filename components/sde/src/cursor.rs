@@ -1,28 +1,13 @@
 //! Reading through our libsde, which tells types and modes and has a baseline for each reader.
 //! Numbers are read without a lock or an allocation, so a signal handler may do so.
 
-use rpapi_engine::{Error, ErrorKind, Meaning, Result};
+use rpapi_engine::{Error, ErrorKind, Result};
 use rpapi_sde_abi::{Cursor, EINVAL, Extension, Reading, Traits, ValueType};
 
-use crate::libsde::{cannot_write, check};
-
-pub(crate) fn traits_of(extension: &Extension, code: u32) -> Result<Traits> {
-    let mut traits = Traits::default();
-    check((extension.traits)(code, &mut traits)).map(|()| traits)
-}
-
-pub(crate) fn meaning_of(traits: Traits) -> Meaning {
-    match (traits.value_type, traits.instant) {
-        (ValueType::Awaited, _) => Meaning::Pending,
-        (ValueType::Double, false) => Meaning::FloatCount,
-        (ValueType::Double, true) => Meaning::FloatLevel,
-        (_, false) => Meaning::Count,
-        (_, true) => Meaning::Level,
-    }
-}
+use crate::libsde::{cannot_write, check, traits_of};
 
 /// One reader of one event. Its raw value is a level, or the growth since the start.
-pub(crate) struct Reader {
+pub(crate) struct CursorReader {
     extension: &'static Extension,
     code: u32,
     cursor: Cursor,
@@ -37,9 +22,9 @@ pub(crate) struct Reader {
 }
 
 // SAFETY: a cursor may move between threads, and `&mut self` keeps it to one at a time.
-unsafe impl Send for Reader {}
+unsafe impl Send for CursorReader {}
 
-impl Reader {
+impl CursorReader {
     pub(crate) fn open(extension: &'static Extension, code: u32) -> Result<Self> {
         let mut traits = Traits::default();
         let status = (extension.traits)(code, &mut traits);
@@ -191,7 +176,7 @@ impl Reader {
     }
 }
 
-impl Drop for Reader {
+impl Drop for CursorReader {
     fn drop(&mut self) {
         // SAFETY: the cursor is open, and this is its last use.
         unsafe { (self.extension.close)(self.cursor) }

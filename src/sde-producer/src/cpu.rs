@@ -1,25 +1,8 @@
-//! Which thread is running, and on which CPU, without a call into the C library: that would be a
-//! large part of an increment. Thread-local storage is no way, because it may allocate.
+//! Which CPU the thread is running on, without a call into the C library: that would be a large part
+//! of an increment.
 
+use rpapi_os::thread;
 use std::sync::atomic::{AtomicIsize, Ordering};
-
-/// The thread pointer: aligned, and never 0. A forked child has that of the thread that forked.
-#[inline(always)]
-pub(crate) fn this_thread() -> usize {
-    #[cfg(test)]
-    if let Some(pointer) = std::model::thread_pointer() {
-        return pointer;
-    }
-    let pointer;
-    // SAFETY: both ABIs keep the thread pointer there, and reading it has no effect.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(nostack, pure, nomem, preserves_flags));
-        #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("mrs {}, tpidr_el0", out(reg) pointer, options(nostack, pure, nomem, preserves_flags));
-    }
-    pointer
-}
 
 /// How far from the thread pointer the kernel keeps the number of a thread's CPU, or 0 if it does not.
 pub(crate) struct CpuFinder(AtomicIsize);
@@ -44,31 +27,30 @@ impl CpuFinder {
     #[inline(always)]
     pub(crate) fn cpu(&self) -> Option<usize> {
         let distance = Some(self.0.load(Ordering::Relaxed)).filter(|&distance| distance != 0)?;
-        let field =
-            std::ptr::with_exposed_provenance::<u32>(this_thread().wrapping_add_signed(distance));
+        let field = std::ptr::with_exposed_provenance::<u32>(
+            thread::pointer().wrapping_add_signed(distance),
+        );
         // SAFETY: the field lies in this thread's own storage.
         Some(unsafe { field.read_volatile() } as usize)
     }
 
     /// The slow way, for when [`cpu`](Self::cpu) has no answer.
     pub(crate) fn ask() -> usize {
-        // SAFETY: sched_getcpu has no preconditions.
-        unsafe { libc::sched_getcpu() as usize }
+        thread::current_cpu().unwrap_or(0)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use nix::sched::{CpuSet, sched_setaffinity};
+    use nix::unistd::Pid;
+
     #[test]
     fn the_cpu_is_the_one_that_the_thread_is_pinned_to() {
         for cpu in 0..8 {
-            // SAFETY: all zeroes is an empty set, and the calls are given its size.
-            let pinned = unsafe {
-                let mut only = std::mem::zeroed();
-                libc::CPU_SET(cpu, &mut only);
-                libc::sched_setaffinity(0, size_of_val(&only), &only) == 0
-            };
-            if pinned {
+            let mut only = CpuSet::new();
+            only.set(cpu).unwrap();
+            if sched_setaffinity(Pid::from_raw(0), &only).is_ok() {
                 let finder = super::CpuFinder::new();
                 finder.prepare();
                 assert_eq!(finder.cpu().unwrap_or_else(super::CpuFinder::ask), cpu);

@@ -2,14 +2,16 @@
 //! readers of a counter.
 //!
 //! A lone reader resets the counter, as PAPI does, and so is right for every type and mode. With
-//! others running, what a reset takes from them goes into a ledger, which they add to their reads.
+//! others running, what a reset takes from them is added up, and they add that to their reads.
 //!
 //! That libsde locks, so nothing here may be called from the overflow signal's handler.
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rpapi_engine::{Error, ErrorKind, Result};
+use rpapi_os::{fork, lock};
 
 use crate::libsde::{Libsde, cannot_write, check};
 
@@ -17,7 +19,7 @@ const QUANTILE_SUFFIXES: [&str; 5] = [":MIN", ":Q1", ":MED", ":Q3", ":MAX"];
 
 /// What the readers of one event share.
 #[derive(Default)]
-pub(crate) struct Ledger {
+struct SharedState {
     running: usize,
     armed: usize,
     /// The sum of what resets have taken.
@@ -27,18 +29,25 @@ pub(crate) struct Ledger {
 }
 
 /// One reader of one event. Its raw value is what libsde gives, plus what was taken since its start.
-pub(crate) struct Reader {
+pub(crate) struct SharedReader {
     libsde: &'static Libsde,
     name: CString,
     code: u32,
-    ledger: Arc<Mutex<Ledger>>,
+    state: Arc<Mutex<SharedState>>,
     running: bool,
     taken_before: i64,
     losses_before: u64,
 }
 
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// Call inside the fork gate. A forked child starts afresh, because its parent's may be locked.
+fn state_of(code: u32) -> Arc<Mutex<SharedState>> {
+    type ByCode = BTreeMap<u32, Arc<Mutex<SharedState>>>;
+    static ALL: Mutex<(u64, ByCode)> = Mutex::new((0, BTreeMap::new()));
+    let (generation, all) = &mut *lock(&ALL);
+    if std::mem::replace(generation, fork::generation()) != *generation {
+        all.clear();
+    }
+    Arc::clone(all.entry(code).or_default())
 }
 
 /// As a double these bits would be subnormal or NaN, so they are an integer's.
@@ -46,18 +55,13 @@ fn is_integer(bits: i64) -> bool {
     bits.unsigned_abs() < 1 << 52
 }
 
-impl Reader {
-    pub(crate) fn new(
-        libsde: &'static Libsde,
-        name: &CStr,
-        code: u32,
-        ledger: Arc<Mutex<Ledger>>,
-    ) -> Self {
+impl SharedReader {
+    pub(crate) fn new(libsde: &'static Libsde, name: &CStr, code: u32) -> Self {
         Self {
             libsde,
             name: name.into(),
             code,
-            ledger,
+            state: state_of(code),
             running: false,
             taken_before: 0,
             losses_before: 0,
@@ -65,14 +69,14 @@ impl Reader {
     }
 
     pub(crate) fn start(&mut self) {
-        let mut ledger = lock(&self.ledger);
-        ledger.running += usize::from(!std::mem::replace(&mut self.running, true));
-        (self.taken_before, self.losses_before) = (ledger.taken, ledger.losses);
+        let mut state = lock(&self.state);
+        state.running += usize::from(!std::mem::replace(&mut self.running, true));
+        (self.taken_before, self.losses_before) = (state.taken, state.losses);
     }
 
     pub(crate) fn stop(&mut self) {
         if std::mem::take(&mut self.running) {
-            lock(&self.ledger).running -= 1;
+            lock(&self.state).running -= 1;
         }
     }
 
@@ -83,8 +87,8 @@ impl Reader {
     }
 
     pub(crate) fn read(&self) -> Result<i64> {
-        let ledger = lock(&self.ledger);
-        if ledger.losses != self.losses_before {
+        let state = lock(&self.state);
+        if state.losses != self.losses_before {
             return Err(Error::new(
                 ErrorKind::CountsLost,
                 "another event set has reset a floating-point event of this one; PAPI's libsde \
@@ -93,11 +97,11 @@ impl Reader {
         }
         Ok(self
             .value()?
-            .wrapping_add(ledger.taken.wrapping_sub(self.taken_before)))
+            .wrapping_add(state.taken.wrapping_sub(self.taken_before)))
     }
 
     /// Whether reading the event gives a number, and not a copy. Arming is the only way to ask.
-    fn probe_is_number(&self, ledger: &Ledger) -> bool {
+    fn probe_is_number(&self, state: &SharedState) -> bool {
         let name = self.name.to_bytes();
         if QUANTILE_SUFFIXES
             .iter()
@@ -105,24 +109,24 @@ impl Reader {
         {
             return false;
         }
-        ledger.armed > 0
+        state.armed > 0
             || (self.libsde.set_threshold(self.code, 1) >= 0
                 && self.libsde.set_threshold(self.code, 0) >= 0)
     }
 
     pub(crate) fn is_number(&self) -> bool {
-        self.probe_is_number(&lock(&self.ledger))
+        self.probe_is_number(&lock(&self.state))
     }
 
     pub(crate) fn count_arming(&self, change: isize) {
-        let mut ledger = lock(&self.ledger);
-        ledger.armed = ledger.armed.saturating_add_signed(change);
+        let mut state = lock(&self.state);
+        state.armed = state.armed.saturating_add_signed(change);
     }
 
     /// Resets the counter, and returns the baseline that goes with that.
     pub(crate) fn reset(&mut self) -> i64 {
-        let mut ledger = lock(&self.ledger);
-        let disturbs = ledger.running > 1 && self.probe_is_number(&ledger);
+        let mut state = lock(&self.state);
+        let disturbs = state.running > 1 && self.probe_is_number(&state);
         let before = disturbs.then(|| self.value());
         // SAFETY: any code is safe. If the reset fails, so will the next read.
         unsafe { (self.libsde.tool().reset_counter)(self.code) };
@@ -132,13 +136,13 @@ impl Reader {
             && after.unsigned_abs() < before.abs_diff(after)
         {
             if is_integer(before) {
-                ledger.taken = ledger.taken.wrapping_add(before);
+                state.taken = state.taken.wrapping_add(before);
             } else {
-                ledger.losses += 1;
+                state.losses += 1;
             }
         }
-        self.losses_before = ledger.losses;
-        ledger.taken.wrapping_sub(self.taken_before)
+        self.losses_before = state.losses;
+        state.taken.wrapping_sub(self.taken_before)
     }
 
     pub(crate) fn write(&mut self, value: i64) -> Result<()> {
@@ -168,7 +172,7 @@ impl Reader {
     }
 }
 
-impl Drop for Reader {
+impl Drop for SharedReader {
     fn drop(&mut self) {
         self.stop();
     }

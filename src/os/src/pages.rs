@@ -1,0 +1,37 @@
+//! Memory straight from the kernel. Unlike `malloc`, all of this is safe in a signal handler.
+
+use std::ptr::NonNull;
+
+use nix::libc;
+use nix::sys::mman::{self, MapFlags, MmapAdvise, ProtFlags};
+
+/// New zeroed memory, or `None` if there is none.
+pub fn map(bytes: usize) -> Option<NonNull<u8>> {
+    let (bytes, access) = (
+        bytes.try_into().ok()?,
+        ProtFlags::PROT_READ | ProtFlags::PROT_WRITE,
+    );
+    // SAFETY: a new anonymous mapping touches nothing else.
+    let start = unsafe { mman::mmap_anonymous(None, bytes, access, MapFlags::MAP_PRIVATE) };
+    start.ok().map(NonNull::cast)
+}
+
+/// # Safety
+/// This is the whole of a result of [`map`], which is not used again.
+pub unsafe fn unmap(start: NonNull<u8>, bytes: usize) {
+    // SAFETY: the caller's promise.
+    let _ = unsafe { mman::munmap(start.cast(), bytes) };
+}
+
+/// Asks for transparent huge pages in a range that begins at a page.
+pub fn prefer_huge(start: NonNull<u8>, bytes: usize) {
+    // SAFETY: the contents of the memory stay as they are.
+    let _ = unsafe { mman::madvise(start.cast(), bytes, MmapAdvise::MADV_HUGEPAGE) };
+}
+
+/// Has a range that begins at a page mapped now: one system call is far cheaper than a fault for each
+/// page. It is only advice: where the kernel refuses it, as before Linux 5.14, they fault one by one.
+pub fn prefault(start: *mut u8, bytes: usize) {
+    // SAFETY: the contents of the memory stay as they are.
+    unsafe { libc::madvise(start.cast(), bytes, libc::MADV_POPULATE_WRITE) };
+}
