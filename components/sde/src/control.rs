@@ -120,7 +120,7 @@ impl SdeControl {
     fn read_copies(&mut self, values: &mut [i64]) -> Result<()> {
         for (member, value) in self.members.iter_mut().zip(values) {
             if let Reader::Cursor(reader) = &mut member.reader
-                && reader.traits().value_type == rpapi_sde_abi::ValueType::Address
+                && reader.properties().value_type == rpapi_sde_abi::ValueType::Address
             {
                 *value = reader.read()?;
             }
@@ -143,7 +143,7 @@ impl Control for SdeControl {
 
     fn meaning(&self, index: usize) -> Meaning {
         match &self.members[index].reader {
-            Reader::Cursor(reader) => meaning_of(reader.traits()),
+            Reader::Cursor(reader) => meaning_of(reader.properties()),
             Reader::Shared(_) => Meaning::Count,
         }
     }
@@ -178,7 +178,7 @@ impl Control for SdeControl {
             let number = match &mut member.reader {
                 // What a late signal would read may have been destroyed.
                 Reader::Cursor(it)
-                    if exit::has_begun() && !it.traits().reports_changes && in_handler() =>
+                    if exit::has_begun() && !it.properties().reports_changes && in_handler() =>
                 {
                     None
                 }
@@ -197,9 +197,9 @@ impl Control for SdeControl {
     }
 
     fn moves_baselines(&self) -> bool {
-        self.members
-            .iter()
-            .any(|member| !matches!(&member.reader, Reader::Cursor(it) if it.traits().subtractable))
+        self.members.iter().any(
+            |member| !matches!(&member.reader, Reader::Cursor(it) if it.properties().subtractable),
+        )
     }
 
     fn move_baselines(&mut self, baselines: &mut [i64]) {

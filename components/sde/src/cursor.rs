@@ -2,19 +2,19 @@
 //! Numbers are read without a lock or an allocation, so a signal handler may do so.
 
 use rpapi_engine::{Error, ErrorKind, Result};
-use rpapi_sde_abi::{Cursor, EINVAL, Extension, Reading, Traits, ValueType};
+use rpapi_sde_abi::{Cursor, EINVAL, Extension, Properties, Reading, ValueType};
 
-use crate::libsde::{cannot_write, check, traits_of};
+use crate::libsde::{cannot_write, check, properties_of};
 
-/// One reader of one event. Its raw value is a level, or the growth since the start.
+/// One reader of one event. Its raw value is a gauge, or the growth since the start.
 pub(crate) struct CursorReader {
     extension: &'static Extension,
     code: u32,
     cursor: Cursor,
     /// What the engine was told of the event, which stands once the event has been registered.
-    traits: Traits,
+    properties: Properties,
     /// The event has not been seen registered since the last start.
-    awaited: bool,
+    pending: bool,
     /// For a count that is not subtractable, the cursor moves on at each reset. These are the sum
     /// of the finished intervals, and the last sample of the present one.
     carried: i64,
@@ -26,9 +26,9 @@ unsafe impl Send for CursorReader {}
 
 impl CursorReader {
     pub(crate) fn open(extension: &'static Extension, code: u32) -> Result<Self> {
-        let mut traits = Traits::default();
-        let status = (extension.traits)(code, &mut traits);
-        // It may have been unregistered since its name was looked up. Its nature is then awaited.
+        let mut properties = Properties::default();
+        let status = (extension.properties)(code, &mut properties);
+        // It may have been unregistered since its name was looked up. It is then pending.
         if status != EINVAL {
             check(status)?;
         }
@@ -43,20 +43,20 @@ impl CursorReader {
             extension,
             code,
             cursor,
-            traits,
-            awaited: true,
+            properties,
+            pending: true,
             carried: 0,
             sampled: 0,
         })
     }
 
-    pub(crate) fn traits(&self) -> Traits {
-        self.traits
+    pub(crate) fn properties(&self) -> Properties {
+        self.properties
     }
 
     /// Returns the raw value, and the total that libsde reports changes against.
     pub(crate) fn start(&mut self) -> Result<(i64, i64)> {
-        (self.awaited, self.carried) = (true, 0);
+        (self.pending, self.carried) = (true, 0);
         let mut total = Reading::default();
         // SAFETY: the cursor is open.
         let status = unsafe { (self.extension.start)(self.cursor, &mut total) };
@@ -64,10 +64,10 @@ impl CursorReader {
         if status != EINVAL {
             check(status)?;
         }
-        if let Ok(traits) = traits_of(self.extension, self.code) {
-            self.learn(traits)?;
+        if let Ok(properties) = properties_of(self.extension, self.code) {
+            self.learn(properties)?;
         }
-        let from_zero = self.traits.subtractable && !self.traits.instant;
+        let from_zero = self.properties.subtractable && !self.properties.instant;
         let raw = if from_zero {
             None
         } else {
@@ -78,31 +78,31 @@ impl CursorReader {
     }
 
     /// Takes in what the event is now. It may have been registered anew, or a group have changed.
-    fn learn(&mut self, now: Traits) -> Result<()> {
-        if now.value_type == ValueType::Awaited {
+    fn learn(&mut self, now: Properties) -> Result<()> {
+        if now.value_type == ValueType::Pending {
             return Ok(());
         }
-        if self.traits.value_type == ValueType::Awaited {
-            self.traits = now;
+        if self.properties.value_type == ValueType::Pending {
+            self.properties = now;
         }
-        let told = self.traits;
+        let told = self.properties;
         let widens = (told.value_type, now.value_type) == (ValueType::Double, ValueType::Integer);
         let fits = if told.subtractable {
-            told == Traits {
+            told == Properties {
                 writable: told.writable,
                 ..now
             }
         } else {
             told.value_type == now.value_type || widens
         };
-        self.awaited = !fits;
+        self.pending = !fits;
         if fits { Ok(()) } else { Err(changed()) }
     }
 
     /// The raw value, or `None` if the event's value is a copy.
     #[inline]
     pub(crate) fn number(&mut self) -> Result<Option<i64>> {
-        if self.traits.subtractable && !self.awaited {
+        if self.properties.subtractable && !self.pending {
             self.read().map(Some)
         } else {
             self.sample()
@@ -119,22 +119,22 @@ impl CursorReader {
 
     #[inline(never)]
     fn sample(&mut self) -> Result<Option<i64>> {
-        if self.awaited {
-            self.learn(traits_of(self.extension, self.code)?)?;
-            return match (self.awaited, self.traits.value_type) {
+        if self.pending {
+            self.learn(properties_of(self.extension, self.code)?)?;
+            return match (self.pending, self.properties.value_type) {
                 (false, _) => self.number(),
-                (true, ValueType::Awaited) => Ok(Some(0)),
-                // It is awaited anew, and the engine would take a 0 for its count.
+                (true, ValueType::Pending) => Ok(Some(0)),
+                // It is pending again, and the engine would take a 0 for its count.
                 (true, _) => check(EINVAL).map(|()| None),
             };
         }
-        if self.traits.value_type == ValueType::Address {
+        if self.properties.value_type == ValueType::Address {
             return Ok(None);
         }
         let mut reading = Reading::default();
         // SAFETY: the cursor is open.
         check(unsafe { (self.extension.sample)(self.cursor, &mut reading) })?;
-        self.sampled = match (self.traits.value_type, reading.value_type) {
+        self.sampled = match (self.properties.value_type, reading.value_type) {
             (ValueType::Double, ValueType::Integer) => (reading.bits as f64).to_bits() as i64,
             (ValueType::Integer, ValueType::Double) => return Err(changed()),
             _ => reading.bits,
@@ -143,7 +143,7 @@ impl CursorReader {
     }
 
     fn running_total(&self) -> i64 {
-        if self.traits.value_type == ValueType::Double {
+        if self.properties.value_type == ValueType::Double {
             (f64::from_bits(self.carried as u64) + f64::from_bits(self.sampled as u64)).to_bits()
                 as i64
         } else {
@@ -153,19 +153,19 @@ impl CursorReader {
 
     /// Begins a new interval at the last sample.
     pub(crate) fn move_baseline(&mut self, baseline: &mut i64) {
-        if self.traits.subtractable {
+        if self.properties.subtractable {
             return;
         }
         // SAFETY: the cursor is open.
         unsafe { (self.extension.commit)(self.cursor) };
-        if !self.traits.instant {
+        if !self.properties.instant {
             (self.carried, self.sampled) = (self.running_total(), 0);
             *baseline = self.carried;
         }
     }
 
     pub(crate) fn is_writable(&self) -> bool {
-        traits_of(self.extension, self.code).is_ok_and(|traits| traits.writable)
+        properties_of(self.extension, self.code).is_ok_and(|properties| properties.writable)
     }
 
     pub(crate) fn write(&mut self, value: i64) -> Result<()> {

@@ -11,7 +11,7 @@ use rpapi_os::fork::Gate;
 use rpapi_os::loader::{RTLD_NODELETE, RTLD_NOLOAD};
 use rpapi_os::objects::library_at;
 use rpapi_sde_abi::{
-    EINVAL, ENOMEM, EXTENSION_SYMBOL, Extension, Handle, OK, ToolTable, Traits, ValueType,
+    EINVAL, ENOMEM, EXTENSION_SYMBOL, Extension, Handle, OK, Properties, ToolTable, ValueType,
     linked_address,
 };
 
@@ -99,8 +99,8 @@ pub fn locate(name: &str) -> Option<(&'static Extension, u32)> {
 /// Whether the value of the event `LIBRARY::name` is known to be the address of a copy, as that of
 /// a recorder is. Call inside the fork gate.
 pub fn is_address(name: &str) -> bool {
-    let traits = locate(name).and_then(|(extension, code)| traits_of(extension, code).ok());
-    traits.is_some_and(|traits| traits.value_type == ValueType::Address)
+    let properties = locate(name).and_then(|(extension, code)| properties_of(extension, code).ok());
+    properties.is_some_and(|properties| properties.value_type == ValueType::Address)
 }
 
 /// Where the producer keeps the event `LIBRARY::name`, as far as is known: the address of its
@@ -109,14 +109,14 @@ pub fn home_of(name: &str) -> Option<usize> {
     locate(name).map(|(extension, code)| (extension.address)(code))
 }
 
-pub(crate) fn traits_of(extension: &Extension, code: u32) -> Result<Traits> {
-    let mut traits = Traits::default();
-    check((extension.traits)(code, &mut traits)).map(|()| traits)
+pub(crate) fn properties_of(extension: &Extension, code: u32) -> Result<Properties> {
+    let mut properties = Properties::default();
+    check((extension.properties)(code, &mut properties)).map(|()| properties)
 }
 
-pub(crate) fn meaning_of(traits: Traits) -> Meaning {
-    match (traits.value_type, traits.instant) {
-        (ValueType::Awaited, _) => Meaning::Pending,
+pub(crate) fn meaning_of(properties: Properties) -> Meaning {
+    match (properties.value_type, properties.instant) {
+        (ValueType::Pending, _) => Meaning::Pending,
         (ValueType::Double, false) => Meaning::FloatCount,
         (ValueType::Double, true) => Meaning::FloatLevel,
         (_, false) => Meaning::Count,
@@ -215,8 +215,8 @@ impl Libsde {
         let count = unsafe { (self.tool().get_num_reg_events)() };
         let is_registered = |code: &u32| {
             self.extension.is_none_or(|extension| {
-                traits_of(extension, *code)
-                    .is_ok_and(|traits| traits.value_type != ValueType::Awaited)
+                properties_of(extension, *code)
+                    .is_ok_and(|properties| properties.value_type != ValueType::Pending)
             })
         };
         (0..count.max(0) as u32)
@@ -231,7 +231,7 @@ impl Libsde {
         let text = unsafe { text((self.tool().get_event_description)(code as c_int)) };
         let mut description = Description::new(text.unwrap_or(name).to_string_lossy());
         if let Some(extension) = self.extension {
-            description.meaning = meaning_of(traits_of(extension, code)?);
+            description.meaning = meaning_of(properties_of(extension, code)?);
         }
         Ok(description)
     }
@@ -249,7 +249,7 @@ impl Libsde {
     }
 
     /// Adds 0 to an event if it is a created counter, which makes it report its total.
-    pub(crate) fn nudge(&self, library: &CStr, name: &CStr) {
+    pub(crate) fn request_total(&self, library: &CStr, name: &CStr) {
         // SAFETY: the names are C strings, and libsde checks the kind of a handle that is not null.
         unsafe {
             let library = (self.functions.init)(library.as_ptr());

@@ -132,7 +132,7 @@ impl SharedReader {
         unsafe { (self.libsde.tool().reset_counter)(self.code) };
         if let Some(Ok(before)) = before
             && let Ok(after) = self.value()
-            // A level is not reset, though it may have moved a little meanwhile.
+            // A gauge is not reset, though it may have moved a little meanwhile.
             && after.unsigned_abs() < before.abs_diff(after)
         {
             if is_integer(before) {
@@ -154,7 +154,7 @@ impl SharedReader {
     }
 
     /// Makes a created counter report its total.
-    pub(crate) fn nudge(&self) {
+    pub(crate) fn request_total(&self) {
         let parts = self
             .name
             .to_str()
@@ -163,7 +163,7 @@ impl SharedReader {
         if let Some((Ok(library), Ok(name))) =
             parts.map(|(library, name)| (CString::new(library), CString::new(name)))
         {
-            self.libsde.nudge(&library, &name);
+            self.libsde.request_total(&library, &name);
         }
     }
 

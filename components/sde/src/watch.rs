@@ -49,8 +49,8 @@ impl Watch {
         let reader = Reader::open(libsde, name, code)?;
         let (is_number, reports_changes) = match &reader {
             Reader::Cursor(it) => (
-                it.traits().value_type != ValueType::Address,
-                it.traits().reports_changes,
+                it.properties().value_type != ValueType::Address,
+                it.properties().reports_changes,
             ),
             Reader::Shared(it) => (it.is_number(), false),
         };
@@ -108,7 +108,7 @@ impl Watch {
             Reader::Shared(reader) => {
                 reader.start();
                 self.alarm.start(self.code, None);
-                reader.nudge();
+                reader.request_total();
                 // Without a report it is no created counter, or one that is yet to be created.
                 self.alarm.calibrate(0).then_some(raw)
             }
@@ -165,15 +165,15 @@ impl Polled for Probe {
         let (raw, is_double) = match &mut state.reader {
             Reader::Cursor(reader) => {
                 let raw = reader.number().ok()??;
-                let traits = reader.traits();
-                if traits.reports_changes {
+                let properties = reader.properties();
+                if properties.reports_changes {
                     return None;
                 }
                 // Like a quiet counter, since the news of its registration may not arrive.
-                if traits.value_type == ValueType::Awaited {
+                if properties.value_type == ValueType::Pending {
                     return Some(0.0);
                 }
-                (raw, traits.value_type == ValueType::Double)
+                (raw, properties.value_type == ValueType::Double)
             }
             Reader::Shared(reader) => (reader.read().ok()?, false),
         };

@@ -111,7 +111,7 @@ pub struct Hooks {
 pub enum ValueType {
     /// Nothing: the event is not registered yet.
     #[default]
-    Awaited,
+    Pending,
     /// A signed integer.
     Integer,
     /// The bits of a double.
@@ -130,13 +130,13 @@ pub struct Reading {
     pub value_type: ValueType,
 }
 
-/// The nature of an event.
+/// What kind of event it is.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Traits {
+pub struct Properties {
     /// The type of its values.
     pub value_type: ValueType,
-    /// It is a level, which no baseline is taken from.
+    /// It is a gauge, which no baseline is taken from.
     pub instant: bool,
     /// Its growth over any interval is the difference of two readings. That is not so for an `int`,
     /// which wraps, or for a group.
@@ -186,7 +186,7 @@ pub struct Extension {
     /// Installs the process's one observer.
     pub set_observer: extern "C" fn(Observer),
     /// Describes an event; fails if it was unregistered.
-    pub traits: extern "C" fn(u32, &mut Traits) -> c_int,
+    pub properties: extern "C" fn(u32, &mut Properties) -> c_int,
     /// Makes a cursor that counts from 0, or returns null for an unknown code.
     pub open: extern "C" fn(u32) -> Cursor,
     /// Frees a cursor.

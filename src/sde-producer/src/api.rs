@@ -91,7 +91,7 @@ pub struct Mode(c_int);
 impl Mode {
     /// A count: a tool sees how much it grew since the tool started.
     pub const DELTA: Self = Self(0);
-    /// A level: a tool sees the value itself.
+    /// A gauge: a tool sees the value itself.
     pub const INSTANT: Self = Self(MODE_INSTANT);
 
     /// Lets tools set the counter with `PAPI_write`. A callback cannot be written.

@@ -9,7 +9,7 @@ use crate::number::{Number, Type};
 use crate::recorder::{self, Quantile, Recorder};
 use crate::slot::Slot;
 use rpapi_sde_abi::{
-    Callback, Closure, MODE_INSTANT, MODE_WRITABLE, OK, Reading, Traits, ValueType,
+    Callback, Closure, MODE_INSTANT, MODE_WRITABLE, OK, Properties, Reading, ValueType,
 };
 use std::ffi::{c_int, c_void};
 use std::ptr::NonNull;
@@ -44,12 +44,12 @@ impl Mode {
 pub(crate) struct Counter {
     pub(crate) handle: Handle,
     pub(crate) mode: Mode,
-    pub(crate) source: Source,
+    pub(crate) content: Content,
     /// The one baseline of tools that use PAPI's interface, which has no cursors.
     pub(crate) shared_baseline: AtomicI64,
 }
 
-pub(crate) enum Source {
+pub(crate) enum Content {
     Scalar(Type, Scalar),
     Group(Box<Group>),
     Recorder(Arc<Recorder>),
@@ -86,7 +86,7 @@ pub(crate) trait Baselines {
     fn taken_at(&mut self, counter: &Counter) -> u64;
 }
 
-impl Source {
+impl Content {
     pub(crate) fn kind(&self) -> Kind {
         match self {
             Self::Scalar(_, Scalar::Created(_)) => Kind::Created,
@@ -99,20 +99,20 @@ impl Source {
 
 impl Counter {
     pub(crate) fn is_number(&self) -> bool {
-        matches!(self.source, Source::Scalar(..) | Source::Group(_))
+        matches!(self.content, Content::Scalar(..) | Content::Group(_))
     }
 
     #[inline]
     pub(crate) fn number(&self, baselines: &mut impl Baselines) -> Result<Number> {
-        match &self.source {
-            Source::Scalar(r#type, scalar) => {
+        match &self.content {
+            Content::Scalar(r#type, scalar) => {
                 let bits = scalar.load(*r#type)?;
                 if self.mode.instant {
                     return Ok(r#type.decode(bits));
                 }
                 Ok(r#type.difference(bits, baselines.of(self, bits)?))
             }
-            Source::Group(group) => group.evaluate(baselines.taken_at(self), baselines),
+            Content::Group(group) => group.evaluate(baselines.taken_at(self), baselines),
             _ => Err(Fault::NotANumber),
         }
     }
@@ -128,11 +128,11 @@ impl Counter {
 
     #[inline(never)]
     fn copy(&self) -> Result<Reading> {
-        let copy = match &self.source {
-            Source::Quantile(recorder, quantile) => recorder::copy_quantile(*recorder, *quantile)?,
-            _ => match &Slot::lock(self.handle)?.source {
-                Source::Recorder(recorder) => recorder.copy_all()?.into_raw(),
-                Source::CountingSet(set) => set.copy_to_list()?,
+        let copy = match &self.content {
+            Content::Quantile(recorder, quantile) => recorder::copy_quantile(*recorder, *quantile)?,
+            _ => match &Slot::lock(self.handle)?.content {
+                Content::Recorder(recorder) => recorder.copy_all()?.into_raw(),
+                Content::CountingSet(set) => set.copy_to_list()?,
                 _ => return Err(Fault::BadHandle),
             },
         };
@@ -143,10 +143,10 @@ impl Counter {
     }
 
     pub(crate) fn write(&self, value: i64) -> Result<()> {
-        match &self.source {
+        match &self.content {
             _ if !self.mode.writable => return Err(Fault::ReadOnly),
-            Source::Scalar(_, Scalar::Created(cells)) => cells.set(value),
-            Source::Scalar(r#type, Scalar::Variable(address)) => {
+            Content::Scalar(_, Scalar::Created(cells)) => cells.set(value),
+            Content::Scalar(r#type, Scalar::Variable(address)) => {
                 // SAFETY: the variable is valid while the counter is in use, and was offered for writing.
                 unsafe { store(address.as_ptr(), *r#type, r#type.encode(value)?) }
             }
@@ -155,14 +155,14 @@ impl Counter {
         Ok(())
     }
 
-    pub(crate) fn traits(&self) -> Result<Traits> {
-        let level = |value_type| Traits {
+    pub(crate) fn properties(&self) -> Result<Properties> {
+        let gauge = |value_type| Properties {
             value_type,
             instant: true,
-            ..Traits::default()
+            ..Properties::default()
         };
-        Ok(match &self.source {
-            Source::Scalar(r#type, scalar) => Traits {
+        Ok(match &self.content {
+            Content::Scalar(r#type, scalar) => Properties {
                 value_type: if r#type.is_floating() {
                     ValueType::Double
                 } else {
@@ -174,19 +174,19 @@ impl Counter {
                     && matches!(scalar, Scalar::Variable(_) | Scalar::Created(_)),
                 reports_changes: matches!(scalar, Scalar::Created(_)),
             },
-            Source::Group(group) => {
-                let mut traits = level(ValueType::Integer);
+            Content::Group(group) => {
+                let mut properties = gauge(ValueType::Integer);
                 group.for_each_member(|member| {
-                    let member = member.traits()?;
-                    traits.instant &= member.instant;
+                    let member = member.properties()?;
+                    properties.instant &= member.instant;
                     if member.value_type == ValueType::Double {
-                        traits.value_type = ValueType::Double;
+                        properties.value_type = ValueType::Double;
                     }
                     Ok(())
                 })?;
-                traits
+                properties
             }
-            _ => level(ValueType::Address),
+            _ => gauge(ValueType::Address),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Counting sets: how often each distinct element was inserted and not removed.
 
-use crate::counter::Source;
+use crate::counter::Content;
 use crate::fault::{Fault, Result, check_heap};
 use crate::handle::Handle;
 use crate::hash_table::{self, HashTable};
@@ -61,8 +61,8 @@ pub(crate) struct CountingSet(RefCell<Table>);
 
 #[inline]
 fn with_table(handle: Handle, act: impl FnOnce(&mut Table) -> Result<()>) -> Result<()> {
-    match &Slot::lock(handle)?.source {
-        Source::CountingSet(set) => act(&mut set.0.borrow_mut()),
+    match &Slot::lock(handle)?.content {
+        Content::CountingSet(set) => act(&mut set.0.borrow_mut()),
         _ => Err(Fault::BadHandle),
     }
 }

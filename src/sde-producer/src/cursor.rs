@@ -81,7 +81,7 @@ impl Cursor {
         // The loads run against the order of `Slot::fill`, which may be under way.
         let last = slot.generation();
         match slot.handle() {
-            Handle::NONE if slot.awaited.load(SeqCst) => last.wrapping_add(1),
+            Handle::NONE if slot.pending.load(SeqCst) => last.wrapping_add(1),
             Handle::NONE => slot.generation(),
             live => live.generation(),
         }

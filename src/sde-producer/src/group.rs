@@ -55,8 +55,8 @@ impl Operation {
 /// Changed under its registry's lock, and read without one.
 pub(crate) struct Group {
     pub(crate) operation: Operation,
-    /// Handles. Those of members that were unregistered stay until their seat is taken.
-    seats: boxcar::Vec<AtomicU64>,
+    /// Handles. That of a member that was unregistered stays until another takes its position.
+    members: boxcar::Vec<AtomicU64>,
     /// The [`clock`] after a member last took counts away with it.
     last_loss: AtomicU64,
 }
@@ -65,16 +65,15 @@ impl Group {
     pub(crate) fn new(operation: Operation) -> Self {
         Self {
             operation,
-            seats: boxcar::Vec::new(),
+            members: boxcar::Vec::new(),
             last_loss: AtomicU64::new(0),
         }
     }
 
-    /// Adds a member, in a vacant seat if there is one, and returns its seat.
-    pub(crate) fn seat(&self, member: Handle, vacant: Option<usize>) -> usize {
-        vacant
-            .inspect(|&seat| self.seats[seat].store(member.0, SeqCst))
-            .unwrap_or_else(|| self.seats.push(AtomicU64::new(member.0)))
+    /// Adds a member, at a free position if there is one, and returns its position.
+    pub(crate) fn add(&self, member: Handle, free: Option<usize>) -> usize {
+        free.inspect(|&position| self.members[position].store(member.0, SeqCst))
+            .unwrap_or_else(|| self.members.push(AtomicU64::new(member.0)))
     }
 
     /// Call before a delta member goes. What it counted since a reader's start cannot be known
@@ -87,8 +86,8 @@ impl Group {
         &self,
         mut visit: impl FnMut(&Counter) -> Result<()>,
     ) -> Result<()> {
-        for (_, seat) in &self.seats {
-            if let Some(member) = Slot::enter_handle(Handle(seat.load(SeqCst)))? {
+        for (_, handle) in &self.members {
+            if let Some(member) = Slot::enter_handle(Handle(handle.load(SeqCst)))? {
                 visit(&member)?;
             }
         }

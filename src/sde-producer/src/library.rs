@@ -2,14 +2,14 @@
 
 #![forbid(unsafe_code)]
 
-use crate::counter::{Mode, Scalar, Source};
+use crate::counter::{Content, Mode, Scalar};
 use crate::counting_set::CountingSet;
 use crate::fault::{Fault, Result, check_heap};
 use crate::group::{Group, MAX_DEPTH, Operation};
 use crate::handle::{Handle, Kind, MAX_INDEX};
 use crate::number::Type;
 use crate::recorder::{Quantile, Recorder};
-use crate::registry::{self, Aftermath, MAX_NAME_BYTES, Registry};
+use crate::registry::{self, Deferred, MAX_NAME_BYTES, Registry};
 use crate::slot::Slot;
 use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
@@ -70,7 +70,7 @@ pub(crate) fn change<T>(
         .get(handle.index() as usize)
         .ok_or(Fault::BadHandle)?;
     // Declared first, so that it is dropped after the lock.
-    let mut aftermath = Aftermath::default();
+    let mut deferred = Deferred::default();
     let mut registry = registry::lock(record.registry)?;
     if record.generation.load(Relaxed) != handle.generation() {
         return Err(Fault::BadHandle);
@@ -79,11 +79,11 @@ pub(crate) fn change<T>(
         handle,
         record,
         registry: &mut registry,
-        aftermath: &mut aftermath,
+        deferred: &mut deferred,
     })
 }
 
-/// The library's variables may be gone next, so a want of memory only makes this go in several steps.
+/// The library's variables may be gone next, so a lack of memory only makes this go in several steps.
 pub(crate) fn shut_down(handle: Handle) -> Result<()> {
     while !change(handle, |library| Ok(library.try_to_shut_down()))? {}
     Ok(())
@@ -93,7 +93,7 @@ pub(crate) struct Library<'a> {
     handle: Handle,
     record: &'static Record,
     registry: &'a mut Registry,
-    aftermath: &'a mut Aftermath,
+    deferred: &'a mut Deferred,
 }
 
 impl Library<'_> {
@@ -119,19 +119,19 @@ impl Library<'_> {
     fn register(
         &mut self,
         name: &CStr,
-        fits: impl FnOnce(&Source) -> bool,
-        make: impl FnOnce(&mut Registry, &Slot) -> (Mode, Source),
+        fits: impl FnOnce(&Content) -> bool,
+        make: impl FnOnce(&mut Registry, &Slot) -> (Mode, Content),
     ) -> Result<Handle> {
         let slot = self.registry.reserve(name.into())?;
         if let Some(known) = slot.enter()? {
-            return fits(&known.source)
+            return fits(&known.content)
                 .then_some(known.handle)
                 .ok_or(Fault::NameTaken);
         }
         let counter = make(self.registry, slot);
         Ok(self
             .registry
-            .register(slot, self.handle, counter, self.aftermath))
+            .register(slot, self.handle, counter, self.deferred))
     }
 
     /// Takes the scalar out of `scalar` only if it is registered.
@@ -144,12 +144,13 @@ impl Library<'_> {
     ) -> Result<()> {
         let slot = self.registry.reserve(self.full_name(name, "")?)?;
         if let Some(known) = slot.enter()? {
-            let fits = matches!(known.source, Source::Scalar(..)) && known.handle.is(Kind::Passive);
+            let fits =
+                matches!(known.content, Content::Scalar(..)) && known.handle.is(Kind::Passive);
             return fits.then_some(()).ok_or(Fault::NameTaken);
         }
-        let source = Source::Scalar(r#type, scalar.take().ok_or(Fault::Null)?);
+        let content = Content::Scalar(r#type, scalar.take().ok_or(Fault::Null)?);
         self.registry
-            .register(slot, self.handle, (mode, source), self.aftermath);
+            .register(slot, self.handle, (mode, content), self.deferred);
         Ok(())
     }
 
@@ -160,7 +161,7 @@ impl Library<'_> {
             |registry, slot| {
                 (
                     mode,
-                    Source::Scalar(Type::LongLong, Scalar::Created(registry.fresh_cells(slot))),
+                    Content::Scalar(Type::LongLong, Scalar::Created(registry.fresh_cells(slot))),
                 )
             },
         )
@@ -173,7 +174,7 @@ impl Library<'_> {
             |_, _| {
                 (
                     Mode::COMPUTED,
-                    Source::CountingSet(Box::new(CountingSet::new())),
+                    Content::CountingSet(Box::new(CountingSet::new())),
                 )
             },
         )
@@ -202,20 +203,20 @@ impl Library<'_> {
         let recorder = Arc::new(recorder);
         let handle = self.register(
             &own_name,
-            |known| matches!(known, Source::Recorder(it) if it.record_size == recorder.record_size),
-            |_, _| (Mode::COMPUTED, Source::Recorder(Arc::clone(&recorder))),
+            |known| matches!(known, Content::Recorder(it) if it.record_size == recorder.record_size),
+            |_, _| (Mode::COMPUTED, Content::Recorder(Arc::clone(&recorder))),
         )?;
         if is_new {
             let count = (
                 count_name,
-                Source::Scalar(Type::LongLong, Scalar::RecordCount(recorder)),
+                Content::Scalar(Type::LongLong, Scalar::RecordCount(recorder)),
             );
             let quantiles = quantiles
                 .into_iter()
-                .map(|(name, it)| (name, Source::Quantile(handle, it)));
-            for (part_name, source) in [count].into_iter().chain(quantiles) {
+                .map(|(name, it)| (name, Content::Quantile(handle, it)));
+            for (part_name, content) in [count].into_iter().chain(quantiles) {
                 if let Err(fault) =
-                    self.register(&part_name, |_| false, |_, _| (Mode::COMPUTED, source))
+                    self.register(&part_name, |_| false, |_, _| (Mode::COMPUTED, content))
                 {
                     self.unregister(name)?;
                     return Err(fault);
@@ -246,21 +247,21 @@ impl Library<'_> {
                 };
                 let is_part = part.enter()?.is_some_and(|it| {
                     matches!(
-                        it.source,
-                        Source::Quantile(..) | Source::Scalar(_, Scalar::RecordCount(_))
+                        it.content,
+                        Content::Quantile(..) | Content::Scalar(_, Scalar::RecordCount(_))
                     )
                 });
                 if is_part {
-                    self.registry.unregister(part, self.aftermath);
+                    self.registry.unregister(part, self.deferred);
                 }
             }
         }
-        self.registry.unregister(slot, self.aftermath);
+        self.registry.unregister(slot, self.deferred);
         Ok(())
     }
 
     fn try_to_shut_down(&mut self) -> bool {
-        let is_done = self.registry.unregister_all(self.handle, self.aftermath);
+        let is_done = self.registry.unregister_all(self.handle, self.deferred);
         self.record.generation.fetch_add(is_done.into(), Relaxed);
         is_done
     }
@@ -281,17 +282,17 @@ impl Library<'_> {
         self.check_nesting(slot.handle(), existing)?;
         let handle = self.register(
             &group_name,
-            |known| matches!(known, Source::Group(_)),
+            |known| matches!(known, Content::Group(_)),
             |_, _| {
                 (
                     Mode::COMPUTED,
-                    Source::Group(Box::new(Group::new(operation))),
+                    Content::Group(Box::new(Group::new(operation))),
                 )
             },
         )?;
 
         let counter = Slot::enter_handle(handle)?.ok_or(Fault::Gone)?;
-        let Source::Group(group) = &counter.source else {
+        let Content::Group(group) = &counter.content else {
             return Err(Fault::NameTaken);
         };
         if group.operation != operation {
@@ -300,17 +301,17 @@ impl Library<'_> {
         let memberships = &mut self.registry.entry(slot).details().groups;
         memberships.retain(|&(group, _)| Slot::of(group).is_ok());
         if memberships.iter().all(|&(group, _)| group != handle) {
-            let vacant = self
+            let free = self
                 .registry
                 .entry(Slot::of(handle)?)
                 .details()
-                .vacant_seats
+                .free_positions
                 .pop();
             self.registry
                 .entry(slot)
                 .details()
                 .groups
-                .push((handle, group.seat(slot.handle(), vacant)));
+                .push((handle, group.add(slot.handle(), free)));
         }
         Ok(())
     }
@@ -340,7 +341,7 @@ impl Library<'_> {
             let mut has_groups = false;
             for handle in std::mem::take(&mut below) {
                 if let Some(counter) = Slot::enter_handle(handle)?
-                    && let Source::Group(group) = &counter.source
+                    && let Content::Group(group) = &counter.content
                 {
                     has_groups = true;
                     group.for_each_member(|member| {

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use rpapi_sde_abi::{Closure, OK};
 
-use crate::counter::{Counter, Mode, OwnedClosure, Scalar, Source};
+use crate::counter::{Content, Counter, Mode, OwnedClosure, Scalar};
 use crate::cursor::Cursor;
 use crate::fault::Fault;
 use crate::group::{Group, Operation};
@@ -15,28 +15,28 @@ use crate::handle::Handle;
 use crate::lock::Lock;
 use crate::number::Type;
 use crate::recorder::{self, Recorder};
-use crate::slot::{Home, Slot};
+use crate::slot::{Location, Slot};
 
 const VALUE: i64 = 7;
 
 fn new_slot() -> &'static Slot {
     let (registry, entry) = (0, 0);
-    Slot::allocate(Home { registry, entry }).unwrap()
+    Slot::allocate(Location { registry, entry }).unwrap()
 }
 
-fn fill(slot: &'static Slot, source: Source) -> Handle {
-    let handle = slot.next_handle(source.kind());
+fn fill(slot: &'static Slot, content: Content) -> Handle {
+    let handle = slot.next_handle(content.kind());
     slot.fill(Counter {
         handle,
         mode: Mode::COMPUTED,
-        source,
+        content,
         shared_baseline: 0.into(),
     });
     handle
 }
 
 /// A counter that reads `data`, which is written as it is made and as it is freed.
-fn reading(data: &Data) -> Source {
+fn reading(data: &Data) -> Content {
     unsafe extern "C" fn call(data: *mut c_void, value: *mut c_longlong) -> c_int {
         // SAFETY: the data outlives the counter, and the value is valid for writing.
         unsafe { *value = (*data.cast::<Data>()).get() };
@@ -52,7 +52,7 @@ fn reading(data: &Data) -> Source {
         release,
         parameter: std::ptr::from_ref(data).cast_mut().cast(),
     });
-    Source::Scalar(Type::LongLong, Scalar::Closure(Box::new(closure)))
+    Content::Scalar(Type::LongLong, Scalar::Closure(Box::new(closure)))
 }
 
 fn value(cursor: &Cursor) -> Result<i64, Fault> {
@@ -61,7 +61,7 @@ fn value(cursor: &Cursor) -> Result<i64, Fault> {
 
 fn new_recorder(slot: &'static Slot) -> Handle {
     let recorder = Recorder::new(1, None).unwrap();
-    fill(slot, Source::Recorder(Arc::new(recorder)))
+    fill(slot, Content::Recorder(Arc::new(recorder)))
 }
 
 fn record(handle: Handle, value: u8) -> Result<(), Fault> {
@@ -97,9 +97,9 @@ fn a_counter_is_not_freed_while_it_is_read() {
 }
 
 #[test]
-fn an_awaited_counter_is_never_taken_for_one_that_is_gone() {
+fn a_pending_counter_is_never_taken_for_one_that_is_gone() {
     let slot = new_slot();
-    slot.awaited.store(true, SeqCst);
+    slot.pending.store(true, SeqCst);
     check(Needs::Ordering, move || {
         let data = Data::default();
         let open = || {
@@ -117,14 +117,14 @@ fn an_awaited_counter_is_never_taken_for_one_that_is_gone() {
 fn a_group_that_loses_a_member_gives_an_error_and_not_less() {
     let (slot, member) = (new_slot(), new_slot());
     let group = Group::new(Operation::Sum);
-    group.seat(member.next_handle(crate::handle::Kind::Passive), None);
-    fill(slot, Source::Group(Box::new(group)));
+    group.add(member.next_handle(crate::handle::Kind::Passive), None);
+    fill(slot, Content::Group(Box::new(group)));
     check(Needs::Ordering, move || {
         let data = Data::default();
         fill(member, reading(&data));
         let cursor = Cursor::open(slot.code).unwrap();
         let unregister = || {
-            if let Source::Group(group) = &slot.enter().unwrap().unwrap().source {
+            if let Content::Group(group) = &slot.enter().unwrap().unwrap().content {
                 group.note_loss();
             }
             drop(member.empty());
@@ -158,7 +158,7 @@ fn threads_and_a_signal_handler_lose_no_record() {
         let add = |value| record(handle, value).unwrap();
         race(|| add(1), || interrupt(|| add(2), || add(4)));
         let counter = Slot::lock(handle).unwrap();
-        let Source::Recorder(recorder) = &counter.source else {
+        let Content::Recorder(recorder) = &counter.content else {
             unreachable!()
         };
         assert_eq!(recorder.len(), 3);

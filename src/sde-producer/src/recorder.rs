@@ -3,7 +3,7 @@
 //! Records lie in segments that double in size, never move and come from `mmap`. So recording
 //! never copies what is there, and a signal handler can record even while it interrupts a record.
 
-use crate::counter::Source;
+use crate::counter::Content;
 use crate::fault::{Fault, Result};
 use crate::handle::Handle;
 use crate::slot::Slot;
@@ -64,9 +64,9 @@ struct Summary {
     indices: [usize; 5],
 }
 
-fn recorder_in(source: &Source) -> Result<&Recorder> {
-    match source {
-        Source::Recorder(recorder) => Ok(recorder),
+fn recorder_in(content: &Content) -> Result<&Recorder> {
+    match content {
+        Content::Recorder(recorder) => Ok(recorder),
         _ => Err(Fault::BadHandle),
     }
 }
@@ -77,11 +77,11 @@ fn recorder_in(source: &Source) -> Result<&Recorder> {
 pub(crate) unsafe fn record(handle: Handle, size: usize, value: *const u8) -> Result<()> {
     match Slot::lock(handle) {
         // SAFETY: the caller's promise, and the lock is held.
-        Ok(counter) => unsafe { recorder_in(&counter.source)?.push(size, value) },
+        Ok(counter) => unsafe { recorder_in(&counter.content)?.push(size, value) },
         Err(Fault::Interrupted) => {
             let counter = Slot::enter_handle(handle)?.ok_or(Fault::BadHandle)?;
             // SAFETY: the call that this one interrupted holds the lock, and cannot go on meanwhile.
-            unsafe { recorder_in(&counter.source)?.push(size, value) }
+            unsafe { recorder_in(&counter.content)?.push(size, value) }
         }
         Err(fault) => Err(fault),
     }
@@ -89,7 +89,7 @@ pub(crate) unsafe fn record(handle: Handle, size: usize, value: *const u8) -> Re
 
 pub(crate) fn reset(handle: Handle) -> Result<()> {
     let counter = Slot::lock(handle)?;
-    let recorder = recorder_in(&counter.source)?;
+    let recorder = recorder_in(&counter.content)?;
     recorder.len.store(0, Relaxed);
     recorder.summary.replace_with(|old| Summary {
         resets: old.resets + 1,
@@ -101,7 +101,7 @@ pub(crate) fn reset(handle: Handle) -> Result<()> {
 /// A copy of the record at a quantile, or null if there are none.
 pub(crate) fn copy_quantile(handle: Handle, quantile: Quantile) -> Result<*mut c_void> {
     let counter = Slot::lock(handle)?;
-    let recorder = recorder_in(&counter.source)?;
+    let recorder = recorder_in(&counter.content)?;
     let (len, size) = (recorder.len(), recorder.record_size);
     let resets = recorder.summary.borrow().resets;
     if len == 0 {
@@ -126,7 +126,7 @@ pub(crate) fn copy_quantile(handle: Handle, quantile: Quantile) -> Result<*mut c
         |&a: &usize, &b: &usize| unsafe { compare(record(a).cast(), record(b).cast()) }.cmp(&0);
     let indices = select_quantiles(len, order)?;
     if let Ok(counter) = Slot::lock(handle) {
-        let mut summary = recorder_in(&counter.source)?.summary.borrow_mut();
+        let mut summary = recorder_in(&counter.content)?.summary.borrow_mut();
         if summary.resets == resets {
             *summary = Summary {
                 resets,

@@ -6,12 +6,12 @@
 #![forbid(unsafe_code)]
 
 use crate::cells::Cells;
-use crate::counter::{Counter, Mode, Source};
+use crate::counter::{Content, Counter, Mode};
 use crate::fault::{Fault, Result, check_heap};
 use crate::handle::{Handle, Kind};
 use crate::hash_table::{self, HashTable};
 use crate::lock::{Guard, Lock};
-use crate::slot::{self, Home, Retired, Slot};
+use crate::slot::{self, Location, Retired, Slot};
 use crate::{hazard, overflow};
 use rpapi_os::fork;
 use rustc_hash::FxBuildHasher;
@@ -73,12 +73,12 @@ pub(crate) fn lock(number: u32) -> Result<Guard<'static, Registry>> {
 
 /// What is left to do after a change, once the registry is unlocked.
 #[derive(Default)]
-pub(crate) struct Aftermath {
+pub(crate) struct Deferred {
     retired: Vec<Retired>,
     needs_timer: bool,
 }
 
-impl Drop for Aftermath {
+impl Drop for Deferred {
     fn drop(&mut self) {
         if self.needs_timer {
             overflow::request_timer();
@@ -102,10 +102,10 @@ pub(crate) struct Details {
     /// A tool may hold any of them, so those of a published event are kept. Each is here once.
     descriptions: Vec<CString>,
     description: Option<usize>,
-    /// The groups that the counter is in, which may be gone, and its seat in each.
+    /// The groups that the counter is in, which may be gone, and its position in each.
     pub(crate) groups: Vec<(Handle, usize)>,
-    /// Of a group: the seats that members have left.
-    pub(crate) vacant_seats: Vec<usize>,
+    /// Of a group: the positions that members have left.
+    pub(crate) free_positions: Vec<usize>,
 }
 
 impl Entry {
@@ -168,7 +168,7 @@ impl Registry {
 
     /// `slot` belongs to this registry.
     pub(crate) fn entry(&mut self, slot: &Slot) -> &mut Entry {
-        &mut self.entries[slot.home().entry as usize]
+        &mut self.entries[slot.location().entry as usize]
     }
 
     /// The slot of a registered counter.
@@ -202,7 +202,7 @@ impl Registry {
         if rested.is_none() {
             self.entries.try_reserve(1)?;
             self.entries.push(Entry {
-                slot: Slot::allocate(Home {
+                slot: Slot::allocate(Location {
                     registry: self.number,
                     entry: index,
                 })?,
@@ -232,33 +232,33 @@ impl Registry {
         &mut self,
         slot: &'static Slot,
         owner: Handle,
-        (mode, source): (Mode, Source),
-        aftermath: &mut Aftermath,
+        (mode, content): (Mode, Content),
+        deferred: &mut Deferred,
     ) -> Handle {
-        let handle = slot.next_handle(source.kind());
+        let handle = slot.next_handle(content.kind());
         self.entry(slot).owner = owner;
         slot.fill(Counter {
             handle,
             mode,
-            source,
+            content,
             shared_baseline: AtomicI64::new(0),
         });
         // It was armed in advance, and has to be polled.
-        aftermath.needs_timer |= slot.arming.is_watched() && handle.is(Kind::Passive);
+        deferred.needs_timer |= slot.arming.is_watched() && handle.is(Kind::Passive);
         handle
     }
 
-    pub(crate) fn unregister(&mut self, slot: &'static Slot, aftermath: &mut Aftermath) {
+    pub(crate) fn unregister(&mut self, slot: &'static Slot, deferred: &mut Deferred) {
         let details = self.entry(slot).details.take().unwrap_or_default();
         self.leave_groups(slot, details.groups);
-        aftermath.retired.extend(slot.empty());
+        deferred.retired.extend(slot.empty());
         let entry = self.entry(slot);
         entry.owner = Handle::NONE;
         if slot.published.get().is_some() {
             entry.details().descriptions = details.descriptions;
         } else if let Some(name) = entry.name.take() {
             // No tool knows the code, so it can be given to another name.
-            let (hash, index) = (hash(name.to_bytes()), slot.home().entry);
+            let (hash, index) = (hash(name.to_bytes()), slot.location().entry);
             if let Ok(known) = self.by_name.find_entry(hash, |&(_, other)| other == index) {
                 known.remove();
             }
@@ -269,27 +269,32 @@ impl Registry {
     }
 
     /// Unregisters a library's counters, and returns false if memory ran out before the last.
-    pub(crate) fn unregister_all(&mut self, library: Handle, aftermath: &mut Aftermath) -> bool {
+    pub(crate) fn unregister_all(&mut self, library: Handle, deferred: &mut Deferred) -> bool {
         for index in 0..self.entries.len() {
             if self.entries[index].owner == library {
-                if !aftermath.retired.is_empty() && aftermath.retired.try_reserve(1).is_err() {
+                if !deferred.retired.is_empty() && deferred.retired.try_reserve(1).is_err() {
                     return false;
                 }
-                self.unregister(self.entries[index].slot, aftermath);
+                self.unregister(self.entries[index].slot, deferred);
             }
         }
         true
     }
 
     fn leave_groups(&mut self, slot: &Slot, groups: Vec<(Handle, usize)>) {
-        let is_level =
-            || matches!(slot.enter(), Ok(Some(it)) if it.traits().is_ok_and(|it| it.instant));
-        let takes_counts_away = !groups.is_empty() && !is_level();
-        for (handle, seat) in groups {
-            let Ok(home) = Slot::of(handle) else { continue };
-            self.entry(home).details().vacant_seats.push(seat);
-            if let Ok(Some(counter)) = home.enter()
-                && let Source::Group(group) = &counter.source
+        let is_gauge =
+            || matches!(slot.enter(), Ok(Some(it)) if it.properties().is_ok_and(|it| it.instant));
+        let takes_counts_away = !groups.is_empty() && !is_gauge();
+        for (handle, position) in groups {
+            let Ok(group_slot) = Slot::of(handle) else {
+                continue;
+            };
+            self.entry(group_slot)
+                .details()
+                .free_positions
+                .push(position);
+            if let Ok(Some(counter)) = group_slot.enter()
+                && let Content::Group(group) = &counter.content
                 && takes_counts_away
             {
                 group.note_loss();
@@ -306,18 +311,18 @@ pub(crate) fn code_of(name: &CStr) -> Result<u32> {
     let mut registry = lock(number_for(name.to_bytes()).ok_or(Fault::NotAnEventName)?)?;
     let slot = registry.reserve(name.into())?;
     registry.entry(slot).publish();
-    slot.awaited.store(!slot.is_live(), SeqCst);
+    slot.pending.store(!slot.is_live(), SeqCst);
     Ok(slot.code)
 }
 
-/// The name of an event that is registered or awaited. Only the first call for it takes a lock.
+/// The name of an event that is registered or pending. Only the first call for it takes a lock.
 pub(crate) fn name_of(slot: &'static Slot) -> Result<&'static CStr> {
-    if !slot.awaited.load(SeqCst) && !slot.is_live() {
+    if !slot.pending.load(SeqCst) && !slot.is_live() {
         return Err(Fault::Gone);
     }
     match slot.published.get() {
         Some(name) => Ok(name),
-        None => lock(slot.home().registry)?
+        None => lock(slot.location().registry)?
             .entry(slot)
             .publish()
             .ok_or(Fault::Gone),
@@ -327,7 +332,7 @@ pub(crate) fn name_of(slot: &'static Slot) -> Result<&'static CStr> {
 /// The description of an event, or else its name. It stays valid for ever.
 pub(crate) fn description_of(slot: &'static Slot) -> Result<*const std::ffi::c_char> {
     let name = name_of(slot)?;
-    let mut registry = lock(slot.home().registry)?;
+    let mut registry = lock(slot.location().registry)?;
     let details = registry.entry(slot).details.as_ref();
     let description = details.and_then(|it| it.descriptions.get(it.description?));
     Ok(description.map_or(name, CString::as_c_str).as_ptr())

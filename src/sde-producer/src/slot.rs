@@ -1,14 +1,14 @@
 //! The table of events. An event's code is its index here. Slots never move and are never freed;
 //! the counters in them come and go.
 //!
-//! A counter is in use while a thread holds a hazard mark on its slot (readers) or the slot's lock
+//! A counter is in use while a thread holds a hazard pointer on its slot (readers) or the slot's lock
 //! (recorders and counting sets). It is freed only after it was taken out and both have ended.
 
 use crate::cells::Cells;
 use crate::counter::Counter;
 use crate::fault::{Fault, Result};
 use crate::handle::{Handle, Kind, MAX_INDEX};
-use crate::hazard::{self, Mark};
+use crate::hazard::{self, Hazard};
 use crate::lock::{Guard, Lock};
 use crate::overflow::Arming;
 use std::ffi::CString;
@@ -27,12 +27,12 @@ static COUNT: AtomicU32 = AtomicU32::new(0);
 
 /// Where in the registries a slot's name is kept.
 #[derive(Clone, Copy)]
-pub(crate) struct Home {
+pub(crate) struct Location {
     pub(crate) registry: u32,
     pub(crate) entry: u32,
 }
 
-/// Everything but `lock`, `arming` and the counts is changed only under the home registry's lock.
+/// Everything but `lock`, `arming` and the counts is changed only under its registry's lock.
 #[derive(Default)]
 pub(crate) struct Slot {
     pub(crate) code: u32,
@@ -42,9 +42,9 @@ pub(crate) struct Slot {
     /// never comes to mean another event.
     pub(crate) published: OnceLock<&'static CString>,
     /// A tool asked for the name, and it has not been registered since.
-    pub(crate) awaited: AtomicBool,
+    pub(crate) pending: AtomicBool,
     pub(crate) arming: Arming,
-    /// Outside the counter, so that an increment needs neither mark nor lock.
+    /// Outside the counter, so that an increment needs neither hazard pointer nor lock.
     pub(crate) cells: OnceLock<Cells>,
     /// The handle of the counter, or [`Handle::NONE`].
     live: AtomicU64,
@@ -85,7 +85,7 @@ fn add_chunk(number: usize) -> Result<()> {
 }
 
 impl Slot {
-    pub(crate) fn allocate(home: Home) -> Result<&'static Self> {
+    pub(crate) fn allocate(location: Location) -> Result<&'static Self> {
         let next = |count| (count < MAX_INDEX).then_some(count + 1);
         let code = COUNT
             .fetch_update(SeqCst, SeqCst, next)
@@ -94,14 +94,14 @@ impl Slot {
             add_chunk(code as usize / CHUNK)?;
         }
         let slot = Self::at(code)?;
-        slot.registry.store(home.registry as u8, Relaxed);
-        slot.entry.store(home.entry, Relaxed);
+        slot.registry.store(location.registry as u8, Relaxed);
+        slot.entry.store(location.entry, Relaxed);
         Ok(slot)
     }
 
     /// Of a slot that is or was in use.
-    pub(crate) fn home(&self) -> Home {
-        Home {
+    pub(crate) fn location(&self) -> Location {
+        Location {
             registry: self.registry.load(Relaxed).into(),
             entry: self.entry.load(Relaxed),
         }
@@ -150,12 +150,12 @@ impl Slot {
             self.lock_in_use.store(true, Relaxed);
         }
         let counter = Box::into_raw(Box::new(counter));
-        // In this order a reader finds the event either awaited or present, and never gone. Only
+        // In this order a reader finds the event either pending or present, and never gone. Only
         // `live` races with a tool that arms the event, and so needs the dearer store.
         self.counter.store(counter, Release);
         self.live.store(handle.0, SeqCst);
         self.generation.store(handle.generation(), Release);
-        self.awaited.store(false, Release);
+        self.pending.store(false, Release);
     }
 
     /// Takes the counter out. Drop the result after releasing the registry: that waits for readers,
@@ -171,12 +171,12 @@ impl Slot {
 
     /// The counter for reading, without a lock; `None` if the slot is empty.
     #[inline]
-    pub(crate) fn enter(&self) -> Result<Option<InUse<Mark>>> {
-        // Marking an empty slot again and again could keep `Retired` waiting.
+    pub(crate) fn enter(&self) -> Result<Option<InUse<Hazard>>> {
+        // Announcing itself in an empty slot again and again could keep `Retired` waiting.
         if self.counter.load(SeqCst).is_null() {
             return Ok(None);
         }
-        Ok(self.in_use(Mark::new(self.code)?))
+        Ok(self.in_use(Hazard::new(self.code)?))
     }
 
     /// The counter with this handle, under its slot's lock.
@@ -190,7 +190,7 @@ impl Slot {
     }
 
     /// The counter with this handle, without a lock; `None` if it is gone.
-    pub(crate) fn enter_handle(handle: Handle) -> Result<Option<InUse<Mark>>> {
+    pub(crate) fn enter_handle(handle: Handle) -> Result<Option<InUse<Hazard>>> {
         let Ok(slot) = Self::of(handle) else {
             return Ok(None);
         };
@@ -207,7 +207,7 @@ impl Slot {
     }
 }
 
-/// A counter, kept alive by a mark or a lock.
+/// A counter, kept alive by a hazard pointer or a lock.
 pub(crate) struct InUse<P> {
     counter: NonNull<Counter>,
     _protection: P,

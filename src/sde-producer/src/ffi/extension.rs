@@ -4,12 +4,12 @@
 //! A cursor is one from `open` that is not closed. No other call is using it.
 
 use super::{producer, quietly, status, tool};
-use crate::counter::{Counter, OwnedClosure, Scalar, Source};
+use crate::counter::{Content, Counter, OwnedClosure, Scalar};
 use crate::cursor::Cursor;
 use crate::fault::{Fault, Result};
 use crate::{overflow, registry};
 use rpapi_sde_abi::{
-    Closure, Cursor as CCursor, Extension, Handle, Hooks, OK, Observer, Reading, Traits,
+    Closure, Cursor as CCursor, Extension, Handle, Hooks, OK, Observer, Properties, Reading,
 };
 use std::ffi::{c_char, c_int};
 use std::ptr;
@@ -22,7 +22,7 @@ pub(crate) static sde_extension: Extension = Extension {
     register_closure,
     set_hooks,
     set_observer,
-    traits,
+    properties,
     open,
     close,
     start,
@@ -56,18 +56,18 @@ extern "C" fn set_observer(observer: Observer) {
     overflow::set_observer(observer);
 }
 
-extern "C" fn traits(code: u32, traits: &mut Traits) -> c_int {
-    let found = quietly(|| tool::with_counter(code, Counter::traits));
+extern "C" fn properties(code: u32, properties: &mut Properties) -> c_int {
+    let found = quietly(|| tool::with_counter(code, Counter::properties));
     found
-        .map(|found| *traits = found.unwrap_or_default())
+        .map(|found| *properties = found.unwrap_or_default())
         .map_or_else(Fault::status, |()| OK)
 }
 
 extern "C" fn address(code: u32) -> usize {
     let of = |counter: &Counter| {
-        Ok(match counter.source {
-            Source::Scalar(_, Scalar::Variable(variable)) => variable.addr().get(),
-            Source::Scalar(_, Scalar::Callback(_, parameter)) => parameter.addr(),
+        Ok(match counter.content {
+            Content::Scalar(_, Scalar::Variable(variable)) => variable.addr().get(),
+            Content::Scalar(_, Scalar::Callback(_, parameter)) => parameter.addr(),
             _ => 0,
         })
     };

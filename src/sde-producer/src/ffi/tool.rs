@@ -1,7 +1,7 @@
 //! The `sde_ti_*` functions, through which PAPI's own libpapi reads. [`ToolTable`] documents them.
 
 use super::{quietly, status, text};
-use crate::counter::{Baselines, Counter, Scalar, Source};
+use crate::counter::{Baselines, Content, Counter, Scalar};
 use crate::fault::{Fault, Result};
 use crate::handle::Kind;
 use crate::slot::{self, Slot};
@@ -49,16 +49,16 @@ impl Baselines for Shared {
     }
 }
 
-/// Runs `act` on an event's counter, or returns `None` if that is still awaited.
+/// Runs `act` on an event's counter, or returns `None` if that is still pending.
 pub(super) fn with_counter<T>(
     code: u32,
     act: impl FnOnce(&Counter) -> Result<T>,
 ) -> Result<Option<T>> {
     let slot = Slot::at(code)?;
-    let awaited = slot.awaited.load(SeqCst);
+    let pending = slot.pending.load(SeqCst);
     match slot.enter()? {
         Some(counter) => act(&counter).map(Some),
-        None if awaited => Ok(None),
+        None if pending => Ok(None),
         None => Err(Fault::Gone),
     }
 }
@@ -115,8 +115,8 @@ unsafe extern "C" fn sde_ti_name_to_code(event: *const c_char, code: *mut u32) -
 extern "C" fn sde_ti_is_simple_counter(code: u32) -> c_int {
     let is_simple = |counter: &Counter| {
         Ok(matches!(
-            counter.source,
-            Source::Scalar(_, Scalar::Variable(_) | Scalar::RecordCount(_))
+            counter.content,
+            Content::Scalar(_, Scalar::Variable(_) | Scalar::RecordCount(_))
         ))
     };
     (quietly(|| with_counter(code, is_simple)) == Ok(Some(true))).into()
