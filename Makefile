@@ -147,7 +147,7 @@ memcheck: stage
 	TEST_MEMCHECK=1 ctests/run behaviour sde cuda nvml hardware
 
 loom:
-	LOOM_MAX_PREEMPTIONS=$${LOOM_MAX_PREEMPTIONS:-3} LOOM_SURVEY=1 $(CARGO) test --workspace --exclude rpapi-benches --tests -- models:: --show-output
+	LOOM_MAX_PREEMPTIONS=$${LOOM_MAX_PREEMPTIONS:-3} src/loom/run --show-output
 
 gpu-check: stage
 	rm -rf build/gpu-check

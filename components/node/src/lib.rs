@@ -6,10 +6,6 @@
 //! Each module named after a component only finds its events. The reading is shared: `sources` for
 //! events that each have a file, `table` for events that share one, and `file` beneath both.
 
-// In unit tests, loom can drive the atomics.
-#[cfg(test)]
-extern crate rpapi_loom as std;
-
 mod coretemp;
 mod file;
 mod folder;

@@ -4,9 +4,9 @@
 //! them, and a package's goes round in a quarter of an hour. So a thread looks often enough, and a
 //! gap that is too long all the same, as when the process was stopped, is an error.
 
+use rpapi_os::sync::{AtomicBool, AtomicU64};
 use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
@@ -225,9 +225,9 @@ mod tests {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, rpapi_loom))]
 mod models {
-    use std::model::{Needs, check, race};
+    use rpapi_os::sync::model::{Needs, check, race};
     use std::os::unix::fs::FileExt;
     use std::time::Duration;
 

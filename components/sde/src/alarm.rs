@@ -6,9 +6,9 @@
 
 #![forbid(unsafe_code)]
 
+use rpapi_os::sync::{AtomicBool, AtomicI32, AtomicI64, AtomicU32};
 use std::ffi::c_longlong;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicU32};
 
 use rpapi_engine::overflow::Notifier;
 
@@ -143,9 +143,9 @@ mod tests {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, rpapi_loom))]
 mod models {
-    use std::model::{Needs, check, race};
+    use rpapi_os::sync::model::{Needs, check, race};
 
     use super::*;
 

@@ -3,10 +3,6 @@
 //!
 //! The crate is internal, and may change in any release.
 
-// In unit tests, loom can drive the atomics.
-#[cfg(test)]
-extern crate rpapi_loom as std;
-
 mod alarm;
 mod control;
 mod cursor;

@@ -8,10 +8,6 @@
 //! [fork gate](rpapi_os::fork::Gate) meanwhile. Those that count (read, accumulate, reset, stop, and a
 //! restart) do neither, and may be made from a signal handler.
 
-// In unit tests, loom can drive the atomics.
-#[cfg(test)]
-extern crate rpapi_loom as std;
-
 mod component;
 mod components;
 mod control;

@@ -4,7 +4,7 @@
 
 #![forbid(unsafe_code)]
 
-use std::sync::atomic::AtomicU64;
+use rpapi_os::sync::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use rpapi_os::fork;
@@ -37,9 +37,9 @@ pub fn unlock(index: usize) -> Result<()> {
     at(index).map(|lock| lock.store(0, Release))
 }
 
-#[cfg(test)]
+#[cfg(all(test, rpapi_loom))]
 mod models {
-    use std::model::{Data, Needs, check, race};
+    use rpapi_os::sync::model::{Data, Needs, check, race};
 
     #[test]
     fn a_lock_excludes_other_threads() {

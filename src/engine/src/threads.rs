@@ -47,10 +47,6 @@ pub(crate) struct Thread {
 /// A number that no other living thread has, and that is even and never 0. It takes one instruction.
 #[inline(always)]
 pub(crate) fn token() -> usize {
-    #[cfg(test)]
-    if let Some(token) = std::model::thread_pointer() {
-        return token;
-    }
     thread::pointer()
 }
 

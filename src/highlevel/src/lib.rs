@@ -15,10 +15,6 @@
 //! # Ok::<(), rpapi_highlevel::Error>(())
 //! ```
 
-// In unit tests, loom can drive the atomics.
-#[cfg(test)]
-extern crate rpapi_loom as std;
-
 mod builtin;
 mod per_thread;
 pub mod profile;

@@ -1,8 +1,9 @@
-//! The atomic types. Each has the layout and the interface of its namesake in `std`.
+//! The atomic types. Each has the layout of its namesake in `std`, and the methods that take `&self`.
 
-#![allow(missing_docs, clippy::missing_safety_doc, reason = "as in std")]
+#![allow(missing_docs, reason = "as in std")]
 
-use std::sync::atomic::{self as real, Ordering};
+use std::sync::atomic as real;
+pub use std::sync::atomic::{Ordering, compiler_fence};
 
 use crate::execution::{self, Step};
 use crate::trial;
@@ -36,7 +37,6 @@ impl<T> Bits for *mut T {
 /// Methods that replace the value with a function of it and of their argument.
 macro_rules! updates {
     ($value:ty: $($method:ident => $combine:expr),*) => {$(
-        #[track_caller]
         pub fn $method(&self, operand: $value, order: Ordering) -> $value {
             let Some(step) = self.step() else {
                 return self.0.$method(operand, order);
@@ -58,32 +58,11 @@ macro_rules! atomic {
                 Self(real::$name::new(value))
             }
 
-            pub const unsafe fn from_ptr<'a>(pointer: *mut $value) -> &'a Self {
-                // SAFETY: the caller's promise, and the layouts are the same.
-                unsafe { &*pointer.cast() }
-            }
-
-            pub fn as_ptr(&self) -> *mut $value {
-                assert!(!execution::is_running(), "loom cannot see through a pointer");
-                self.0.as_ptr()
-            }
-
-            pub fn get_mut(&mut self) -> &mut $value {
-                assert!(!execution::is_running(), "loom cannot see through a reference");
-                self.0.get_mut()
-            }
-
-            pub fn into_inner(mut self) -> $value {
-                *self.get_mut()
-            }
-
-            #[track_caller]
             fn step(&self) -> Option<Step> {
                 let initial = || self.0.load(Ordering::Relaxed).to_bits();
                 Step::on(self.0.as_ptr().addr(), initial)
             }
 
-            #[track_caller]
             pub fn load(&self, order: Ordering) -> $value {
                 match self.step() {
                     Some(step) => Bits::from_bits(step.load(order)),
@@ -91,7 +70,6 @@ macro_rules! atomic {
                 }
             }
 
-            #[track_caller]
             pub fn store(&self, value: $value, order: Ordering) {
                 match self.step() {
                     Some(step) => step.store(value.to_bits(), order),
@@ -101,7 +79,6 @@ macro_rules! atomic {
 
             updates!($value: swap => |_, new| new);
 
-            #[track_caller]
             pub fn compare_exchange(
                 &self,
                 expected: $value,
@@ -116,7 +93,6 @@ macro_rules! atomic {
                 outcome.map(Bits::from_bits).map_err(Bits::from_bits)
             }
 
-            #[track_caller]
             pub fn compare_exchange_weak(
                 &self,
                 expected: $value,
@@ -127,7 +103,6 @@ macro_rules! atomic {
                 self.compare_exchange(expected, new, success, failure)
             }
 
-            #[track_caller]
             pub fn fetch_update(
                 &self,
                 success: Ordering,
@@ -202,21 +177,10 @@ impl AtomicBool {
     updates!(bool: fetch_and => |old, operand| old & operand, fetch_or => |old, operand| old | operand);
 }
 
-#[track_caller]
 pub fn fence(order: Ordering) {
     if !execution::is_running() {
         real::fence(order);
-    } else if trial::ordering(order, std::panic::Location::caller()) != Ordering::Relaxed {
+    } else if trial::ordering(order) != Ordering::Relaxed {
         loom::sync::atomic::fence(order);
-    }
-}
-
-/// In a model it orders nothing between threads, unless [`crate::model::assume_membarrier`] was called.
-#[track_caller]
-pub fn compiler_fence(order: Ordering) {
-    if execution::has_membarrier() {
-        fence(order);
-    } else {
-        real::compiler_fence(order);
     }
 }

@@ -1,8 +1,7 @@
-//! One of the executions that loom makes of a model. All its threads take turns on one real thread.
+//! One of the executions that loom makes of a model. All its threads run on one real thread.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::panic::Location;
 use std::rc::Rc;
 use std::sync::atomic::Ordering;
 
@@ -15,7 +14,7 @@ use crate::word::Word;
 const SPARE_WORDS: usize = 64;
 
 thread_local! {
-    /// Apart from the rest, because allocators and signal handlers of other tests look at it.
+    /// Apart from the rest, because constructors and signal handlers look at it.
     static IS_RUNNING: Cell<bool> = const { Cell::new(false) };
     static EXECUTION: RefCell<Execution> = RefCell::default();
 }
@@ -26,7 +25,6 @@ pub(crate) struct Execution {
     /// loom wants an atomic to be made before any thread that uses it.
     spare: Option<Vec<Word>>,
     threads: Vec<ThreadId>,
-    pub(crate) has_membarrier: bool,
     /// How many steps an interrupted thread takes before its signal comes.
     pub(crate) signal_delay: usize,
     pub(crate) signal: Option<Signal>,
@@ -59,16 +57,18 @@ pub(crate) fn run(signal_delay: usize, body: impl FnOnce()) -> bool {
     EXECUTION.take().signal_delay == 0
 }
 
-pub(crate) fn has_membarrier() -> bool {
-    is_running() && with(|execution| execution.has_membarrier)
-}
-
-pub(crate) fn yield_or(otherwise: fn()) {
+/// Lets the other threads run.
+pub fn yield_now() {
     if is_running() {
         loom::thread::yield_now();
     } else {
-        otherwise();
+        std::thread::yield_now();
     }
+}
+
+/// In a model, what stands for the thread pointer, which its threads would otherwise share.
+pub fn thread_pointer() -> Option<usize> {
+    is_running().then(|| (with(Execution::thread_number) + 1) << 12)
 }
 
 impl Execution {
@@ -77,7 +77,7 @@ impl Execution {
         self.spare.get_or_insert_with(spare);
     }
 
-    pub(crate) fn thread_number(&mut self) -> usize {
+    fn thread_number(&mut self) -> usize {
         let own = loom::thread::current().id();
         let known = self.threads.iter().position(|&thread| thread == own);
         known.unwrap_or_else(|| {
@@ -107,12 +107,10 @@ impl Execution {
 /// An operation on an atomic, which the present trial may spoil.
 pub(crate) struct Step {
     word: Rc<Word>,
-    site: &'static Location<'static>,
 }
 
 impl Step {
     /// `None` outside a model.
-    #[track_caller]
     pub(crate) fn on(address: usize, initial: impl FnOnce() -> u64) -> Option<Self> {
         is_running().then_some(())?;
         if let Some(signal) = with(Execution::due_signal) {
@@ -120,16 +118,15 @@ impl Step {
         }
         Some(Self {
             word: with(|execution| execution.word(address, initial)),
-            site: Location::caller(),
         })
     }
 
     pub(crate) fn load(self, order: Ordering) -> u64 {
-        self.word.load(trial::ordering(order, self.site))
+        self.word.load(trial::ordering(order))
     }
 
     pub(crate) fn store(self, value: u64, order: Ordering) {
-        self.word.store(value, trial::ordering(order, self.site));
+        self.word.store(value, trial::ordering(order));
     }
 
     pub(crate) fn exchange(
@@ -143,7 +140,7 @@ impl Step {
             let old = self.split(|old| (old == expected).then_some(new));
             return if old == expected { Ok(old) } else { Err(old) };
         }
-        let [success, failure] = [success, failure].map(|it| trial::ordering(it, self.site));
+        let [success, failure] = [success, failure].map(trial::ordering);
         self.word.exchange(expected, new, success, failure)
     }
 
@@ -151,7 +148,7 @@ impl Step {
         if trial::splits_updates() {
             return self.split(|old| Some(change(old)));
         }
-        self.word.update(trial::ordering(order, self.site), change)
+        self.word.update(trial::ordering(order), change)
     }
 
     /// An update that another thread or a signal can get into the middle of.

@@ -1,54 +1,19 @@
-//! `std`, with atomics that [loom](https://docs.rs/loom) can drive. A crate takes it for its unit
-//! tests with one line, and so the code that is checked is the code that is shipped:
+//! What the models of lock-free code need beyond [loom](https://docs.rs/loom). It is compiled only with
+//! `--cfg rpapi_loom`, and other crates reach it through `rpapi_os::sync`.
 //!
-//! ```ignore
-//! #[cfg(test)]
-//! extern crate rpapi_loom as std;
-//! ```
-//!
-//! Outside `model::check` these atomics are the standard ones. Inside, each is known by its address
-//! and begins every execution with the value that is in memory, which the model never changes. So
-//! statics and shared mappings work, but an atomic must not move or be freed once a model has used
-//! it. Locks and thread-local variables remain the standard ones, which loom cannot see.
+//! loom's own atomics cannot be statics or lie in a shared mapping, as ours do. These have the standard
+//! layout, and outside `model::check` are the standard ones. Inside, each is known by its address, and begins
+//! every execution with the value that is in memory, which the model never changes. So an atomic must
+//! not move or be freed once a model has used it. loom does not see locks and thread-local variables.
 
-#![cfg(feature = "loom")]
+#![cfg(rpapi_loom)]
 
-mod atomic;
+pub mod atomic;
 mod execution;
 pub mod model;
+#[cfg(all(test, rpapi_loom))]
+mod models;
 mod trial;
 mod word;
 
-pub use std::*;
-
-/// `std::sync`.
-pub mod sync {
-    pub use std::sync::*;
-
-    /// `std::sync::atomic`.
-    pub mod atomic {
-        pub use std::sync::atomic::Ordering;
-
-        pub use crate::atomic::*;
-    }
-}
-
-/// `std::hint`.
-pub mod hint {
-    pub use std::hint::*;
-
-    /// In a model, lets the other threads run.
-    pub fn spin_loop() {
-        crate::execution::yield_or(std::hint::spin_loop);
-    }
-}
-
-/// `std::thread`.
-pub mod thread {
-    pub use std::thread::*;
-
-    /// In a model, lets the other threads run.
-    pub fn yield_now() {
-        crate::execution::yield_or(std::thread::yield_now);
-    }
-}
+pub use execution::{thread_pointer, yield_now};

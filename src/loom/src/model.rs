@@ -3,13 +3,11 @@
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::execution::{self, Execution, Signal};
 use crate::trial;
 
-/// If it is set, each ordering is also relaxed alone, and the test prints whether the model noticed.
-const SURVEY: &str = "LOOM_SURVEY";
 /// Unless `LOOM_MAX_PREEMPTIONS` says otherwise.
 const PREEMPTIONS: usize = 2;
 const STACK_WORDS: usize = 32 << 10;
@@ -34,20 +32,16 @@ pub fn check<F: Fn() + Send + Sync + 'static>(needs: Needs, body: F) {
     }
     let closure = std::any::type_name::<F>().trim_end_matches("::{{closure}}");
     let (_crate, test) = closure.split_once("::").unwrap();
-    let findings = trial::hold(test, trial::NO_FAULT).unwrap_or_else(|why| panic!("{why}"));
-    println!("loom: {} executions", findings.executions);
+    let executions = trial::hold(test, trial::NO_FAULT).unwrap_or_else(|why| panic!("{why}"));
+    println!("loom: {executions} executions");
     let fault = match needs {
         Needs::Ordering => trial::RELAX_ALL,
         Needs::Atomicity => trial::SPLIT_UPDATES,
     };
-    let is_noticed = |fault| trial::hold(test, fault).is_err();
-    assert!(is_noticed(fault), "the model holds without {needs:?} too");
-    if std::env::var_os(SURVEY).is_some() {
-        for site in &findings.sites {
-            let verdict = if is_noticed(site) { "needs" } else { "uses" };
-            println!("loom: {verdict} {site}");
-        }
-    }
+    assert!(
+        trial::hold(test, fault).is_err(),
+        "the model holds without {needs:?} too"
+    );
 }
 
 /// Explores the model once for each step at which a signal can come. Returns the executions.
@@ -111,27 +105,11 @@ pub fn interrupt<A, B>(body: impl FnOnce() -> A, handler: impl FnOnce() -> B) ->
     (own, result.take().unwrap())
 }
 
-/// Makes compiler fences real ones, which is how they act against a thread that calls `membarrier`.
-pub fn assume_membarrier() {
-    execution::with(|execution| execution.has_membarrier = true);
-}
-
-/// In a model, what stands for the thread pointer, which its threads would otherwise share.
-pub fn thread_pointer() -> Option<usize> {
-    execution::is_running().then(|| (execution::with(Execution::thread_number) + 1) << 12)
-}
-
-/// Lets a crate that has the stand-in use the atomics of one that has not.
-pub fn adopt(words: &[AtomicI64]) -> &[crate::atomic::AtomicI64] {
-    // SAFETY: the one is a transparent wrapper of the other.
-    unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), words.len()) }
-}
-
 /// Plain data. A model fails if a write to it is not ordered against every other access.
 #[derive(Debug, Default)]
 pub struct Data(loom::cell::UnsafeCell<i64>);
 
-// SAFETY: a model's threads take turns on one real thread, and loom refuses any use outside a model.
+// SAFETY: a model's threads all run on one real thread, and loom refuses any use outside a model.
 unsafe impl Sync for Data {}
 
 impl Data {

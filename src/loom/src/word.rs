@@ -1,6 +1,6 @@
 //! One of loom's atomics, standing for an atomic of any type.
 //!
-//! It makes up for three gaps in loom, each of which has a test in `tests/litmus.rs`:
+//! It makes up for three gaps in loom, each of which has a test in `models.rs`:
 //!
 //! - loom takes a sequentially consistent access for little more than an acquire or a release. Here
 //!   such a load reads nothing older than the last such store.

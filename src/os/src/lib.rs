@@ -5,10 +5,6 @@
 //! A call is made through `libc` where `nix` has no wrapper, as for real-time signals, and as a bare system
 //! call where the C library's would be a cancellation point, or needs a library of its own in glibc 2.28.
 
-// In unit tests, loom can drive the atomics.
-#[cfg(test)]
-extern crate rpapi_loom as std;
-
 pub mod clock;
 pub mod descriptors;
 mod error;
@@ -23,6 +19,7 @@ mod shared_memory;
 pub mod shortage;
 pub mod signal;
 pub mod stderr;
+pub mod sync;
 pub mod thread;
 pub mod timer;
 pub mod waiting;

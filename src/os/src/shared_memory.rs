@@ -1,12 +1,12 @@
 //! Memory that `papi` shares with every process of a command.
 
+use crate::sync::{AtomicI64, AtomicU64};
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::num::NonZero;
 use std::os::fd::AsRawFd;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicI64, AtomicU64};
 
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};

@@ -22,6 +22,9 @@ pub fn kernel_id() -> i32 {
 /// The thread pointer: no other living thread has it, and it is even and never 0. Reading it takes one instruction.
 #[inline(always)]
 pub fn pointer() -> usize {
+    if let Some(pointer) = crate::sync::model_thread_pointer() {
+        return pointer;
+    }
     let pointer;
     #[cfg(target_arch = "x86_64")]
     // SAFETY: the ABI keeps the thread pointer at offset 0 of the segment that it points to.

@@ -46,7 +46,7 @@ impl Patience {
 pub fn spin<T>(attempt: impl Fn() -> Option<T>) -> Option<T> {
     (0..200).find_map(|_| {
         attempt().or_else(|| {
-            std::hint::spin_loop();
+            crate::sync::spin_loop();
             None
         })
     })

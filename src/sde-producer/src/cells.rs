@@ -3,9 +3,9 @@
 //! Sixteen counters share a block with one cache line for each CPU. Blocks are never freed.
 
 use crate::cpu::CpuFinder;
+use rpapi_os::sync::{AtomicI64, AtomicUsize};
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicI64, AtomicUsize};
 
 const CELLS_PER_LINE: usize = 16;
 /// Bounds the cost of a read. On a larger machine, CPUs 64 apart share a line.
@@ -103,9 +103,9 @@ fn line_count() -> usize {
         .min(MAX_LINES)
 }
 
-#[cfg(test)]
+#[cfg(all(test, rpapi_loom))]
 mod models {
-    use std::model::{Needs, check, race};
+    use rpapi_os::sync::model::{Needs, check, race};
 
     use super::*;
 

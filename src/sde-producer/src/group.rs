@@ -7,7 +7,7 @@ use crate::fault::{Fault, Result};
 use crate::handle::Handle;
 use crate::number::Number;
 use crate::slot::Slot;
-use std::sync::atomic::AtomicU64;
+use rpapi_os::sync::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 /// Bounds the stack that a read takes, which may be a signal handler's.

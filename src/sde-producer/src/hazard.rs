@@ -6,12 +6,13 @@
 
 use crate::fault::{Fault, Result};
 use crate::handle::MAX_INDEX;
-use crate::lock::{this_thread, wait_until};
-use std::sync::atomic::AtomicU64;
+use crate::lock::wait_until;
+use rpapi_os::sync::{AtomicU64, IS_MODEL};
+use rpapi_os::thread;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
-/// Each is a step in a model, so there are few in unit tests.
-const HAZARDS: usize = if cfg!(test) { 4 } else { 1024 };
+/// Each is a step in a model, so there are few there.
+const HAZARDS: usize = if IS_MODEL { 4 } else { 1024 };
 const HAZARDS_PER_LINE: usize = 8;
 const CODE_MASK: u64 = MAX_INDEX as u64;
 
@@ -23,7 +24,7 @@ static TABLE: Table = Table([const { AtomicU64::new(0) }; HAZARDS]);
 
 /// Thread descriptors lie kilobytes apart below 2^48, so their bits 8 to 47 tell them apart.
 fn thread_tag() -> u64 {
-    (this_thread() as u64 >> 8) << CODE_MASK.count_ones()
+    (thread::pointer() as u64 >> 8) << CODE_MASK.count_ones()
 }
 
 pub(crate) struct Hazard(&'static AtomicU64);

@@ -13,10 +13,6 @@
 //!
 //! This crate is also all of libsde: it defines the C functions of `sde_lib.h`.
 
-// In unit tests, loom can drive the atomics.
-#[cfg(test)]
-extern crate rpapi_loom as std;
-
 mod api;
 mod cells;
 mod counter;
@@ -31,7 +27,7 @@ mod hash_table;
 mod hazard;
 mod library;
 mod lock;
-#[cfg(test)]
+#[cfg(all(test, rpapi_loom))]
 mod models;
 mod number;
 mod overflow;

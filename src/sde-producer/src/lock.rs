@@ -2,23 +2,14 @@
 //! a mutex would hang, and the fork handlers can hold it without a guard.
 
 use crate::fault::{Fault, Result};
+use rpapi_os::sync::AtomicUsize;
+use rpapi_os::thread;
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// Set in the holder's identity, which is an aligned address, while a fork holds the lock.
 const FOR_FORK: usize = 1;
-
-/// A forked child has that of the thread that forked.
-#[inline(always)]
-pub(crate) fn this_thread() -> usize {
-    #[cfg(test)]
-    if let Some(pointer) = std::model::thread_pointer() {
-        return pointer;
-    }
-    rpapi_os::thread::pointer()
-}
 
 /// Waits for another thread to do something short. Sleeping lets that thread run whatever its
 /// priority, and saves it from having to wake anyone.
@@ -27,8 +18,8 @@ pub(crate) fn wait_until(mut done: impl FnMut() -> bool) {
     let mut round = 0_u32;
     while !done() {
         match round {
-            0..8 => (0..1 << round).for_each(|_| std::hint::spin_loop()),
-            8..16 => std::thread::yield_now(),
+            0..8 => (0..1 << round).for_each(|_| rpapi_os::sync::spin_loop()),
+            8..16 => rpapi_os::sync::yield_now(),
             _ => rpapi_os::waiting::pause(),
         }
         round = round.saturating_add(1);
@@ -55,7 +46,7 @@ impl<T> Lock<T> {
     /// Fails only if the calling thread holds the lock already.
     #[inline]
     pub(crate) fn lock(&self) -> Result<Guard<'_, T>> {
-        self.acquire(this_thread()).map(|()| Guard(self))
+        self.acquire(thread::pointer()).map(|()| Guard(self))
     }
 
     #[inline]
@@ -71,11 +62,11 @@ impl<T> Lock<T> {
 
     pub(crate) fn hold_for_fork(&self) {
         // If this thread holds the lock already, it goes on to release it in both processes.
-        let _ = self.acquire(this_thread() | FOR_FORK);
+        let _ = self.acquire(thread::pointer() | FOR_FORK);
     }
 
     pub(crate) fn release_after_fork(&self) {
-        if self.holder.load(Relaxed) == this_thread() | FOR_FORK {
+        if self.holder.load(Relaxed) == thread::pointer() | FOR_FORK {
             self.holder.store(0, Release);
         }
     }

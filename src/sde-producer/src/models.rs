@@ -1,7 +1,7 @@
 //! loom's models of how counters come and go while other threads and signal handlers use them.
 
+use rpapi_os::sync::model::{Data, Needs, check, interrupt, race};
 use std::ffi::{c_int, c_longlong, c_void};
-use std::model::{Data, Needs, check, interrupt, race};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 

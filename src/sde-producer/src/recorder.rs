@@ -9,12 +9,12 @@ use crate::handle::Handle;
 use crate::slot::Slot;
 use rpapi_os::heap::CBlock;
 use rpapi_os::pages;
+use rpapi_os::sync::{AtomicPtr, AtomicUsize};
 use rpapi_sde_abi::Compare;
 use std::cell::RefCell;
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 const SEGMENTS: usize = 36;
 const FIRST_SEGMENT_BYTES: usize = 4096;

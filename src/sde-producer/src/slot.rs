@@ -11,12 +11,12 @@ use crate::handle::{Handle, Kind, MAX_INDEX};
 use crate::hazard::{self, Hazard};
 use crate::lock::{Guard, Lock};
 use crate::overflow::Arming;
+use rpapi_os::sync::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64};
 use std::ffi::CString;
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64};
 
 const CHUNK: usize = 256;
 

@@ -1,8 +1,8 @@
 //! A value that threads replace while signal handlers read it. A reader neither waits nor frees: an
 //! old value is freed at a later change, once nobody is reading.
 
+use rpapi_os::sync::{AtomicPtr, AtomicUsize};
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub(crate) struct Published<T> {
@@ -57,5 +57,48 @@ impl<T> Published<T> {
     /// For a forked child, into which the reading threads did not come along.
     pub(crate) fn forget_readers(&self) {
         self.readers.store(0, SeqCst);
+    }
+}
+
+#[cfg(all(test, rpapi_loom))]
+mod models {
+    use rpapi_os::sync::model::{Data, Needs, check, interrupt, race};
+
+    use super::*;
+
+    /// Making it and freeing it both write to its data, which outlives it.
+    struct Version<'a>(usize, &'a Data);
+
+    impl Drop for Version<'_> {
+        fn drop(&mut self) {
+            self.1.add(-1);
+        }
+    }
+
+    fn publish<'a>(published: &Published<Version<'a>>, data: &'a [Data]) {
+        published.change(|current| {
+            let number = current.map_or(0, |current| current.0) + 1;
+            data[number - 1].add(1);
+            Some(Version(number, &data[number - 1]))
+        });
+    }
+
+    fn read(published: &Published<Version<'_>>) {
+        let changes = published.changes();
+        let (number, alive) = published.with(|it| (it.0, it.1.get())).unwrap();
+        assert!(number >= changes && alive == 1);
+    }
+
+    #[test]
+    fn modules_are_whole_and_not_freed_while_they_are_read() {
+        check(Needs::Ordering, || {
+            let data = <[Data; 3]>::default();
+            let published = Published::new();
+            publish(&published, &data);
+            race(
+                || (0..2).for_each(|_| publish(&published, &data)),
+                || interrupt(|| read(&published), || read(&published)),
+            );
+        });
     }
 }

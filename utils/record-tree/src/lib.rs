@@ -12,12 +12,8 @@
 
 #![forbid(unsafe_code)]
 
-// In unit tests, loom can drive the atomics.
-#[cfg(test)]
-extern crate rpapi_loom as std;
-
 mod frame;
-#[cfg(test)]
+#[cfg(all(test, rpapi_loom))]
 mod models;
 mod plan;
 mod tree;

@@ -1,7 +1,7 @@
 //! loom's models of the tree. Threads stand for the processes that share it, too.
 
-use std::model::{Needs, check, interrupt, race};
-use std::sync::atomic::AtomicU64;
+use rpapi_os::sync::AtomicU64;
+use rpapi_os::sync::model::{Needs, check, interrupt, race};
 
 use crate::{Frame, Metric, MetricKind, Name, Node, Plan, Tree};
 

@@ -4,8 +4,8 @@
 //! of a hash of its key. That needs no table, keeps a young tree within a few pages, and grows by
 //! one compare-and-swap on an empty link. Texts are interned in the same way, keyed by their hash.
 
+use rpapi_os::sync::AtomicU64;
 use std::hash::{DefaultHasher, Hasher};
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use crate::{Frame, Label, Name, Plan};

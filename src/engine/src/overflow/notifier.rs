@@ -2,11 +2,10 @@
 
 #![forbid(unsafe_code)]
 
-// Not `std`, whose atomics are loom's in unit tests.
-use core::sync::atomic::AtomicU64;
-use core::sync::atomic::Ordering::SeqCst;
 use std::io;
 use std::os::fd::BorrowedFd;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 
 use rpapi_os::signal::{self, SIGURG, SignalSet};
 

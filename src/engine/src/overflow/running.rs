@@ -2,8 +2,8 @@
 
 #![forbid(unsafe_code)]
 
+use rpapi_os::sync::AtomicI32;
 use std::sync::Arc;
-use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::SeqCst;
 
 use crate::threads::Thread;
@@ -55,9 +55,9 @@ impl Drop for Listed {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, rpapi_loom))]
 mod models {
-    use std::model::{Needs, check, interrupt, race};
+    use rpapi_os::sync::model::{Needs, check, interrupt, race};
 
     use super::*;
 

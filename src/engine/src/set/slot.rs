@@ -11,11 +11,11 @@
 //!
 //! So the exchange that claims a set for a quick read also makes every check that the read needs.
 
+use rpapi_os::sync::{AtomicU32, AtomicUsize, compiler_fence};
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU32, AtomicUsize, compiler_fence};
 
 use rpapi_os::fork::{self, Gate};
 use rpapi_os::lock;
@@ -400,5 +400,5 @@ fn no_such_set() -> Error {
     )
 }
 
-#[cfg(test)]
+#[cfg(all(test, rpapi_loom))]
 mod models;

@@ -3,11 +3,11 @@
 //! Slots never move and are never freed, so a lookup takes no lock and cannot race with the
 //! destruction of a set.
 
+use rpapi_os::sync::{AtomicPtr, AtomicU32};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 use rpapi_os::fork::Gate;
 use rpapi_os::lock;
@@ -87,9 +87,9 @@ pub(super) fn end_vanished_claims(_gate: &Gate) {
     slots().for_each(Slot::end_claim_of_other_thread);
 }
 
-#[cfg(test)]
+#[cfg(all(test, rpapi_loom))]
 mod models {
-    use std::model::{Data, Needs, check, race};
+    use rpapi_os::sync::model::{Data, Needs, check, race};
 
     use super::*;
 

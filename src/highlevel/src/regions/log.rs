@@ -3,8 +3,8 @@
 
 #![forbid(unsafe_code)]
 
+use rpapi_os::sync::{AtomicI64, AtomicUsize};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicI64, AtomicUsize};
 
 use rustc_hash::FxHashMap;
 

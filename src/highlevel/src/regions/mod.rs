@@ -28,7 +28,7 @@ mod folder;
 mod json;
 mod launcher;
 mod log;
-#[cfg(test)]
+#[cfg(all(test, rpapi_loom))]
 mod models;
 mod options;
 mod os;

@@ -1,7 +1,7 @@
 //! loom's models of reading a log, and a record, while their thread writes them.
 
-use std::model::{Needs, check, race};
-use std::sync::atomic::AtomicI64;
+use rpapi_os::sync::AtomicI64;
+use rpapi_os::sync::model::{Needs, check, race};
 
 use super::log::{Log, Writer};
 use super::record::{self, Record};

@@ -3,8 +3,8 @@
 
 #![forbid(unsafe_code)]
 
+use crate::sync::{AtomicI32, AtomicUsize};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicI32, AtomicUsize};
 
 pub(crate) struct Handshake {
     /// The number of threads inside, and of those that are about to be turned away.
@@ -69,9 +69,9 @@ impl Handshake {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, rpapi_loom))]
 mod models {
-    use std::model::{Data, Needs, check, race};
+    use crate::sync::model::{Data, Needs, check, race};
 
     use super::Handshake;
     use crate::waiting::wait_for;

@@ -6,8 +6,8 @@
 
 #![forbid(unsafe_code)]
 
+use rpapi_os::sync::{AtomicU64, AtomicUsize};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 /// The workers of further regions at the same time appear to wait when they are idle.
 const COUNT: usize = 1024;
@@ -58,5 +58,27 @@ impl Slot {
 impl Region {
     pub(super) fn is_over(self) -> bool {
         self.counter.load(Relaxed) != self.count
+    }
+}
+
+#[cfg(all(test, rpapi_loom))]
+mod models {
+    use rpapi_os::sync::model::{Needs, check, race};
+
+    use super::*;
+
+    #[test]
+    fn two_regions_never_share_a_slot_and_each_is_seen_to_end() {
+        check(Needs::Atomicity, || {
+            let run = || {
+                let slot = Slot(0).claim().unwrap();
+                let region = slot.region().unwrap();
+                assert!(!region.is_over());
+                slot.release();
+                region
+            };
+            let (first, second) = race(run, run);
+            assert!(first.is_over() && second.is_over());
+        });
     }
 }

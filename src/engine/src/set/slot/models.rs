@@ -1,6 +1,6 @@
 //! loom's models of the claim to a slot. A `Data` stands for the set.
 
-use std::model::{Data, Needs, check, interrupt, race};
+use rpapi_os::sync::model::{Data, Needs, check, interrupt, race};
 
 use super::*;
 

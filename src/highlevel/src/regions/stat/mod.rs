@@ -8,7 +8,7 @@ pub(super) mod election;
 mod family;
 pub mod ledger;
 mod likwid;
-#[cfg(test)]
+#[cfg(all(test, rpapi_loom))]
 mod models;
 mod nvtx;
 pub(super) mod probe;
@@ -16,8 +16,8 @@ pub(super) mod ranges;
 pub(super) mod sheet;
 mod totals;
 
+use rpapi_os::sync::AtomicI64;
 use std::ffi::OsString;
-use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::{Mutex, OnceLock};
 

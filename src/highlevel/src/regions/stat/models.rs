@@ -1,6 +1,6 @@
 //! loom's models of the ledger. Threads stand for the processes that share it.
 
-use std::model::{Needs, check, race};
+use rpapi_os::sync::model::{Needs, check, race};
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Process;

@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use std::sync::atomic::AtomicI64;
+use rpapi_os::sync::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rpapi_os::thread;

@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use std::sync::atomic::AtomicI64;
+use rpapi_os::sync::AtomicI64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::{END, Entry, HEAD, Kind, LINE, Label, Ledger, size, state};

@@ -14,11 +14,11 @@
 
 mod findings;
 
+use rpapi_os::sync::{AtomicI64, AtomicUsize};
 use std::ffi::OsStr;
 use std::hash::BuildHasher;
 use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicI64, AtomicUsize};
 
 pub use findings::{Finding, Progress, Region, Total};
 use rpapi_os::SharedMemory;
@@ -154,10 +154,7 @@ impl Ledger {
     }
 
     fn words(&self) -> &[AtomicI64] {
-        let words = self.memory.signed_words();
-        #[cfg(test)]
-        let words = std::model::adopt(words);
-        words
+        self.memory.signed_words()
     }
 
     /// Keeps the first touch of `entry` out of the page faults of the regions that are open.

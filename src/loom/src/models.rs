@@ -1,10 +1,9 @@
-//! The stand-in allows what the language allows, and no more, in the classic small cases.
+//! These atomics allow what the language allows, and no more, in the classic small cases.
 
-extern crate rpapi_loom as std;
-
-use std::model::{Data, Needs, check, interrupt, race};
 use std::sync::atomic::Ordering::{self, Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8};
+
+use crate::atomic::{AtomicBool, AtomicU8};
+use crate::model::{Data, Needs, check, interrupt, race};
 
 fn one_sees_the_other(store: Ordering, load: Ordering) {
     static FLAGS: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
