@@ -19,7 +19,6 @@ mod wheels;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rpapi_engine::presets::Preset;
@@ -56,7 +55,6 @@ enum Kind {
 
 impl Component for Cuda {
     type Event = Event;
-    type Context = ();
     type Control = GpuControl;
 
     fn identity(&self) -> Identity {
@@ -71,7 +69,7 @@ impl Component for Cuda {
         Machine::start()
     }
 
-    fn capabilities(&self) -> Capabilities {
+    fn capabilities(&self) -> Result<Capabilities> {
         let mut capabilities = Capabilities::default();
         (capabilities.counters, capabilities.multiplexed_counters) = (COUNTERS, COUNTERS);
         capabilities.qualifiers = true;
@@ -83,7 +81,7 @@ impl Component for Cuda {
         });
         capabilities.units.dedup();
         capabilities.limitation = working.err().map(|error| error.to_string());
-        capabilities
+        Ok(capabilities)
     }
 
     fn list(&self) -> Result<Vec<String>> {
@@ -128,11 +126,11 @@ impl Component for Cuda {
         &PRESETS
     }
 
-    fn preset(&self, name: &str) -> Option<PresetDefinition> {
-        presets::definition(name)
+    fn preset(&self, name: &str) -> Result<Option<PresetDefinition>> {
+        Ok(presets::definition(name))
     }
 
-    fn control(&self, _context: &Arc<()>, _settings: &Settings) -> Result<GpuControl> {
+    fn control(&self, _settings: &Settings) -> Result<GpuControl> {
         Machine::get().map(GpuControl::new)
     }
 }

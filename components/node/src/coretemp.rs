@@ -5,11 +5,11 @@
 use std::path::Path;
 
 use rpapi_kit::{About, Event, Meaning, Result};
-use rpapi_os::shortage;
 
 use crate::file::CounterFile;
-use crate::folder::{entries, split_at_number, text};
+use crate::folder::{entries, split_at_number};
 use crate::sources::{Source, Sysfs, is_listed};
+use rpapi_os::file::{exists, text};
 
 /// The word that a sensor's files begin with, its unit, and what it measures.
 const SENSORS: [(&str, &str, &str); 8] = [
@@ -37,10 +37,10 @@ fn events(root: &Path) -> Result<Vec<Event<Source>>> {
     let mut events = Vec::new();
     for (chip, mut folder) in entries(&root.join("class/hwmon"))? {
         // Old drivers keep their files with the device.
-        if !shortage::exists(folder.join("name")) && shortage::exists(folder.join("device/name")) {
+        if !exists(folder.join("name"))? && exists(folder.join("device/name"))? {
             folder.push("device");
         }
-        let driver = text(&folder.join("name")).unwrap_or_else(|_| chip.clone());
+        let driver = text(folder.join("name"))?.unwrap_or_else(|| chip.clone());
         for (file, path) in entries(&folder)? {
             let (word, Some(number), reading @ ("_input" | "_average")) = split_at_number(&file)
             else {
@@ -51,7 +51,7 @@ fn events(root: &Path) -> Result<Vec<Event<Source>>> {
                 continue;
             };
             let sensor = format!("{word}{number}");
-            let label = text(&folder.join(format!("{sensor}_label"))).unwrap_or(sensor);
+            let label = text(folder.join(format!("{sensor}_label")))?.unwrap_or(sensor);
             let averaged = if reading == "_input" {
                 ""
             } else {
@@ -59,7 +59,7 @@ fn events(root: &Path) -> Result<Vec<Event<Source>>> {
             };
             let text = format!("{quantity} of {label}, by {driver}{averaged}");
             // Reading every sensor would take long, and wake the devices that sleep.
-            let listed = is_listed(&CounterFile::open(&path));
+            let listed = is_listed(&CounterFile::open(&path))?;
             let ceiling = u64::MAX;
             let (source, meaning) = match word {
                 "energy" => (Source::Count { path, ceiling }, Meaning::Count),

@@ -12,8 +12,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use rpapi_kit::{Error, ErrorKind, Result};
+use rpapi_os::Errno;
 use rpapi_os::descriptors::Kept;
-use rpapi_os::shortage;
 
 /// The bytes that all such files have given this process, which `io` leaves out of its counts.
 pub(crate) static BYTES_READ: AtomicU64 = AtomicU64::new(0);
@@ -46,7 +46,6 @@ pub(crate) fn lasting(message: String) -> &'static str {
 
 /// Why a file could not be opened in order to `action` it.
 pub(crate) fn refusal(path: &Path, action: &str, cause: &io::Error) -> Error {
-    shortage::note(cause);
     let (kind, advice) = match cause.kind() {
         io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => (
             ErrorKind::Permission,
@@ -58,12 +57,13 @@ pub(crate) fn refusal(path: &Path, action: &str, cause: &io::Error) -> Error {
     Error::new(kind, format!("cannot {action} {}{advice}", path.display())).caused_by(cause)
 }
 
-/// The number of a descriptor that is about to be read.
-pub(crate) fn still_open(file: &Kept) -> Result<libc::c_long> {
+/// Call this before a file is read.
+pub(crate) fn still_open(file: &Kept) -> Result<()> {
     let message =
         "the program has closed the event set's descriptors; stop the set and start it again";
-    let number = file.checked().map(Into::into);
-    number.map_err(|cause| Error::system(message, &cause))
+    file.checked()
+        .map(drop)
+        .map_err(|cause| Error::system(message, &cause))
 }
 
 impl CounterFile {
@@ -122,29 +122,26 @@ impl CounterFile {
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: usize) -> Result<usize> {
-        let descriptor = still_open(&self.file)?;
-        let (start, room) = (buffer.as_mut_ptr(), buffer.len());
+        still_open(&self.file)?;
         // The kernel allocates for a read, and a stop that fails loses its counts.
         let mut retries = 0..RETRIES_WITHOUT_MEMORY;
         loop {
-            // SAFETY: the buffer is valid for writing that many bytes. The C library's own `pread`
-            // would be a cancellation point.
-            let length =
-                unsafe { libc::syscall(libc::SYS_pread64, descriptor, start, room, offset) };
+            let outcome = self.file.read(buffer, Some(offset));
             READ_CALLS.fetch_add(1, SeqCst);
-            if let Ok(length) = usize::try_from(length) {
-                BYTES_READ.fetch_add(length as u64, SeqCst);
-                return Ok(length);
-            }
-            let cause = io::Error::last_os_error();
-            let kind = match cause.raw_os_error() {
-                Some(libc::EINTR) => continue,
-                Some(libc::ENOMEM) if retries.next().is_some() => continue,
-                Some(libc::EACCES | libc::EPERM) => ErrorKind::Permission,
-                Some(libc::ENODEV | libc::ENXIO | libc::ESRCH) => ErrorKind::CountsLost,
-                _ => ErrorKind::System,
+            let (kind, cause) = match outcome {
+                Ok(length) => {
+                    BYTES_READ.fetch_add(length as u64, SeqCst);
+                    return Ok(length);
+                }
+                Err(Errno::EINTR) => continue,
+                Err(Errno::ENOMEM) if retries.next().is_some() => continue,
+                Err(cause @ (Errno::EACCES | Errno::EPERM)) => (ErrorKind::Permission, cause),
+                Err(cause @ (Errno::ENODEV | Errno::ENXIO | Errno::ESRCH)) => {
+                    (ErrorKind::CountsLost, cause)
+                }
+                Err(cause) => (ErrorKind::System, cause),
             };
-            return Err(Error::new(kind, self.complaint).caused_by(&cause));
+            return Err(Error::new(kind, self.complaint).caused_by(&cause.into()));
         }
     }
 }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use rpapi_kit::Result;
-use rpapi_os::shortage;
 
 use crate::file::refusal;
 
@@ -18,10 +17,12 @@ pub(crate) fn entries(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
         Err(cause) if is_absence(&cause) => return Ok(Vec::new()),
         Err(cause) => return Err(refusal(folder, "list", &cause)),
     };
-    let mut entries: Vec<_> = listing
-        .flat_map(|entry| entry.inspect_err(shortage::note))
-        .filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())))
-        .collect();
+    let mut entries = Vec::new();
+    for entry in listing {
+        let named =
+            |entry: fs::DirEntry| Some((entry.file_name().into_string().ok()?, entry.path()));
+        entries.extend(rpapi_os::file::if_present(entry)?.and_then(named));
+    }
     entries.sort_by_cached_key(|(name, _)| {
         let (word, number, rest) = split_at_number(name);
         (word.to_owned(), number, rest.to_owned())
@@ -42,10 +43,4 @@ pub(crate) fn split_at_number(name: &str) -> (&str, Option<u32>, &str) {
     let rest = from_number.trim_start_matches(|c: char| c.is_ascii_digit());
     let number = from_number[..from_number.len() - rest.len()].parse().ok();
     (&name[..name.len() - from_number.len()], number, rest)
-}
-
-/// A small file's text, without the space around it.
-pub(crate) fn text(path: &Path) -> Result<String> {
-    let bytes = fs::read(path).map_err(|cause| refusal(path, "read", &cause))?;
-    Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
 }

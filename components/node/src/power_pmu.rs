@@ -10,7 +10,7 @@ use rpapi_kit::{Error, ErrorKind, Result};
 use rpapi_os::descriptors::Kept;
 
 use crate::file::still_open;
-use crate::folder::text;
+use rpapi_os::file::text;
 
 /// One of the PMU's events, on the CPU that stands for a package, a die or a core.
 #[derive(Clone, Debug)]
@@ -29,25 +29,32 @@ pub(crate) struct Meter {
 }
 
 /// The meters of a PMU's event, if the kernel has it.
-pub(crate) fn meters(root: &Path, pmu: &str, name: &str) -> Option<Vec<MeterId>> {
-    let pmu = root.join("bus/event_source/devices").join(pmu);
-    let attribute = |name: &str| text(&pmu.join(name)).ok();
-    let encoding = attribute(&format!("events/{name}"))?;
-    let config = u64::from_str_radix(encoding.strip_prefix("event=0x")?, 16).ok()?;
-    let joules: f64 = attribute(&format!("events/{name}.scale"))?.parse().ok()?;
-    let pmu_type = attribute("type")?.parse().ok()?;
-    let mut meters = Vec::new();
-    for cpu in rpapi_machine::parse_cpu_list(&attribute("cpumask")?)? {
-        let package = format!("devices/system/cpu/cpu{cpu}/topology/physical_package_id");
-        meters.push(MeterId {
+pub(crate) fn meters(root: &Path, pmu: &str, name: &str) -> Result<Option<Vec<MeterId>>> {
+    let attribute = |name: &str| text(root.join("bus/event_source/devices").join(pmu).join(name));
+    let config =
+        |encoding: String| u64::from_str_radix(encoding.strip_prefix("event=0x")?, 16).ok();
+    let Some(config) = attribute(&format!("events/{name}"))?.and_then(config) else {
+        return Ok(None);
+    };
+    let (Some(joules), Some(pmu_type), Some(cpus)) = (
+        attribute(&format!("events/{name}.scale"))?.and_then(|it| it.parse::<f64>().ok()),
+        attribute("type")?.and_then(|it| it.parse().ok()),
+        attribute("cpumask")?.and_then(|it| rpapi_machine::parse_cpu_list(&it)),
+    ) else {
+        return Ok(None);
+    };
+    let meter = |cpu| {
+        let path = format!("devices/system/cpu/cpu{cpu}/topology/physical_package_id");
+        let package = text(root.join(path))?.and_then(|it| it.parse().ok());
+        Ok(package.map(|package| MeterId {
             pmu_type,
             config,
             cpu,
             nanojoules_per_count: joules * 1e9,
-            package: text(&root.join(package)).ok()?.parse().ok()?,
-        });
-    }
-    Some(meters)
+            package,
+        }))
+    };
+    cpus.into_iter().map(meter).collect()
 }
 
 impl Meter {
@@ -82,14 +89,12 @@ impl Meter {
     }
 
     pub(crate) fn nanojoules(&self) -> Result<u64> {
-        let descriptor = still_open(&self.descriptor)?;
-        let mut count = 0_u64;
-        // SAFETY: the count is valid for writing. The C library's `read` is a cancellation point.
-        let length = unsafe { libc::syscall(libc::SYS_read, descriptor, &raw mut count, 8_usize) };
-        if length != 8 {
+        still_open(&self.descriptor)?;
+        let mut count = [0; 8];
+        if self.descriptor.read(&mut count, None) != Ok(count.len()) {
             let message = "the power PMU gives no value; its package may be offline";
             return Err(Error::new(ErrorKind::CountsLost, message));
         }
-        Ok((count as f64 * self.nanojoules_per_count) as u64)
+        Ok((u64::from_ne_bytes(count) as f64 * self.nanojoules_per_count) as u64)
     }
 }

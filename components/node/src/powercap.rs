@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rpapi_kit::{About, ErrorKind, Event, Meaning, Result};
-use rpapi_os::shortage;
 
-use crate::folder::{entries, text};
+use crate::folder::entries;
 use crate::sources::{Source, Sysfs, is_listed};
+use rpapi_os::file::{exists, text};
 
 /// The kernel uses this name for AMD's processors too.
 const CONTROL_TYPE: &str = "intel-rapl";
@@ -48,9 +48,9 @@ pub(crate) fn zones(root: &Path) -> Result<Zones> {
 
 /// Whether a zone called `core` stands for a single core, and not for all of its package. AMD's and
 /// Hygon's CPUs have a counter in each core, and the kernel reads just one of them.
-pub(crate) fn core_zone_is_one_core(root: &Path) -> bool {
-    let cpu = text(&root.join("devices/system/cpu/modalias")).unwrap_or_default();
-    cpu.contains(",ven0002") || cpu.contains(",ven0009")
+pub(crate) fn core_zone_is_one_core(root: &Path) -> Result<bool> {
+    let cpu = text(root.join("devices/system/cpu/modalias"))?.unwrap_or_default();
+    Ok(cpu.contains(",ven0002") || cpu.contains(",ven0009"))
 }
 
 /// Zones lie inside their control type and their parent, and the class has a link to each.
@@ -80,8 +80,8 @@ fn events(root: &Path) -> Result<Vec<Event<Source>>> {
             (zone, Some(subzone)) => format!("ZONE{zone}_SUBZONE{subzone}"),
             (zone, None) => format!("ZONE{zone}"),
         };
-        let mut zone = text(&folder.join("name")).unwrap_or_else(|_| suffix.clone());
-        if zone == "core" && core_zone_is_one_core(root) {
+        let mut zone = text(folder.join("name"))?.unwrap_or_else(|| suffix.clone());
+        if zone == "core" && core_zone_is_one_core(root)? {
             zone += " (a single one)";
         }
         let event = |name: &str, text: &str, source| {
@@ -91,11 +91,11 @@ fn events(root: &Path) -> Result<Vec<Event<Source>>> {
                 source,
             )
         };
-        if shortage::exists(folder.join("energy_uj")) {
+        if exists(folder.join("energy_uj"))? {
             let zones = vec![folder.clone()];
             let source = Source::Zones { zones, step: 1 };
             let mut energy = event("ENERGY_UJ", "Energy used", source).unit("uJ");
-            energy.listed = is_listed(&energy.key.probe());
+            energy.listed = is_listed(&energy.key.probe())?;
             events.push(energy);
         }
         for (name, file, unit, text) in LEVELS {
@@ -103,7 +103,7 @@ fn events(root: &Path) -> Result<Vec<Event<Source>>> {
             level.writable = name.starts_with("POWER_LIMIT") || name.starts_with("TIME_WINDOW");
             level.listed = match level.key.probe() {
                 Err(error) if error.kind() == ErrorKind::NoSuchEvent => continue,
-                outcome => is_listed(&outcome),
+                outcome => is_listed(&outcome)?,
             };
             events.push(level.unit(unit).meaning(Meaning::Level));
         }

@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rpapi_kit::{About, Error, ErrorKind, Event, Meaning, Result};
+use rpapi_os::file::text;
 
-use crate::folder::{split_at_number, text};
+use crate::folder::split_at_number;
 use crate::power_pmu::{self, MeterId};
 use crate::powercap;
 use crate::sources::{Source, Sysfs, is_listed};
@@ -53,7 +54,8 @@ impl Ways {
         let has_meters = !self.meters.is_empty();
         let meters = Source::Meters(self.meters);
         let by_pmu = meters.probe();
-        if has_meters && (by_pmu.is_ok() || self.zones.is_empty()) {
+        let is_final = by_pmu.as_ref().err().is_none_or(Error::is_shortage);
+        if has_meters && (is_final || self.zones.is_empty()) {
             return (meters, by_pmu);
         }
         let (zones, step) = (self.zones, 1000);
@@ -68,9 +70,10 @@ fn domains(root: &Path) -> Result<BTreeMap<(usize, u32), Ways>> {
     let mut found = BTreeMap::<_, Ways>::new();
     for (domain, (_, event, zone, _)) in DOMAINS.into_iter().enumerate() {
         // From Linux 6.14 on, each of AMD's cores has a meter.
-        let of_each_core =
-            || power_pmu::meters(root, "power_core", "energy-core").filter(|_| zone == "core");
-        let meters = power_pmu::meters(root, "power", event).or_else(of_each_core);
+        let meters = match power_pmu::meters(root, "power", event)? {
+            None if zone == "core" => power_pmu::meters(root, "power_core", "energy-core")?,
+            meters => meters,
+        };
         let mut meters = meters.unwrap_or_default();
         if zone == "psys" {
             // There is one platform, whichever package is asked.
@@ -84,7 +87,7 @@ fn domains(root: &Path) -> Result<BTreeMap<(usize, u32), Ways>> {
     // A zone's number is not its package's: `psys` may come between, and each die may have a zone.
     let mut package = None;
     for ((_, subzone), folder) in powercap::zones(root)? {
-        let name = text(&folder.join("name")).unwrap_or_default();
+        let name = text(folder.join("name"))?.unwrap_or_default();
         let (word, number, _) = split_at_number(&name);
         if subzone.is_none() {
             package = number.or((word == "psys").then_some(0));
@@ -107,22 +110,23 @@ fn events(root: &Path) -> Result<Vec<Event<Source>>> {
             Event::new(format!("{name}:PACKAGE{package}"), text, source)
         };
         if let ("package", [folder]) = (zone, &ways.zones[..]) {
-            let ratings = RATINGS
-                .into_iter()
-                .map(|(name, file, text)| event(name, text, Source::Millionths(folder.join(file))))
-                .filter(|rating| rating.key.probe().is_ok());
-            events.extend(ratings.map(|rating| rating.unit("W").meaning(Meaning::FloatLevel)));
+            for (name, file, text) in RATINGS {
+                let rating = event(name, text, Source::Millionths(folder.join(file)));
+                if is_listed(&rating.key.probe())? {
+                    events.push(rating.unit("W").meaning(Meaning::FloatLevel));
+                }
+            }
         }
         let (source, outcome) = ways.choose();
         works |= outcome.is_ok();
         let user = match source {
-            Source::Zones { .. } if zone == "core" && powercap::core_zone_is_one_core(root) => {
+            Source::Zones { .. } if zone == "core" && powercap::core_zone_is_one_core(root)? => {
                 "a single core"
             }
             _ => user,
         };
         let mut energy = event(name, &format!("Energy used by {user}"), source).unit("nJ");
-        energy.listed = is_listed(&outcome);
+        energy.listed = is_listed(&outcome)?;
         events.push(energy);
         refusal = refusal.or(outcome.err());
     }
@@ -250,7 +254,9 @@ mod tests {
                 0,
             );
         }
-        let meters = power_pmu::meters(tree.root(), "power_core", "energy-core").unwrap();
+        let meters = power_pmu::meters(tree.root(), "power_core", "energy-core")
+            .unwrap()
+            .unwrap();
         if Source::Meters(meters).probe().is_err() {
             return println!("skipped: this user may not count CPUs 0 and 1");
         }

@@ -115,8 +115,8 @@ impl Component for Sysfs {
 
 /// Whether to list an event, given what came of trying it. Programs add all that is listed, and some
 /// files are for root alone or never have a value. Naming such an event gives the reason.
-pub(crate) fn is_listed<T>(trial: &Result<T>) -> bool {
-    trial.as_ref().err().is_none_or(Error::is_shortage)
+pub(crate) fn is_listed<T>(trial: &Result<T>) -> Result<bool> {
+    Ok(rpapi_os::optional(trial.as_ref().map_err(Error::clone))?.is_some())
 }
 
 impl Source {

@@ -42,10 +42,8 @@ fn event(row: &str) -> Option<Event<Cell>> {
             format!("the kernel's CPU {cpu}"),
         ),
     };
-    // SAFETY: the call takes no pointer.
-    let ticks_per_second = unsafe { libc::sysconf(libc::_SC_CLK_TCK) };
     let cell = Cell {
-        step: 1_000_000 / ticks_per_second.max(1).unsigned_abs(),
+        step: 1_000_000 / rpapi_os::process::ticks_per_second(),
         ..Cell::new(row, COLUMN)
     };
     Some(Event::new(name, format!("Time stolen from {whom}"), cell).unit("us"))

@@ -41,13 +41,7 @@ pub(crate) struct Energy {
 
 /// Nanoseconds on the clock that runs on while the machine is suspended.
 fn now() -> u64 {
-    // SAFETY: all zeroes is a valid time, which is valid for writing.
-    let time = unsafe {
-        let mut time: libc::timespec = mem::zeroed();
-        libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut time);
-        time
-    };
-    time.tv_sec.unsigned_abs() * 1_000_000_000 + time.tv_nsec.unsigned_abs()
+    rpapi_os::clock::boot_ns().unsigned_abs()
 }
 
 fn since(moment: u64) -> Duration {

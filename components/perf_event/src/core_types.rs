@@ -8,7 +8,7 @@
 use std::sync::OnceLock;
 
 use rpapi_engine::Result;
-use rpapi_os::shortage;
+use rpapi_os::file::exists;
 
 use crate::sysfs::{self, Pmu};
 use crate::tables::Table;
@@ -36,7 +36,7 @@ pub(crate) fn known() -> &'static [CoreType] {
 pub(crate) fn all() -> Result<&'static [CoreType]> {
     match KNOWN.get() {
         Some(known) => Ok(known),
-        None => shortage::checked(find).map(|found| &KNOWN.get_or_init(|| found)[..]),
+        None => find().map(|found| &KNOWN.get_or_init(|| found)[..]),
     }
 }
 
@@ -46,30 +46,29 @@ pub(crate) fn of_kind(kind: u32) -> Result<Option<&'static CoreType>> {
 }
 
 /// The table of each type of core, of which there may be just one.
-pub(crate) fn tables() -> Vec<Option<Table>> {
-    match all() {
-        Ok(types) if !types.is_empty() => types.iter().map(|cores| cores.table).collect(),
-        _ => vec![Table::of_this_cpu()],
-    }
+pub(crate) fn tables() -> Result<Vec<Option<Table>>> {
+    Ok(match all()? {
+        [] => vec![Table::of_this_cpu()?],
+        types => types.iter().map(|cores| cores.table).collect(),
+    })
 }
 
 /// This is on the way to a first hardware count, so an ordinary CPU is recognised without reading
 /// a file.
 fn find() -> Result<Vec<CoreType>> {
-    let has_cpus = |name: &str| shortage::exists(Pmu::path(name, "cpus"));
-    if cfg!(target_arch = "x86_64") && shortage::exists(Pmu::path(Pmu::CPU, "type")) {
+    if cfg!(target_arch = "x86_64") && exists(Pmu::path(Pmu::CPU, "type"))? {
         return Ok(Vec::new());
     }
-    let names = Pmu::names(has_cpus)?;
+    let names = Pmu::names_where(|name| exists(Pmu::path(name, "cpus")))?;
     if names.len() < 2 {
         return Ok(Vec::new());
     }
     let mut types = Vec::new();
-    for pmu in Pmu::matching(has_cpus)? {
+    for pmu in Pmu::named(names)? {
         // A type whose cores are all switched off refuses events.
         let cpus = sysfs::cpu_list(pmu.file("cpus"))?.unwrap_or_default();
         if let Some(&first) = cpus.first() {
-            let table = Table::of_core_type(&pmu.name, first.unsigned_abs());
+            let table = Table::of_core_type(&pmu.name, first.unsigned_abs())?;
             types.push(CoreType { pmu, cpus, table });
         }
     }

@@ -13,7 +13,6 @@ mod tables;
 mod uncore;
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 pub use counting::Counters;
 pub use names::Event;
@@ -21,6 +20,7 @@ use rpapi_engine::{
     Capabilities, Component, Description, Error, ErrorKind, Identity, PresetDefinition, Result,
     Settings,
 };
+use rpapi_os::optional;
 pub use tables::{RawEvent, Table};
 pub use uncore::Uncore;
 
@@ -37,7 +37,6 @@ pub fn is_software_event(name: &str) -> bool {
 
 impl Component for PerfEvent {
     type Event = Event;
-    type Context = ();
     type Control = Counters;
 
     fn identity(&self) -> Identity {
@@ -52,7 +51,7 @@ impl Component for PerfEvent {
         probe::check_kernel()
     }
 
-    fn capabilities(&self) -> Capabilities {
+    fn capabilities(&self) -> Result<Capabilities> {
         probe::capabilities()
     }
 
@@ -64,7 +63,7 @@ impl Component for PerfEvent {
         names::listing::known()
     }
 
-    fn has_unit(&self, name: &str) -> bool {
+    fn has_pmu(&self, name: &str) -> Result<bool> {
         names::listing::is_unit(name)
     }
 
@@ -85,23 +84,25 @@ impl Component for PerfEvent {
         event.describe()
     }
 
-    fn preset(&self, name: &str) -> Option<PresetDefinition> {
-        let exists = |name: &String| {
-            names::resolve(name).is_ok_and(|event| probe::exists(&event).unwrap_or(true))
+    fn preset(&self, name: &str) -> Result<Option<PresetDefinition>> {
+        let exists = |so_far: bool, name: &String| match so_far {
+            true => optional(names::resolve(name))?.map_or(Ok(false), |it| probe::exists(&it)),
+            false => Ok(false),
         };
         // The first definition whose events exist. The last is not tried here: it is opened anyway.
-        let cores = core_types::tables();
+        let cores = core_types::tables()?;
         let mut definitions =
             tables::definitions(name, &cores, tables::Identity::of_this_cpu).peekable();
-        loop {
-            let definition = definitions.next()?;
-            if definitions.peek().is_none() || definition.formula.operands().iter().all(exists) {
-                return Some(definition);
+        while let Some(definition) = definitions.next() {
+            let mut operands = definition.formula.operands().iter();
+            if definitions.peek().is_none() || operands.try_fold(true, exists)? {
+                return Ok(Some(definition));
             }
         }
+        Ok(None)
     }
 
-    fn control(&self, _context: &Arc<()>, settings: &Settings) -> Result<Counters> {
+    fn control(&self, settings: &Settings) -> Result<Counters> {
         Counters::new(settings)
     }
 }

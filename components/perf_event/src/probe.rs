@@ -6,11 +6,13 @@ use std::io;
 use std::sync::OnceLock;
 
 use rpapi_engine::{Capabilities, Control, Domain, Granularity, Result, Settings};
+use rpapi_os::file::if_present;
+use rpapi_os::{Errno, optional};
 
 use crate::counting::Counters;
 use crate::names::{self, Encoding, Event, Part};
 use crate::refusal::{self, NO_HARDWARE};
-use crate::sys::{Descriptor, Target, abi};
+use crate::sys::{self, Descriptor, Target, abi};
 use crate::{core_types, tables};
 
 /// The events that a multiplexed set is promised. More work too, while descriptors last.
@@ -46,39 +48,35 @@ pub(crate) fn kernel_setting(name: &str) -> Option<i64> {
 }
 
 /// Whether an event can be inherited by threads alone, as it can from Linux 5.13 on.
-pub(crate) fn follows_threads() -> bool {
+pub(crate) fn follows_threads() -> Result<bool> {
     let mut attributes = ANY_EVENT.attributes(Domain::USER);
     attributes.set_disabled(1);
     attributes.set_inherit(1);
     attributes.set_inherit_thread(1);
-    let opened = Descriptor::open(&attributes, Target::CALLER, None);
-    !opened.is_err_and(|error| error.raw_os_error() == Some(libc::EINVAL))
+    Ok(sys::refusal_of(&attributes, Target::CALLER)? != Some(Errno::EINVAL))
 }
 
 /// Whether the kernel has a driver for the CPU's counters.
-pub(crate) fn has_hardware() -> bool {
+pub(crate) fn has_hardware() -> Result<bool> {
     static KNOWN: OnceLock<bool> = OnceLock::new();
-    let is_absent =
-        |encoding| match open(encoding, Domain::USER, None).map_err(|error| error.raw_os_error()) {
-            Ok(_) => Some(false),
-            Err(Some(libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP)) => Some(true),
+    if let Some(&known) = KNOWN.get() {
+        return Ok(known);
+    }
+    for encoding in [CYCLES, INSTRUCTIONS] {
+        let mut attributes = encoding.attributes(Domain::USER);
+        attributes.set_disabled(1);
+        match sys::refusal_of(&attributes, Target::CALLER)? {
+            None => return Ok(*KNOWN.get_or_init(|| true)),
+            Some(Errno::ENOENT | Errno::ENODEV | Errno::EOPNOTSUPP) => {}
             // That says nothing of the hardware, so it is not remembered.
-            Err(_) => None,
-        };
-    let found = || Some(!(is_absent(CYCLES)? && is_absent(INSTRUCTIONS)?));
-    KNOWN
-        .get()
-        .copied()
-        .or_else(|| found().map(|found| *KNOWN.get_or_init(|| found)))
-        .unwrap_or(false)
+            Some(_) => return Ok(false),
+        }
+    }
+    Ok(*KNOWN.get_or_init(|| false))
 }
 
-/// Whether `outcome` is a success. It is an error if that says nothing of what was tried.
-fn succeeded(outcome: Result<()>) -> Result<bool> {
-    match outcome {
-        Err(error) if error.is_shortage() => Err(error),
-        outcome => Ok(outcome.is_ok()),
-    }
+fn succeeded<T>(outcome: Result<T>) -> Result<bool> {
+    Ok(optional(outcome)?.is_some())
 }
 
 /// Whether a new event set would take the event.
@@ -94,29 +92,30 @@ pub(crate) fn may_count(domain: Domain) -> Result<bool> {
 /// The number of general-purpose counters: how often an event without a counter of its own fits
 /// into a group. A software event leads, since some drivers leave a disabled leader out of the sum.
 /// Of several types of core, the one with the fewest counts.
-fn hardware_counters() -> usize {
-    let fits = |part: &Part| {
-        let Ok(leader) = open(ANY_EVENT, Domain::USER, None) else {
-            return 0;
-        };
-        let members =
-            (0..COUNTER_LIMIT).map_while(|_| open(part.encoding, Domain::USER, Some(&leader)).ok());
-        members.collect::<Vec<_>>().len()
-    };
-    let fewest = |name| {
-        names::resolve(name)
-            .ok()?
-            .parts()
-            .ok()?
+fn hardware_counters() -> Result<usize> {
+    for name in ["branch-misses", "instructions"] {
+        let event = optional(names::resolve(name))?;
+        let parts = event.as_ref().map_or(Ok(&[][..]), Event::parts)?;
+        let counts = parts
             .iter()
-            .map(fits)
-            .min()
+            .map(times_it_fits)
+            .collect::<Result<Vec<_>>>()?;
+        if let Some(&fewest @ 1..) = counts.iter().min() {
+            return Ok(fewest);
+        }
+    }
+    Ok(0)
+}
+
+fn times_it_fits(part: &Part) -> Result<usize> {
+    let Some(leader) = if_present(open(ANY_EVENT, Domain::USER, None))? else {
+        return Ok(0);
     };
-    ["branch-misses", "instructions"]
-        .into_iter()
-        .filter_map(fewest)
-        .find(|&count| count > 0)
-        .unwrap_or(0)
+    let member = |_| if_present(open(part.encoding, Domain::USER, Some(&leader))).transpose();
+    Ok(((0..COUNTER_LIMIT)
+        .map_while(member)
+        .collect::<Result<Vec<_>>>()?)
+    .len())
 }
 
 fn reads_in_user_space() -> Result<bool> {
@@ -124,21 +123,21 @@ fn reads_in_user_space() -> Result<bool> {
     counters.add(&names::resolve("perf::INSTRUCTIONS")?)?;
     counters.start(&mut [0])?;
     counters.switch_on()?;
-    Ok(counters.reads_in_user_space())
+    counters.reads_in_user_space()
 }
 
-pub(crate) fn capabilities() -> Capabilities {
+pub(crate) fn capabilities() -> Result<Capabilities> {
     use Granularity::{AllCpus, Cpu, Process, Thread};
     let mut capabilities = Capabilities::default();
-    capabilities.counters = hardware_counters();
+    capabilities.counters = hardware_counters()?;
     capabilities.multiplexed_counters = MULTIPLEXED_COUNTERS;
     capabilities.domains = Domain::USER | Domain::SUPERVISOR;
     capabilities
         .domains
-        .set(Domain::KERNEL, may_count(Domain::KERNEL).unwrap_or(false));
+        .set(Domain::KERNEL, may_count(Domain::KERNEL)?);
     let mut whole_cpu = Settings::default();
     whole_cpu.granularity = Some(Cpu);
-    capabilities.granularities = match (follows_threads(), Counters::new(&whole_cpu).is_ok()) {
+    capabilities.granularities = match (follows_threads()?, succeeded(Counters::new(&whole_cpu))?) {
         (true, true) => &[Thread, Process, Cpu, AllCpus],
         (true, false) => &[Thread, Process],
         (false, true) => &[Thread, Cpu, AllCpus],
@@ -147,12 +146,12 @@ pub(crate) fn capabilities() -> Capabilities {
     capabilities.interrupts = true;
     capabilities.multiplexes = true;
     capabilities.qualifiers = true;
-    capabilities.user_reads = reads_in_user_space().unwrap_or(false);
-    capabilities.units = names::listing::units();
-    capabilities.limitation = if has_hardware() {
-        tables::note_on_unknown(&core_types::tables())
+    capabilities.user_reads = optional(reads_in_user_space())? == Some(true);
+    capabilities.units = names::listing::units()?;
+    capabilities.limitation = if has_hardware()? {
+        tables::note_on_unknown(&core_types::tables()?)
     } else {
         Some(NO_HARDWARE.to_owned())
     };
-    capabilities
+    Ok(capabilities)
 }

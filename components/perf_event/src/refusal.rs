@@ -5,6 +5,7 @@
 use std::{fs, io};
 
 use rpapi_engine::{Error, ErrorKind};
+use rpapi_os::{Errno, HasErrno};
 
 use crate::sys::{Target, abi};
 use crate::{probe, sysfs};
@@ -22,45 +23,48 @@ pub(crate) fn explain(
     attributes: &abi::perf_event_attr,
     target: Target,
 ) -> Error {
-    let error = match cause.raw_os_error().unwrap_or(0) {
-        libc::EACCES | libc::EPERM | libc::ENOSYS => denial(
+    let error = match Errno::from_raw(cause.raw_os_error().unwrap_or(0)) {
+        Errno::EACCES | Errno::EPERM | Errno::ENOSYS => denial(
             &Policy::of_this_process(),
             cause,
             attributes.exclude_kernel() == 0,
             target,
         ),
-        libc::EMFILE | libc::ENFILE => Error::new(
+        Errno::EMFILE | Errno::ENFILE => Error::new(
             ErrorKind::TooMany,
             "each event needs a file descriptor, and none is left; close some or raise ulimit -n, then try again",
         ),
-        libc::EBADF => closed(),
-        libc::ENOMEM => Error::new(
+        Errno::EBADF => closed(),
+        Errno::ENOMEM => Error::new(
             ErrorKind::OutOfMemory,
             "the kernel has no memory for the event",
         ),
-        libc::ESRCH => Error::new(
+        Errno::ESRCH => Error::new(
             ErrorKind::InvalidArgument,
             format!(
                 "there is no thread or process {} to attach to",
                 target.thread
             ),
         ),
-        libc::ENOSPC if attributes.type_ == abi::PERF_TYPE_BREAKPOINT => Error::new(
+        Errno::ENOSPC if attributes.type_ == abi::PERF_TYPE_BREAKPOINT => Error::new(
             ErrorKind::Conflict,
             "the thread's debug registers, usually four, are all taken; use fewer breakpoints",
         ),
-        libc::EBUSY | libc::ENOSPC => Error::new(
+        Errno::EBUSY | Errno::ENOSPC => Error::new(
             ErrorKind::Conflict,
             "the counters that the event needs are taken; stop the other tool that uses them",
         ),
-        libc::EINVAL if attributes.inherit_thread() != 0 && !probe::follows_threads() => {
+        Errno::EINVAL
+            if attributes.inherit_thread() != 0
+                && matches!(probe::follows_threads(), Ok(false)) =>
+        {
             Error::new(
                 ErrorKind::Unsupported,
                 "counting all threads of a process without its children needs Linux 5.13; set \
              PAPI_INHERIT too, which also counts child processes, or use a set in each thread",
             )
         }
-        libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP | libc::EINVAL => {
+        Errno::ENOENT | Errno::ENODEV | Errno::EOPNOTSUPP | Errno::EINVAL => {
             absence(attributes, target)
         }
         _ => Error::new(ErrorKind::System, "the kernel could not open the event"),
@@ -94,7 +98,7 @@ pub(crate) fn no_room(by_watchdog: bool) -> Error {
 pub(crate) fn counters_in_use() -> Error {
     let message = "no counter is left for the event, because other event sets or tools are using \
                    some; stop those, use fewer events, or multiplex the set";
-    Error::new(ErrorKind::Conflict, message).caused_by(&io::Error::from_raw_os_error(libc::EBUSY))
+    Error::new(ErrorKind::Conflict, message).caused_by(&io::Error::from(Errno::EBUSY))
 }
 
 fn absence(attributes: &abi::perf_event_attr, target: Target) -> Error {
@@ -113,7 +117,7 @@ fn absence(attributes: &abi::perf_event_attr, target: Target) -> Error {
             "the CPU cannot set this breakpoint; the address must be the program's own and a multiple \
              of the length, and x86-64 cannot watch reads alone (use :rw)",
         )
-    } else if is_on_cores && !probe::has_hardware() {
+    } else if is_on_cores && matches!(probe::has_hardware(), Ok(false)) {
         Error::new(ErrorKind::NoSuchEvent, NO_HARDWARE)
     } else {
         let message = "this CPU and kernel cannot count the event; papi_native_avail lists those that they can";
@@ -155,11 +159,11 @@ fn denial(policy: &Policy, cause: &io::Error, counts_kernel: bool, target: Targe
         _ => (2, "count events"),
     };
     // The kernel's own checks say EACCES; a filter usually says EPERM or ENOSYS.
-    let errno = cause.raw_os_error();
-    let by_kernel = errno == Some(libc::EACCES);
+    let errno = cause.errno();
+    let by_kernel = errno == Some(Errno::EACCES);
     let too_paranoid = policy.paranoid.filter(|&level| level > highest_level);
     let message = match too_paranoid {
-        _ if policy.capable && !policy.filtered && errno == Some(libc::EPERM) => {
+        _ if policy.capable && !policy.filtered && errno == Some(Errno::EPERM) => {
             "the kernel forbids this event even to root; see whether it is in lockdown, or protects the address".into()
         }
         Some(level) if by_kernel || !policy.filtered => format!(
@@ -173,7 +177,7 @@ fn denial(policy: &Policy, cause: &io::Error, counts_kernel: bool, target: Targe
         _ if policy.filtered => "a seccomp filter forbids perf_event_open, as container runtimes do by \
              default; run the container with --cap-add PERFMON, or allow the call in its seccomp profile"
             .into(),
-        _ if errno == Some(libc::ENOSYS) => {
+        _ if errno == Some(Errno::ENOSYS) => {
             let message = "this kernel lacks perf_event_open; use one built with CONFIG_PERF_EVENTS";
             return Error::new(ErrorKind::Component, message);
         }
@@ -192,7 +196,7 @@ mod tests {
     fn message(
         paranoid: i64,
         filtered: bool,
-        errno: i32,
+        errno: Errno,
         counts_kernel: bool,
         thread: i32,
     ) -> String {
@@ -201,15 +205,15 @@ mod tests {
             filtered,
             capable: false,
         };
-        let cause = io::Error::from_raw_os_error(errno);
+        let cause = io::Error::from(errno);
         denial(&policy, &cause, counts_kernel, Target { thread, cpu: -1 }).to_string()
     }
 
     #[test]
     fn names_the_level_that_would_allow_the_request() {
-        assert!(message(3, false, libc::EACCES, false, 0).contains("paranoid=2"));
-        assert!(message(2, false, libc::EACCES, true, 0).contains("paranoid=1"));
-        assert!(message(1, true, libc::EACCES, false, -1).contains("paranoid=0"));
+        assert!(message(3, false, Errno::EACCES, false, 0).contains("paranoid=2"));
+        assert!(message(2, false, Errno::EACCES, true, 0).contains("paranoid=1"));
+        assert!(message(1, true, Errno::EACCES, false, -1).contains("paranoid=0"));
     }
 
     #[test]
@@ -219,18 +223,18 @@ mod tests {
             filtered: false,
             capable: true,
         };
-        let cause = io::Error::from_raw_os_error(libc::EPERM);
+        let cause = io::Error::from(Errno::EPERM);
         let error = denial(&policy, &cause, true, Target::CALLER);
         assert!(error.message().contains("even to root"));
     }
 
     #[test]
     fn tells_the_other_causes_apart() {
-        assert!(message(4, true, libc::EPERM, false, 0).contains("seccomp"));
-        assert!(message(2, true, libc::EACCES, false, 0).contains("seccomp"));
-        assert!(message(2, true, libc::ENOSYS, false, 0).contains("seccomp"));
-        assert!(message(2, false, libc::EACCES, false, 77).contains("process 77"));
-        assert!(message(2, false, libc::ENOSYS, false, 0).contains("CONFIG_PERF_EVENTS"));
-        assert!(message(2, false, libc::EACCES, false, 0).contains("security policy"));
+        assert!(message(4, true, Errno::EPERM, false, 0).contains("seccomp"));
+        assert!(message(2, true, Errno::EACCES, false, 0).contains("seccomp"));
+        assert!(message(2, true, Errno::ENOSYS, false, 0).contains("seccomp"));
+        assert!(message(2, false, Errno::EACCES, false, 77).contains("process 77"));
+        assert!(message(2, false, Errno::ENOSYS, false, 0).contains("CONFIG_PERF_EVENTS"));
+        assert!(message(2, false, Errno::EACCES, false, 0).contains("security policy"));
     }
 }

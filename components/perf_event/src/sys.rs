@@ -1,15 +1,19 @@
 //! The system calls. Nothing else in this crate reaches the kernel's perf_event interface.
 
+use rpapi_os::descriptors::{SYS_ioctl, SYS_read};
+use rpapi_os::{Errno, HasErrno};
+use std::ffi::c_long;
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::ptr::NonNull;
 
 pub(crate) use perf_event_open_sys::bindings as abi;
 use perf_event_open_sys::perf_event_open;
+use rpapi_engine::Result;
 use rpapi_engine::overflow::Notifier;
 use rpapi_os::descriptors::Kept;
+use rpapi_os::pages;
 use rpapi_os::process::page_size;
-use rpapi_os::shortage;
 
 /// Whose work an event counts: the `pid` and `cpu` of `perf_event_open`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +31,16 @@ impl Target {
 /// An open event. Dropping it only closes it, which in a forked child leaves the parent's alone.
 #[derive(Debug)]
 pub(crate) struct Descriptor(Kept);
+
+/// The error with which the kernel refuses to open an event, if it does.
+pub(crate) fn refusal_of(
+    attributes: &abi::perf_event_attr,
+    target: Target,
+) -> Result<Option<Errno>> {
+    let opened = Descriptor::open(attributes, target, None);
+    let errno = opened.as_ref().err().and_then(HasErrno::errno);
+    rpapi_os::file::if_present(opened).map(|_| errno)
+}
 
 fn check(status: i64) -> io::Result<usize> {
     usize::try_from(status).map_err(|_| io::Error::last_os_error())
@@ -48,11 +62,11 @@ impl Descriptor {
             let opened = unsafe {
                 perf_event_open(&mut attributes, target.thread, target.cpu, leader, flags)
             };
-            match check(opened.into()).inspect_err(shortage::note) {
+            match check(opened.into()) {
                 Ok(_) => {
                     // SAFETY: the descriptor is new, so nothing else owns it.
                     let kept = Kept::new(unsafe { OwnedFd::from_raw_fd(opened) });
-                    return kept.map(Self).inspect_err(shortage::note);
+                    return kept.map(Self);
                 }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
@@ -80,25 +94,20 @@ impl Descriptor {
     /// does not inherit the mapping.
     pub(crate) fn map(&self, ring_pages: usize) -> io::Result<Mapping> {
         let (bytes, file) = ((1 + ring_pages) * page_size(), self.0.checked()?);
-        // A page that came at its first use would be counted as one of the program's faults.
-        let (access, flags) = (libc::PROT_READ, libc::MAP_SHARED | libc::MAP_POPULATE);
-        // SAFETY: a new mapping disturbs no memory.
-        let start = unsafe { libc::mmap(std::ptr::null_mut(), bytes, access, flags, file, 0) };
-        let page = NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED);
-        let page = page.ok_or_else(io::Error::last_os_error)?;
+        let page = pages::map_for_reading(file, bytes)?.cast();
         Ok(Mapping { page, bytes })
     }
 
     #[inline(always)]
     pub(crate) fn enable(&self) -> io::Result<()> {
         // SAFETY: the request takes no pointer.
-        unsafe { self.call(libc::SYS_ioctl, abi::ENABLE as usize, 0) }.map(drop)
+        unsafe { self.call(SYS_ioctl, abi::ENABLE as usize, 0) }.map(drop)
     }
 
     #[inline(always)]
     pub(crate) fn disable(&self) -> io::Result<()> {
         // SAFETY: the request takes no pointer.
-        unsafe { self.call(libc::SYS_ioctl, abi::DISABLE as usize, 0) }.map(drop)
+        unsafe { self.call(SYS_ioctl, abi::DISABLE as usize, 0) }.map(drop)
     }
 
     /// Reads into `words` and returns the number of bytes. Unless the descriptor has just been
@@ -106,13 +115,7 @@ impl Descriptor {
     #[inline(always)]
     pub(crate) fn read(&self, words: &mut [i64]) -> io::Result<usize> {
         // SAFETY: the buffer is valid for writing that many bytes.
-        unsafe {
-            self.call(
-                libc::SYS_read,
-                words.as_mut_ptr() as usize,
-                size_of_val(words),
-            )
-        }
+        unsafe { self.call(SYS_read, words.as_mut_ptr() as usize, size_of_val(words)) }
     }
 
     /// Makes a system call on the descriptor, in line. The C library's wrappers would be counted,
@@ -121,7 +124,7 @@ impl Descriptor {
     /// # Safety
     /// The arguments must be valid for the call.
     #[inline(always)]
-    unsafe fn call(&self, number: libc::c_long, second: usize, third: usize) -> io::Result<usize> {
+    unsafe fn call(&self, number: c_long, second: usize, third: usize) -> io::Result<usize> {
         let first = self.number() as u32 as usize;
         let result: isize;
         #[cfg(target_arch = "x86_64")]
@@ -176,12 +179,6 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: this is the mapping that `map` made, and nothing refers to it any more.
-        unsafe { libc::munmap(self.page.as_ptr().cast(), self.bytes) };
+        unsafe { pages::unmap(self.page.cast(), self.bytes) };
     }
-}
-
-/// The CPU on which the caller runs.
-pub(crate) fn current_cpu() -> i32 {
-    // SAFETY: the call takes no arguments.
-    unsafe { libc::sched_getcpu() }.max(0)
 }

@@ -4,49 +4,12 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::{fs, io};
 
-use rpapi_engine::{Error, Result};
-use rpapi_os::shortage;
+use rpapi_engine::Result;
+pub(crate) use rpapi_os::file::text;
+use rpapi_os::file::{exists, names_in};
 
 const DEVICES: &str = "/sys/bus/event_source/devices";
-
-/// Any of the kernel's files may be missing. A shortage of descriptors is an error instead, since
-/// what is concluded from a file's absence is kept for the life of the process.
-fn if_present<T>(outcome: io::Result<T>) -> Result<Option<T>> {
-    let message =
-        "cannot read the kernel's description of the event; close some files or raise ulimit -n";
-    match outcome
-        .inspect_err(shortage::note)
-        .map_err(|cause| Error::system(message, &cause))
-    {
-        Err(error) if error.is_shortage() => Err(error),
-        outcome => Ok(outcome.ok()),
-    }
-}
-
-/// A file's text without the space around it, or the NULs that follow some events of a hybrid CPU.
-pub(crate) fn text(path: impl AsRef<Path>) -> Result<Option<String>> {
-    let text = if_present(fs::read_to_string(path))?;
-    Ok(text.map(|text| text.trim_end_matches('\0').trim().to_owned()))
-}
-
-/// The names in a folder, sorted.
-pub(crate) fn names_in(folder: &Path) -> Result<Vec<String>> {
-    let entries = if_present(fs::read_dir(folder))?.into_iter().flatten();
-    let mut names: Vec<_> = entries
-        .filter_map(|entry| {
-            entry
-                .inspect_err(shortage::note)
-                .ok()?
-                .file_name()
-                .into_string()
-                .ok()
-        })
-        .collect();
-    names.sort_unstable();
-    Ok(names)
-}
 
 /// The entry of `folder` that a user means by `name`, in any letter case. It never lies elsewhere.
 pub(crate) fn entry(folder: &Path, name: &str) -> Result<Option<PathBuf>> {
@@ -54,7 +17,7 @@ pub(crate) fn entry(folder: &Path, name: &str) -> Result<Option<PathBuf>> {
         return Ok(None);
     }
     let exact = folder.join(name);
-    if shortage::exists(&exact) {
+    if exists(&exact)? {
         return Ok(Some(exact));
     }
     let mut names = names_in(folder)?.into_iter();
@@ -100,8 +63,21 @@ impl Pmu {
 
     /// The units whose names are `wanted`.
     pub(crate) fn matching(wanted: impl Fn(&str) -> bool) -> Result<Vec<Self>> {
+        Self::named(Self::names(wanted)?)
+    }
+
+    /// Those of the PMUs' names for which `is_wanted` finds so in sysfs.
+    pub(crate) fn names_where(is_wanted: impl Fn(&str) -> Result<bool>) -> Result<Vec<String>> {
+        let mut wanted = Vec::new();
+        for name in Self::names(|_| true)? {
+            wanted.extend(is_wanted(&name)?.then_some(name));
+        }
+        Ok(wanted)
+    }
+
+    pub(crate) fn named(names: Vec<String>) -> Result<Vec<Self>> {
         let mut found = Vec::new();
-        for name in Self::names(wanted)? {
+        for name in names {
             if let Some(kind) = text(Self::path(&name, "type"))?
                 && let Ok(kind) = kind.parse()
             {
@@ -117,9 +93,7 @@ impl Pmu {
 
     /// The unit of a CPU whose cores are all alike, or all alike but for those that are offline.
     pub(crate) fn of_cores() -> Result<Option<Self>> {
-        for pmu in
-            Self::matching(|name| name == Self::CPU || shortage::exists(Self::path(name, "cpus")))?
-        {
+        for pmu in Self::named(Self::names_where(Self::is_of_cores)?)? {
             if text(pmu.file("cpus"))?.is_none_or(|cpus| !cpus.is_empty()) {
                 return Ok(Some(pmu));
             }
@@ -132,7 +106,7 @@ impl Pmu {
         static KNOWN: OnceLock<Vec<Pmu>> = OnceLock::new();
         let known = match KNOWN.get() {
             Some(known) => known,
-            None => shortage::checked(Self::all).map(|all| KNOWN.get_or_init(|| all))?,
+            None => Self::all().map(|all| KNOWN.get_or_init(|| all))?,
         };
         Ok(known.iter().find(|pmu| pmu.kind == kind))
     }
@@ -145,13 +119,13 @@ impl Pmu {
         Self::path(&self.name, file)
     }
 
-    pub(crate) fn counts_cores(&self) -> bool {
-        self.name == Self::CPU || shortage::exists(self.file("cpus"))
+    pub(crate) fn is_of_cores(name: &str) -> Result<bool> {
+        Ok(name == Self::CPU || exists(Self::path(name, "cpus"))?)
     }
 
     /// Whether it counts a part of the machine, not a thread. It then says through which CPUs.
-    pub(crate) fn is_uncore(&self) -> bool {
-        shortage::exists(self.file("cpumask")) && !self.counts_cores()
+    pub(crate) fn is_uncore(name: &str) -> Result<bool> {
+        Ok(exists(Self::path(name, "cpumask"))? && !Self::is_of_cores(name)?)
     }
 
     /// One CPU for each copy of an uncore unit. They change as CPUs go offline.

@@ -3,7 +3,6 @@
 #![forbid(unsafe_code)]
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use rpapi_engine::{
     Capabilities, Component, Description, Domain, Error, ErrorKind, Granularity, Identity, Result,
@@ -34,7 +33,6 @@ fn own_settings(settings: &Settings) -> Settings {
 
 impl Component for Uncore {
     type Event = Event;
-    type Context = ();
     type Control = Counters;
 
     fn identity(&self) -> Identity {
@@ -50,7 +48,7 @@ impl Component for Uncore {
     }
 
     fn start(&self) -> Result<()> {
-        if !Pmu::all()?.iter().any(Pmu::is_uncore) {
+        if Pmu::names_where(Pmu::is_uncore)?.is_empty() {
             return Err(Error::new(
                 ErrorKind::Component,
                 "the kernel describes no uncore unit; a virtual machine usually has none, and \
@@ -60,9 +58,9 @@ impl Component for Uncore {
         Counters::new(&own_settings(&Settings::default())).map(drop)
     }
 
-    fn capabilities(&self) -> Capabilities {
+    fn capabilities(&self) -> Result<Capabilities> {
         let mut capabilities = Capabilities::default();
-        capabilities.units = listing::uncore_units(&self.list().unwrap_or_default());
+        capabilities.units = listing::uncore_units(&self.list()?)?;
         // The kernel does not tell, and each unit has at least one.
         capabilities.counters = capabilities.units.len();
         capabilities.multiplexed_counters = probe::MULTIPLEXED_COUNTERS;
@@ -70,7 +68,7 @@ impl Component for Uncore {
         capabilities.granularities = &[Granularity::Cpu, Granularity::AllCpus];
         capabilities.multiplexes = true;
         capabilities.qualifiers = true;
-        capabilities
+        Ok(capabilities)
     }
 
     fn list(&self) -> Result<Vec<String>> {
@@ -94,7 +92,7 @@ impl Component for Uncore {
         event.describe()
     }
 
-    fn control(&self, _context: &Arc<()>, settings: &Settings) -> Result<Counters> {
+    fn control(&self, settings: &Settings) -> Result<Counters> {
         Counters::new(&own_settings(settings))
     }
 }

@@ -16,7 +16,6 @@ mod shared_baseline;
 mod watch;
 
 use std::ffi::CString;
-use std::sync::Arc;
 
 pub use alarm::check_overflow_status;
 use libsde::Libsde;
@@ -54,7 +53,6 @@ pub struct Event(CString);
 
 impl Component for Sde {
     type Event = Event;
-    type Context = ();
     type Control = control::SdeControl;
 
     fn identity(&self) -> Identity {
@@ -79,14 +77,14 @@ impl Component for Sde {
         Ok(())
     }
 
-    fn capabilities(&self) -> Capabilities {
+    fn capabilities(&self) -> Result<Capabilities> {
         let mut capabilities = Capabilities::default();
         capabilities.counters = MAX_EVENTS;
         capabilities.multiplexed_counters = MAX_EVENTS;
         capabilities.domains = Domain::USER;
         capabilities.interrupts = true;
         capabilities.user_reads = true;
-        capabilities
+        Ok(capabilities)
     }
 
     fn list(&self) -> Result<Vec<String>> {
@@ -110,7 +108,7 @@ impl Component for Sde {
             .unwrap_or_default()
     }
 
-    fn control(&self, _: &Arc<()>, _: &Settings) -> Result<Self::Control> {
+    fn control(&self, _: &Settings) -> Result<Self::Control> {
         Libsde::find().map(control::SdeControl::new)
     }
 }

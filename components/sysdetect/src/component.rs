@@ -1,7 +1,5 @@
 //! The component, which programs look for by name before they ask about devices.
 
-use std::sync::Arc;
-
 use rpapi_engine::{
     Caller, Component, Control, Description, Error, ErrorKind, Identity, Result, Settings,
 };
@@ -21,7 +19,6 @@ pub enum Nothing {}
 
 impl Component for Sysdetect {
     type Event = Nothing;
-    type Context = ();
     type Control = Nothing;
 
     fn identity(&self) -> Identity {
@@ -40,7 +37,7 @@ impl Component for Sysdetect {
         match *event {}
     }
 
-    fn control(&self, _context: &Arc<()>, _settings: &Settings) -> Result<Nothing> {
+    fn control(&self, _settings: &Settings) -> Result<Nothing> {
         Err(no_events(ErrorKind::Component))
     }
 }

@@ -157,7 +157,7 @@ pub(crate) fn executable() -> Result<*const PAPI_exe_info_t> {
         return Ok(address as *const _);
     }
     let _gate = Gate::enter()?;
-    let program = rpapi_os::shortage::checked(|| Ok(rpapi_os::objects::executable()))?;
+    let program = rpapi_os::objects::executable()?;
     once(&ADDRESS, |out: &mut PAPI_exe_info_t| {
         let fits = program.path.as_os_str().len() < out.fullname.len();
         let link = Path::new("/proc/self/exe");
@@ -174,7 +174,7 @@ pub(crate) fn executable() -> Result<*const PAPI_exe_info_t> {
 pub(crate) fn shared_libraries() -> Result<*const PAPI_shlib_info_t> {
     static LISTS: Mutex<Vec<(Vec<LoadedObject>, usize)>> = Mutex::new(Vec::new());
     let _gate = Gate::enter()?;
-    let libraries = rpapi_os::shortage::checked(|| Ok(rpapi_os::objects::shared_libraries()))?;
+    let libraries = rpapi_os::objects::shared_libraries()?;
     let mut lists = LISTS.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some((_, address)) = lists.iter().rfind(|(listed, _)| *listed == libraries) {
         return Ok(*address as *const _);

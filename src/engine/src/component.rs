@@ -3,7 +3,6 @@
 #![forbid(unsafe_code)]
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use crate::presets::Preset;
 use crate::{
@@ -18,8 +17,6 @@ use crate::{
 pub trait Component: Send + Sync + 'static {
     /// A resolved event: whatever a control needs in order to count it.
     type Event: Send + Sync + 'static;
-    /// What the controls of one thread share. It is made on that thread, on first need.
-    type Context: Default + Send + Sync + 'static;
     /// The component's share of one event set.
     type Control: Control<Event = Self::Event>;
 
@@ -45,8 +42,8 @@ pub trait Component: Send + Sync + 'static {
 
     /// What the started component can do on this machine. This may probe: it is asked only for
     /// listings, never on the way to a count.
-    fn capabilities(&self) -> Capabilities {
-        Capabilities::default()
+    fn capabilities(&self) -> Result<Capabilities> {
+        Ok(Capabilities::default())
     }
 
     /// The names of the events that can be counted here, without the `component:::` prefix.
@@ -66,10 +63,10 @@ pub trait Component: Send + Sync + 'static {
     /// Describes an event.
     fn describe(&self, event: &Self::Event) -> Description;
 
-    /// Whether this machine has a unit of counters by this name, in any letter case, as the `CPU`
+    /// Whether this machine has a PMU by this name, in any letter case, as the `CPU`
     /// lines of users' definitions give it. It is asked before `start`.
-    fn has_unit(&self, _name: &str) -> bool {
-        false
+    fn has_pmu(&self, _name: &str) -> Result<bool> {
+        Ok(false)
     }
 
     /// The presets that no other component has, at most 128, in the order of their codes. Their
@@ -81,10 +78,10 @@ pub trait Component: Send + Sync + 'static {
     /// How this component counts the [preset](crate::presets) called `name`. For a standard one it
     /// is asked before `start`, so it must be quick to say `None`. For one of its own it is asked
     /// afterwards, and the name may go on with qualifiers, such as `:device=1`.
-    fn preset(&self, _name: &str) -> Option<PresetDefinition> {
-        None
+    fn preset(&self, _name: &str) -> Result<Option<PresetDefinition>> {
+        Ok(None)
     }
 
     /// Makes an empty control on the thread that will start it, or refuses the settings.
-    fn control(&self, context: &Arc<Self::Context>, settings: &Settings) -> Result<Self::Control>;
+    fn control(&self, settings: &Settings) -> Result<Self::Control>;
 }

@@ -6,10 +6,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use rpapi_os::fork::Gate;
-use rpapi_os::{loader, lock, shortage};
+use rpapi_os::{loader, lock};
 
 use crate::erased::{AnyComponent, AnyControl, Erased};
-use crate::threads::Thread;
 use crate::{
     Capabilities, Component, Domain, Error, ErrorKind, Granularity, Identity, Result, Settings,
 };
@@ -140,7 +139,7 @@ impl ComponentId {
 
     /// What the component can do on this machine. This starts it.
     pub fn capabilities(self) -> Result<Capabilities> {
-        shortage::checked(|| Ok(self.started(&Gate::enter()?)?.capabilities()))
+        self.started(&Gate::enter()?)?.capabilities()
     }
 
     /// The full names of the events that the component can count here. This starts it.
@@ -188,8 +187,7 @@ impl ComponentId {
                            put its events in a set that is not attached";
             return Err(Error::new(ErrorKind::Component, message).about(self.identity().name));
         }
-        let context = Thread::current(gate)?.context(self, || component.context());
-        component.control(context, settings)
+        component.control(settings)
     }
 
     /// The component, started.

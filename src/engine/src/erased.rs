@@ -5,9 +5,6 @@
 
 use std::any::Any;
 use std::borrow::Cow;
-use std::sync::Arc;
-
-use rpapi_os::shortage;
 
 use crate::presets::Preset;
 use crate::{
@@ -16,22 +13,20 @@ use crate::{
 };
 
 pub(crate) type AnyEvent = dyn Any + Send + Sync;
-pub(crate) type AnyContext = Arc<dyn Any + Send + Sync>;
 
 pub(crate) trait AnyComponent: Send + Sync {
     fn load(&self) -> Result<()>;
     fn start(&self) -> Result<()>;
     fn breakdown(&self) -> Option<Error>;
-    fn capabilities(&self) -> Capabilities;
+    fn capabilities(&self) -> Result<Capabilities>;
     fn list(&self) -> Result<Vec<String>>;
     fn known_names(&self) -> Cow<'static, [String]>;
-    fn has_unit(&self, name: &str) -> bool;
+    fn has_pmu(&self, name: &str) -> Result<bool>;
     fn own_presets(&self) -> &'static [Preset];
     fn resolve(&self, name: &str) -> Result<Box<AnyEvent>>;
     fn describe(&self, event: &AnyEvent) -> Description;
-    fn preset(&self, name: &str) -> Option<PresetDefinition>;
-    fn context(&self) -> AnyContext;
-    fn control(&self, context: AnyContext, settings: &Settings) -> Result<Box<dyn AnyControl>>;
+    fn preset(&self, name: &str) -> Result<Option<PresetDefinition>>;
+    fn control(&self, settings: &Settings) -> Result<Box<dyn AnyControl>>;
 }
 
 pub(crate) trait AnyControl: Send {
@@ -70,27 +65,27 @@ impl<C: Component> AnyComponent for Erased<C> {
     }
 
     fn start(&self) -> Result<()> {
-        shortage::checked(|| self.0.start())
+        self.0.start()
     }
 
     fn breakdown(&self) -> Option<Error> {
         self.0.breakdown()
     }
 
-    fn capabilities(&self) -> Capabilities {
+    fn capabilities(&self) -> Result<Capabilities> {
         self.0.capabilities()
     }
 
     fn list(&self) -> Result<Vec<String>> {
-        shortage::checked(|| self.0.list())
+        self.0.list()
     }
 
     fn known_names(&self) -> Cow<'static, [String]> {
         self.0.known_names()
     }
 
-    fn has_unit(&self, name: &str) -> bool {
-        self.0.has_unit(name)
+    fn has_pmu(&self, name: &str) -> Result<bool> {
+        self.0.has_pmu(name)
     }
 
     fn own_presets(&self) -> &'static [Preset] {
@@ -98,26 +93,19 @@ impl<C: Component> AnyComponent for Erased<C> {
     }
 
     fn resolve(&self, name: &str) -> Result<Box<AnyEvent>> {
-        Ok(Box::new(shortage::checked(|| self.0.resolve(name))?))
+        Ok(Box::new(self.0.resolve(name)?))
     }
 
     fn describe(&self, event: &AnyEvent) -> Description {
         self.0.describe(typed(event))
     }
 
-    fn preset(&self, name: &str) -> Option<PresetDefinition> {
+    fn preset(&self, name: &str) -> Result<Option<PresetDefinition>> {
         self.0.preset(name)
     }
 
-    fn context(&self) -> AnyContext {
-        Arc::new(C::Context::default())
-    }
-
-    fn control(&self, context: AnyContext, settings: &Settings) -> Result<Box<dyn AnyControl>> {
-        let context = context
-            .downcast()
-            .expect("a context goes only to its own component");
-        Ok(Box::new(Erased(self.0.control(&context, settings)?)))
+    fn control(&self, settings: &Settings) -> Result<Box<dyn AnyControl>> {
+        Ok(Box::new(Erased(self.0.control(settings)?)))
     }
 }
 

@@ -20,6 +20,7 @@ pub mod overflow;
 pub mod presets;
 pub mod program_locks;
 mod register;
+mod running_sets;
 mod set;
 mod settings;
 pub mod threads;

@@ -1,18 +1,17 @@
-//! What the engine keeps for each thread. A record is made when a thread first needs one, and is
+//! Per-thread contexts: what the engine keeps for each thread. One is made when a thread first needs one, and is
 //! released when the thread ends; registering is never required.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rpapi_os::fork::Gate;
 use rpapi_os::lock;
 use rpapi_os::thread::{self, Key};
 
-use crate::erased::AnyContext;
-use crate::overflow::RunningSets;
-use crate::{ComponentId, Error, ErrorKind, Result, SetHandle, set};
+use crate::running_sets::RunningSets;
+use crate::{Error, ErrorKind, Result};
 
 /// The number of values that a program can keep with each thread.
 pub const VALUES: usize = 3;
@@ -20,13 +19,25 @@ pub const VALUES: usize = 3;
 /// A program's own way of numbering its threads.
 pub type IdFunction = unsafe extern "C" fn() -> std::ffi::c_ulong;
 
-/// Every record, by serial number. Each is also in its thread's `OWN`.
+/// Every context, by serial number. Each is also in its thread's `OWN`.
 static THREADS: Mutex<BTreeMap<u64, Arc<Thread>>> = Mutex::new(BTreeMap::new());
 static SERIAL: AtomicU64 = AtomicU64::new(0);
 static OWN: Key<Own> = Key::new();
 /// An `IdFunction`, or 0.
 static ID_FUNCTION: AtomicUsize = AtomicUsize::new(0);
 
+/// Given as the first event set is made.
+pub(crate) static SET_HOOKS: OnceLock<SetHooks> = OnceLock::new();
+
+/// What becomes of event sets when threads go.
+pub(crate) struct SetHooks {
+    /// Called on a thread that is ending, with its sets.
+    pub(crate) orphan: fn(&Gate, Vec<i32>),
+    /// Called in a forked child.
+    pub(crate) after_fork: fn(&Gate),
+}
+
+/// A thread's context.
 #[derive(Default)]
 pub(crate) struct Thread {
     pub(crate) serial: u64,
@@ -35,9 +46,9 @@ pub(crate) struct Thread {
     /// The program's number for this thread, while it is registered.
     id: AtomicU64,
     values: [AtomicUsize; VALUES],
-    contexts: Mutex<BTreeMap<ComponentId, AnyContext>>,
-    pub(crate) sets: Mutex<BTreeSet<SetHandle>>,
-    pub(crate) running: RunningSets,
+    /// The handles of the sets that it owns.
+    pub(crate) sets: Mutex<BTreeSet<i32>>,
+    pub(crate) running: Arc<RunningSets>,
     /// Set while the thread is in the overflow signal's handler.
     pub(crate) delivering: AtomicBool,
     /// The handle, plus one, of the set that the running overflow handler has stopped, or 0.
@@ -51,12 +62,12 @@ pub(crate) fn token() -> usize {
 }
 
 impl Thread {
-    /// Calls `f` with the calling thread's record, if it has one. Safe in a signal handler.
+    /// Calls `f` with the calling thread's context, if it has one. Safe in a signal handler.
     pub(crate) fn with_current<T>(f: impl FnOnce(&Self) -> T) -> Option<T> {
         OWN.with(|own| f(&own.0))
     }
 
-    /// The calling thread's record, made now if need be.
+    /// The calling thread's context, made now if need be.
     pub(crate) fn current(gate: &Gate) -> Result<Arc<Self>> {
         rpapi_os::fork::clean_up_children_with(gate, after_fork);
         OWN.with_or_insert(Own::new, |own| Arc::clone(&own.0))
@@ -67,11 +78,7 @@ impl Thread {
         self.kernel_id.load(Relaxed)
     }
 
-    pub(crate) fn context(&self, id: ComponentId, make: impl FnOnce() -> AnyContext) -> AnyContext {
-        Arc::clone(lock(&self.contexts).entry(id).or_insert_with(make))
-    }
-
-    /// Makes the calling thread, whose record this is, appear in listings.
+    /// Makes the calling thread, whose context this is, appear in listings.
     pub(crate) fn register(&self) {
         if !self.registered.load(Relaxed) {
             self.id
@@ -83,44 +90,46 @@ impl Thread {
     fn unregister(&self) {
         self.registered.store(false, Relaxed);
         self.values.iter().for_each(|value| value.store(0, Relaxed));
-        lock(&self.contexts).clear();
     }
 
-    fn handles(&self) -> Vec<SetHandle> {
+    fn handles(&self) -> Vec<i32> {
         lock(&self.sets).iter().copied().collect()
     }
 }
 
-/// A thread's hold on its own record, which it releases as it ends.
+/// A thread's hold on its own context, which it releases as it ends.
 struct Own(Arc<Thread>);
 
 impl Own {
     fn new() -> Self {
-        let record = Arc::new(Thread {
+        let context = Arc::new(Thread {
             serial: SERIAL.fetch_add(1, Relaxed),
             kernel_id: thread::kernel_id().into(),
             ..Thread::default()
         });
-        lock(&THREADS).insert(record.serial, Arc::clone(&record));
-        Self(record)
+        lock(&THREADS).insert(context.serial, Arc::clone(&context));
+        Self(context)
     }
 }
 
 impl Drop for Own {
     fn drop(&mut self) {
         let Ok(gate) = Gate::enter() else { return };
-        set::orphan(&gate, self.0.handles());
+        if let Some(sets) = SET_HOOKS.get() {
+            (sets.orphan)(&gate, self.0.handles());
+        }
         self.0.unregister();
         lock(&THREADS).remove(&self.0.serial);
     }
 }
 
-/// Keeps only the calling thread's record, the one thread of a forked child.
+/// Keeps only the calling thread's context, the one thread of a forked child.
 fn after_fork(gate: &Gate) {
-    set::after_fork(gate);
+    if let Some(sets) = SET_HOOKS.get() {
+        (sets.after_fork)(gate);
+    }
     let survivor = Thread::with_current(|thread| {
         thread.kernel_id.store(thread::kernel_id(), Relaxed);
-        lock(&thread.contexts).clear();
         thread.serial
     });
     lock(&THREADS).retain(|serial, _| Some(*serial) == survivor);

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::sync::{Arc, Once};
+use std::sync::Once;
 
 use rpapi_engine::presets::{Preset, Subjects};
 use rpapi_engine::{
@@ -61,7 +61,6 @@ struct FakeControl {
 
 impl Component for Fake {
     type Event = String;
-    type Context = ();
     type Control = FakeControl;
 
     fn identity(&self) -> Identity {
@@ -97,23 +96,23 @@ impl Component for Fake {
         if self.0 == "cpu" { &[] } else { &OWN }
     }
 
-    fn preset(&self, name: &str) -> Option<PresetDefinition> {
+    fn preset(&self, name: &str) -> Result<Option<PresetDefinition>> {
         let formula = match name {
             "PAPI_L1_DCA" => "a + b",
             "PAPI_FAKE_SUM" => "a + c",
             "PAPI_FAKE_SUM:x" => "a:x + c",
             "PAPI_L1_DCH" => "a - c",
             "PAPI_L1_TCA" => "2 * c",
-            _ => return None,
+            _ => return Ok(None),
         };
         let mut definition = PresetDefinition::new(Formula::parse(formula).unwrap(), "");
         if name == "PAPI_L1_TCA" {
             definition.equivalents = vec![("c".into(), Formula::parse("a - b").unwrap())];
         }
-        Some(definition)
+        Ok(Some(definition))
     }
 
-    fn control(&self, _: &Arc<()>, _: &Settings) -> Result<FakeControl> {
+    fn control(&self, _: &Settings) -> Result<FakeControl> {
         Ok(FakeControl {
             component: self.0,
             events: Vec::new(),

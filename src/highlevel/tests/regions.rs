@@ -2,7 +2,6 @@
 //! test run again in a process of its own.
 
 use std::process::Command;
-use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs, thread};
 
@@ -63,7 +62,6 @@ struct Faltering;
 
 impl Component for Faltering {
     type Event = ();
-    type Context = ();
     type Control = Reads;
 
     fn identity(&self) -> Identity {
@@ -82,7 +80,7 @@ impl Component for Faltering {
         Description::new("reads")
     }
 
-    fn control(&self, _: &Arc<()>, _: &Settings) -> Result<Reads> {
+    fn control(&self, _: &Settings) -> Result<Reads> {
         Ok(Reads(0))
     }
 }

@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use once_cell::race::OnceBox;
-use rpapi_os::{Result, shortage};
+use rpapi_os::Result;
 
 use crate::caches::{Cache, Tlb, read_caches};
 use crate::cpu::Cpu;
@@ -72,7 +72,8 @@ pub fn try_hardware() -> Result<&'static Hardware> {
     static COMPLETE: OnceBox<Hardware> = OnceBox::new();
     COMPLETE.get_or_try_init(|| {
         let files = KernelFiles::new(Path::new("/"));
-        shortage::checked(|| Ok(Box::new(Hardware::read(&files))))
+        let hardware = Box::new(Hardware::read(&files));
+        files.shortage.into_inner().map_or(Ok(hardware), Err)
     })
 }
 

@@ -2,11 +2,11 @@
 
 #![forbid(unsafe_code)]
 
-use std::fs;
+use std::cell::OnceCell;
 use std::path::Path;
 use std::str::FromStr;
 
-use rpapi_os::shortage;
+use rpapi_os::{Error, file};
 
 /// Bounds a CPU list, far above the kernel's own limit.
 const MAX_CPUS: u32 = 1 << 20;
@@ -14,17 +14,22 @@ const MAX_CPUS: u32 = 1 << 20;
 /// The kernel's files under one root, which tests point at a sample tree.
 pub(crate) struct KernelFiles<'a> {
     root: &'a Path,
+    /// The first shortage, which has made a file seem to be missing.
+    pub(crate) shortage: OnceCell<Error>,
 }
 
 impl<'a> KernelFiles<'a> {
     pub(crate) fn new(root: &'a Path) -> Self {
-        Self { root }
+        Self {
+            root,
+            shortage: OnceCell::new(),
+        }
     }
 
     /// The file's text without the space around it.
     pub(crate) fn text(&self, path: &str) -> Option<String> {
-        let bytes = fs::read(self.root.join(path)).inspect_err(shortage::note);
-        Some(String::from_utf8_lossy(&bytes.ok()?).trim().to_owned())
+        let text = file::text(self.root.join(path));
+        text.map_err(|error| self.shortage.set(error)).ok()?
     }
 
     pub(crate) fn number<T: FromStr>(&self, path: &str) -> Option<T> {
@@ -74,8 +79,8 @@ impl SampleTree {
 
     pub(crate) fn add(&self, path: &str, text: &str) -> &Self {
         let path = self.0.path().join(path);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, format!("{text}\n")).unwrap();
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, format!("{text}\n")).unwrap();
         self
     }
 

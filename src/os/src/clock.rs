@@ -33,3 +33,8 @@ pub fn raw_ns() -> i64 {
 pub fn virtual_ns() -> i64 {
     read_ns(ClockId::CLOCK_THREAD_CPUTIME_ID)
 }
+
+/// Like [`monotonic_ns`], but it runs on while the machine is suspended.
+pub fn boot_ns() -> i64 {
+    read_ns(ClockId::CLOCK_BOOTTIME)
+}

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::{fmt, io};
 
+use nix::errno::Errno;
 use nix::libc;
 
 /// The result of every fallible call.
@@ -154,6 +155,34 @@ impl Error {
     /// The system's error number, if a system call failed.
     pub fn os_error(&self) -> Option<i32> {
         (self.errno != 0).then_some(self.errno)
+    }
+}
+
+/// An error that may come from a system call.
+pub trait HasErrno {
+    /// The system's error number, if it does.
+    fn errno(&self) -> Option<Errno>;
+}
+
+impl HasErrno for io::Error {
+    fn errno(&self) -> Option<Errno> {
+        self.raw_os_error().map(Errno::from_raw)
+    }
+}
+
+#[doc(hidden)]
+impl HasErrno for Error {
+    fn errno(&self) -> Option<Errno> {
+        self.os_error().map(Errno::from_raw)
+    }
+}
+
+/// Takes a failure to mean that the machine lacks something, unless its cause is a shortage: what is
+/// concluded about the machine is often kept for the life of the process.
+pub fn optional<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.is_shortage() => Err(error),
+        outcome => Ok(outcome.ok()),
     }
 }
 

@@ -1,12 +1,58 @@
-//! Files, where `std` does not do.
+//! Files, where `std` does not do. In `/proc` and `/sys` any may be missing, which is no error.
+
+#![forbid(unsafe_code)]
 
 use std::ffi::CStr;
 use std::fs::File;
 use std::path::Path;
+use std::{fs, io};
 
 pub use nix::fcntl::OFlag;
 use nix::fcntl::{FcntlArg, fcntl, open};
 use nix::sys::stat::Mode;
+
+use crate::{Errno, Error, ErrorKind, HasErrno, Result};
+
+/// Like [`optional`](crate::optional), for a system call.
+pub fn if_present<T>(outcome: io::Result<T>) -> Result<Option<T>> {
+    crate::optional(outcome.map_err(|cause| {
+        let (kind, message) = match cause.errno() {
+            Some(Errno::EMFILE | Errno::ENFILE) => (
+                ErrorKind::TooMany,
+                "no file descriptor is left; close some or raise ulimit -n, then try again",
+            ),
+            _ => (
+                ErrorKind::OutOfMemory,
+                "there is no memory to find that out; try again",
+            ),
+        };
+        Error::new(kind, message).caused_by(&cause)
+    }))
+}
+
+/// Whether there is such a file.
+pub fn exists(path: impl AsRef<Path>) -> Result<bool> {
+    Ok(if_present(path.as_ref().metadata())?.is_some())
+}
+
+/// A file's text without the space around it, or the NULs that follow some events of a hybrid CPU.
+pub fn text(path: impl AsRef<Path>) -> Result<Option<String>> {
+    let trimmed = |bytes: Vec<u8>| {
+        let text = String::from_utf8_lossy(&bytes);
+        text.trim_end_matches('\0').trim().to_owned()
+    };
+    Ok(if_present(fs::read(path))?.map(trimmed))
+}
+
+/// The names in a folder, sorted.
+pub fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in if_present(fs::read_dir(folder))?.into_iter().flatten() {
+        names.extend(if_present(entry)?.and_then(|entry| entry.file_name().into_string().ok()));
+    }
+    names.sort_unstable();
+    Ok(names)
+}
 
 /// As much of a file as one read puts into `buffer`; nothing if it cannot be read. Safe in a signal handler.
 pub fn read_start<'a>(path: &CStr, buffer: &'a mut [u8]) -> &'a [u8] {
@@ -21,4 +67,17 @@ pub fn open_without_waiting(path: &Path, flags: OFlag) -> Result<File, crate::Er
     let stream = open(path, flags | OFlag::O_NONBLOCK, Mode::empty())?;
     fcntl(&stream, FcntlArg::F_SETFL(flags))?;
     Ok(stream.into())
+}
+
+#[test]
+fn only_a_shortage_is_an_error() {
+    let outcome = |cause: io::Error| if_present::<()>(Err(cause)).map_err(|error| error.kind());
+    assert_eq!(outcome(Errno::ENOENT.into()), Ok(None));
+    assert_eq!(outcome(Errno::EACCES.into()), Ok(None));
+    assert_eq!(outcome(Errno::EMFILE.into()), Err(ErrorKind::TooMany));
+    assert_eq!(outcome(Errno::ENOMEM.into()), Err(ErrorKind::OutOfMemory));
+    assert_eq!(
+        outcome(io::ErrorKind::OutOfMemory.into()),
+        Err(ErrorKind::OutOfMemory)
+    );
 }

@@ -16,7 +16,6 @@ pub mod objects;
 pub mod pages;
 pub mod process;
 mod shared_memory;
-pub mod shortage;
 pub mod signal;
 pub mod stderr;
 pub mod sync;
@@ -25,7 +24,7 @@ pub mod timer;
 pub mod waiting;
 pub mod worker;
 
-pub use error::{Error, ErrorKind, Result, into_message};
+pub use error::{Error, ErrorKind, HasErrno, Result, into_message, optional};
 pub use nix::errno::Errno;
 pub use shared_memory::SharedMemory;
 

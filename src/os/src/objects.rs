@@ -9,8 +9,9 @@ use std::{env, slice};
 use nix::libc;
 pub use nix::libc::{PF_R, PF_X, PT_GNU_EH_FRAME, PT_LOAD, PT_NOTE};
 
+use crate::Result;
+use crate::file::if_present;
 use crate::process::page_size;
-use crate::shortage;
 
 /// A segment of a loaded object.
 pub type ProgramHeader = libc::Elf64_Phdr;
@@ -30,33 +31,31 @@ pub struct LoadedObject {
 }
 
 /// The running executable.
-pub fn executable() -> LoadedObject {
-    let path = env::current_exe()
-        .inspect_err(shortage::note)
-        .unwrap_or_else(|_| {
-            // SAFETY: this entry of the auxiliary vector is null or a C string that lasts as long as the process.
-            unsafe { path_from(libc::getauxval(libc::AT_EXECFN) as *const c_char) }
-        });
-    LoadedObject {
+pub fn executable() -> Result<LoadedObject> {
+    let path = if_present(env::current_exe())?.unwrap_or_else(|| {
+        // SAFETY: this entry of the auxiliary vector is null or a C string that lasts as long as the process.
+        unsafe { path_from(libc::getauxval(libc::AT_EXECFN) as *const c_char) }
+    });
+    Ok(LoadedObject {
         path,
         ..loaded_objects().into_iter().next().unwrap_or_default()
-    }
+    })
 }
 
 /// The shared libraries that are loaded now and have code, in the order of their addresses.
-pub fn shared_libraries() -> Vec<LoadedObject> {
+pub fn shared_libraries() -> Result<Vec<LoadedObject>> {
     let mut libraries: Vec<_> = loaded_objects().into_iter().skip(1).collect();
     // The kernel's vDSO has a name but no file.
     libraries.retain(|library| {
         !library.text.is_empty() && library.path.as_os_str().as_bytes().contains(&b'/')
     });
     for library in &mut libraries {
-        if let Ok(resolved) = library.path.canonicalize().inspect_err(shortage::note) {
+        if let Some(resolved) = if_present(library.path.canonicalize())? {
             library.path = resolved;
         }
     }
     libraries.sort_unstable_by_key(|library| library.text.start);
-    libraries
+    Ok(libraries)
 }
 
 fn loaded_objects() -> Vec<LoadedObject> {

@@ -17,7 +17,7 @@ pub fn map(bytes: usize) -> Option<NonNull<u8>> {
 }
 
 /// # Safety
-/// This is the whole of a result of [`map`], which is not used again.
+/// This is the whole of a mapping from this module, which is not used again.
 pub unsafe fn unmap(start: NonNull<u8>, bytes: usize) {
     // SAFETY: the caller's promise.
     let _ = unsafe { mman::munmap(start.cast(), bytes) };
@@ -34,4 +34,17 @@ pub fn prefer_huge(start: NonNull<u8>, bytes: usize) {
 pub fn prefault(start: *mut u8, bytes: usize) {
     // SAFETY: the contents of the memory stay as they are.
     unsafe { libc::madvise(start.cast(), bytes, libc::MADV_POPULATE_WRITE) };
+}
+
+/// The start of an open file, shared and read-only. The pages are mapped now, so that their first use
+/// is not counted as one of the program's faults.
+pub fn map_for_reading(file: std::os::fd::RawFd, bytes: usize) -> std::io::Result<NonNull<u8>> {
+    let bytes = bytes.try_into().map_err(|_| crate::Errno::EINVAL)?;
+    let flags = MapFlags::MAP_SHARED | MapFlags::MAP_POPULATE;
+    // SAFETY: a new mapping touches nothing else, and the kernel checks the descriptor.
+    let start = unsafe {
+        let file = std::os::fd::BorrowedFd::borrow_raw(file);
+        mman::mmap(None, bytes, ProtFlags::PROT_READ, flags, file, 0)
+    };
+    Ok(start?.cast())
 }

@@ -57,3 +57,15 @@ pub fn configured_cpus() -> Option<usize> {
         .try_into()
         .ok()
 }
+
+/// Whether the kernel lets the process read the CPU's identification registers.
+#[cfg(target_arch = "aarch64")]
+pub fn may_read_cpu_id() -> bool {
+    // SAFETY: the call has no preconditions.
+    (unsafe { libc::getauxval(libc::AT_HWCAP) }) & libc::HWCAP_CPUID != 0
+}
+
+/// The unit of the times in `/proc/stat`, in a second.
+pub fn ticks_per_second() -> u64 {
+    sysconf(SysconfVar::CLK_TCK).ok().flatten().unwrap_or(100) as u64
+}

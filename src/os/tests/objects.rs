@@ -9,7 +9,7 @@ use rpapi_os::objects::{executable, shared_libraries};
 fn the_executable_holds_its_own_code_and_data() {
     static INITIALISED: AtomicU32 = AtomicU32::new(7);
     static ZEROED: AtomicU32 = AtomicU32::new(0);
-    let program = executable();
+    let program = executable().unwrap();
     assert_eq!(program.path, env::current_exe().unwrap());
     assert!(
         program
@@ -23,7 +23,7 @@ fn the_executable_holds_its_own_code_and_data() {
 #[test]
 fn each_library_has_the_code_pages_that_the_kernel_maps() {
     let maps = fs::read_to_string("/proc/self/maps").unwrap();
-    let libraries = shared_libraries();
+    let libraries = shared_libraries().unwrap();
     assert!(libraries.iter().any(|library| {
         library
             .text

@@ -1,8 +1,8 @@
 //! What the utilities make of components that no machine is sure to have: floats, awkward text,
 //! derived presets, and a late start. They run in this process, where fakes can be registered.
 
+use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Once};
 
 use rpapi_engine::{
     Caller, Capabilities, Component, ComponentId, Control, Description, Error, ErrorKind, Identity,
@@ -39,7 +39,6 @@ struct Readings(Vec<usize>);
 
 impl Component for Fake {
     type Event = Event;
-    type Context = ();
     type Control = Readings;
 
     fn identity(&self) -> Identity {
@@ -62,10 +61,10 @@ impl Component for Fake {
         Ok(())
     }
 
-    fn capabilities(&self) -> Capabilities {
+    fn capabilities(&self) -> Result<Capabilities> {
         let mut capabilities = Capabilities::default();
         (capabilities.counters, capabilities.units) = (2, vec!["dial".into()]);
-        capabilities
+        Ok(capabilities)
     }
 
     fn list(&self) -> Result<Vec<String>> {
@@ -92,13 +91,13 @@ impl Component for Fake {
         description
     }
 
-    fn preset(&self, name: &str) -> Option<PresetDefinition> {
+    fn preset(&self, name: &str) -> Result<Option<PresetDefinition>> {
         let formula = Formula::parse("balance * 2 + masked:ALL").unwrap();
-        (matches!(self, Self::Meter) && name == "PAPI_TLB_SD")
-            .then(|| PresetDefinition::new(formula, "Roughly, \"twice\""))
+        Ok((matches!(self, Self::Meter) && name == "PAPI_TLB_SD")
+            .then(|| PresetDefinition::new(formula, "Roughly, \"twice\"")))
     }
 
-    fn control(&self, _context: &Arc<()>, _settings: &Settings) -> Result<Readings> {
+    fn control(&self, _settings: &Settings) -> Result<Readings> {
         Ok(Readings(Vec::new()))
     }
 }

@@ -19,6 +19,7 @@ use rpapi_engine::{
     Register, Result, Sampling, Settings,
 };
 use rpapi_os::clock::virtual_ns;
+use rpapi_os::{Errno, HasErrno};
 
 use crate::names::{Event, Part, Scale, Unit};
 use crate::sys::{Descriptor, Target};
@@ -84,8 +85,12 @@ impl Counters {
     }
 
     /// Whether the running events are being read without a system call.
-    pub(crate) fn reads_in_user_space(&mut self) -> bool {
-        self.groups.iter_mut().any(Group::refresh_counters)
+    pub(crate) fn reads_in_user_space(&mut self) -> Result<bool> {
+        let shortage = self.groups.iter().find_map(|group| group.shortage.clone());
+        shortage.map_or_else(
+            || Ok(self.groups.iter_mut().any(Group::refresh_counters)),
+            Err,
+        )
     }
 
     /// Adds the counts of the `wanted` groups to `values`. After an error the others are still
@@ -221,7 +226,7 @@ impl Control for Counters {
         }
         match self.open(event, Some(sampling)) {
             // Some counters, and some virtual machines' counters, cannot interrupt.
-            Err(error) if matches!(error.os_error(), Some(libc::EOPNOTSUPP | libc::EINVAL)) => {
+            Err(error) if matches!(error.errno(), Some(Errno::EOPNOTSUPP | Errno::EINVAL)) => {
                 match event.qualifiers.precision() {
                     Some(_) => Err(precise::refusal(
                         "this CPU and kernel record no address for it",

@@ -3,13 +3,13 @@
 #![forbid(unsafe_code)]
 
 use rpapi_engine::{Domain, Error, ErrorKind, Granularity, Result, Sampling};
-use rpapi_os::shortage;
+use rpapi_os::{Errno, HasErrno};
 
 use super::group::{Class, Group, Key, Role};
 use super::schedule::Yardstick;
 use super::{Counters, precise, targets};
 use crate::names::{Encoding, Event, Part, Unit};
-use crate::sys::{Descriptor, Target, abi};
+use crate::sys::{self, Target, abi};
 
 const BOTH_MODES: Domain = Domain::USER.union(Domain::KERNEL);
 
@@ -62,7 +62,7 @@ impl Counters {
                 let key = self.key(event, part, &attributes, target);
                 match self.open_in_group(key, part, attributes, sampling) {
                     // A thread of the process has ended since they were listed.
-                    Err(error) if target != first && error.os_error() == Some(libc::ESRCH) => {
+                    Err(error) if target != first && error.errno() == Some(Errno::ESRCH) => {
                         self.prune()
                     }
                     Err(error) => return Err(on_core_type(error, event, part)),
@@ -77,7 +77,7 @@ impl Counters {
         keys.sort_by_key(|key| key.target.thread);
         for keys in keys.chunk_by(|one, other| one.target == other.target) {
             match self.open_clocks(keys) {
-                Err(error) if keys[0].target != first && error.os_error() == Some(libc::ESRCH) => {
+                Err(error) if keys[0].target != first && error.errno() == Some(Errno::ESRCH) => {
                     self.prune()
                 }
                 outcome => outcome?,
@@ -132,7 +132,7 @@ impl Counters {
         event.qualifiers.apply(&mut attributes);
         let ignores_modes = match part.unit {
             Unit::Uncore(_) => true,
-            Unit::Other => shortage::checked(|| Ok(refuses_only_filters(&attributes, target)))?,
+            Unit::Other => refuses_only_filters(&attributes, target)?,
             _ => false,
         };
         if !ignores_modes {
@@ -232,13 +232,12 @@ fn unfiltered(mut attributes: abi::perf_event_attr) -> abi::perf_event_attr {
 }
 
 /// Whether the event's unit, like `msr`, refuses to leave out any mode. Sysfs does not say.
-fn refuses_only_filters(attributes: &abi::perf_event_attr, target: Target) -> bool {
+fn refuses_only_filters(attributes: &abi::perf_event_attr, target: Target) -> Result<bool> {
     let is_invalid = |attributes| {
-        Descriptor::open(&attributes, target, None).is_err_and(|error| {
-            matches!(error.raw_os_error(), Some(libc::EINVAL | libc::EOPNOTSUPP))
-        })
+        let refusal = sys::refusal_of(&attributes, target);
+        refusal.map(|errno| matches!(errno, Some(Errno::EINVAL | Errno::EOPNOTSUPP)))
     };
-    is_invalid(*attributes) && !is_invalid(unfiltered(*attributes))
+    Ok(is_invalid(*attributes)? && !is_invalid(unfiltered(*attributes))?)
 }
 
 /// Says which type of core lacks an event that was asked of them all.

@@ -7,7 +7,7 @@ use std::{fs, io};
 use rpapi_engine::{Error, ErrorKind, Granularity, Result, Settings};
 
 use crate::names::{Part, Unit};
-use crate::sys::{self, Target};
+use crate::sys::Target;
 use crate::sysfs::{self, Pmu};
 
 /// At least one target. Of a process's threads, the caller or the one attached to is first.
@@ -31,7 +31,9 @@ pub(super) fn of(settings: &Settings) -> Result<Vec<Target>> {
             threads(attached)?.into_iter().map(on_thread).collect()
         }
         (Granularity::Cpu | Granularity::AllCpus, None, Some(cpu)) => vec![on_cpu(cpu)],
-        (Granularity::Cpu, None, None) => vec![on_cpu(sys::current_cpu())],
+        (Granularity::Cpu, None, None) => {
+            vec![on_cpu(rpapi_os::thread::current_cpu().unwrap_or(0) as i32)]
+        }
         (Granularity::AllCpus, None, None) => {
             let cpus = sysfs::online_cpus()?
                 .filter(|cpus| !cpus.is_empty())

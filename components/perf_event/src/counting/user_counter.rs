@@ -7,8 +7,9 @@
 use std::sync::atomic::{Ordering, compiler_fence};
 
 use rpapi_engine::Register;
+use rpapi_engine::Result;
+use rpapi_os::pages;
 use rpapi_os::process::page_size;
-use rpapi_os::shortage;
 
 use super::schedule::Times;
 use crate::probe::kernel_setting;
@@ -87,12 +88,14 @@ pub(super) fn read_stopped(
 
 impl UserCounter {
     /// Maps the page of an event that is not enabled yet, if the kernel allows user-space reads.
-    pub(super) fn map(descriptor: &Descriptor) -> Option<Self> {
-        let mapping = descriptor.map(0).inspect_err(shortage::note).ok()?;
+    pub(super) fn map(descriptor: &Descriptor) -> Result<Option<Self>> {
+        let Some(mapping) = rpapi_os::file::if_present(descriptor.map(0))? else {
+            return Ok(None);
+        };
         let page = std::mem::ManuallyDrop::new(mapping).page();
         // SAFETY: the sequence number is in the page, which stays mapped until the counter is dropped.
         let counter = Self(unsafe { Register::new(page.byte_add(SEQUENCE_OFFSET).cast()) });
-        counter.is_allowed().then_some(counter)
+        Ok(counter.is_allowed().then_some(counter))
     }
 
     /// Drops the counter in a forked child, which does not inherit the mapping.
@@ -163,7 +166,7 @@ impl UserCounter {
 impl Drop for UserCounter {
     fn drop(&mut self) {
         // SAFETY: this is the mapping that `map` made, and nothing refers to it any more.
-        unsafe { libc::munmap(self.page().cast(), page_size()) };
+        unsafe { pages::unmap(self.0.guard().byte_sub(SEQUENCE_OFFSET).cast(), page_size()) };
     }
 }
 

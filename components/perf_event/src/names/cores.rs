@@ -3,10 +3,11 @@
 #![forbid(unsafe_code)]
 
 use rpapi_engine::{Domain, Error, Result};
+use rpapi_os::Errno;
 
 use super::{Encoding, Found, Part, Unit, pfm, terms, unknown};
 use crate::core_types::{self, CoreType};
-use crate::sys::{Descriptor, Target, abi};
+use crate::sys::{self, Target, abi};
 use crate::sysfs::{self, Pmu};
 use crate::tables::Table;
 
@@ -63,7 +64,7 @@ pub(crate) fn part_on(cores: &'static CoreType, mut encoding: Encoding) -> Resul
         encoding.kind = cores.pmu.kind;
     } else if let Some((_, name)) = ARM_EVENTS.iter().find(|(known, _)| *known == encoding)
         && cores.pmu.event(name)?.is_some()
-        && !takes_generic_events(cores)
+        && !takes_generic_events(cores)?
     {
         encoding = terms::encode(&cores.pmu, name)?.encoding;
     } else {
@@ -78,10 +79,10 @@ fn addressed_to(cores: &CoreType, mut generic: Encoding) -> Encoding {
 }
 
 /// Before Linux 6.6, a generic event cannot be addressed to one of Arm's units.
-fn takes_generic_events(cores: &CoreType) -> bool {
+fn takes_generic_events(cores: &CoreType) -> Result<bool> {
     let cycles = addressed_to(cores, Encoding::hardware(abi::PERF_COUNT_HW_CPU_CYCLES));
-    let opened = Descriptor::open(&cycles.attributes(Domain::USER), Target::CALLER, None);
-    !opened.is_err_and(|error| matches!(error.raw_os_error(), Some(libc::ENOENT | libc::EINVAL)))
+    let refusal = sys::refusal_of(&cycles.attributes(Domain::USER), Target::CALLER)?;
+    Ok(!matches!(refusal, Some(Errno::ENOENT | Errno::EINVAL)))
 }
 
 /// Extends a generic or raw event to each type of core.
@@ -125,7 +126,7 @@ pub(super) fn find_built_in(
         ))
     };
     match core_types::all()? {
-        [] => Ok(find(Table::of_this_cpu())),
+        [] => Ok(find(Table::of_this_cpu()?)),
         types => {
             let shares: Vec<_> = types
                 .iter()
@@ -171,19 +172,13 @@ pub(super) fn find_in_libpfm(unit: Option<&str>, base: &str, masks: &[&str]) -> 
     if types.is_empty() || !counts_cores(&found) {
         return Ok(found);
     }
-    let mut units = pfm::units(false);
+    let mut units = pfm::units(false)?;
     units.retain(|known| unit.is_none_or(|unit| unit.eq_ignore_ascii_case(known)));
-    let mut candidates: Vec<_> = units
-        .iter()
-        .filter_map(|unit| {
-            Some((
-                unit,
-                pfm::find(Some(unit), base, masks)
-                    .ok()
-                    .filter(counts_cores)?,
-            ))
-        })
-        .collect();
+    let mut candidates = Vec::new();
+    for unit in &units {
+        let found = rpapi_os::optional(pfm::find(Some(unit), base, masks))?;
+        candidates.extend(found.filter(counts_cores).map(|found| (unit, found)));
+    }
     let example = candidates
         .first()
         .map(|(unit, _)| format!("{unit}::{base}"));
@@ -201,7 +196,7 @@ pub(super) fn find_in_libpfm(unit: Option<&str>, base: &str, masks: &[&str]) -> 
     }
     if shares.len() < types.len()
         && unit.is_none_or(|unit| unit.eq_ignore_ascii_case(INTEL_ARCHITECTURAL))
-        && let Ok(found) = pfm::find(Some(INTEL_ARCHITECTURAL), base, masks)
+        && let Some(found) = rpapi_os::optional(pfm::find(Some(INTEL_ARCHITECTURAL), base, masks))?
     {
         return everywhere(found);
     }

@@ -43,8 +43,9 @@ pub(super) fn find(unit: &str, terms: &str) -> Result<Option<Found>> {
             let short = family.strip_prefix("uncore_").unwrap_or(family);
             family.eq_ignore_ascii_case(unit) || short.eq_ignore_ascii_case(unit)
         };
-        pmus = Pmu::matching(|name| is_meant(name) || is_meant(sysfs::family(name)))?;
-        pmus.retain(Pmu::is_uncore);
+        pmus = Pmu::named(Pmu::names_where(|name| {
+            Ok((is_meant(name) || is_meant(sysfs::family(name))) && Pmu::is_uncore(name)?)
+        })?)?;
     }
     sum(&pmus, terms)
 }
@@ -123,7 +124,7 @@ pub(super) fn total(shares: Vec<Found>) -> Result<Option<Found>> {
 }
 
 fn of_unit(pmu: &Pmu, terms: &str) -> Result<Found> {
-    let counts_cores = pmu.counts_cores();
+    let counts_cores = Pmu::is_of_cores(&pmu.name)?;
     let core_type = match counts_cores {
         true => core_types::of_kind(pmu.kind)?,
         false => None,
@@ -142,7 +143,7 @@ fn of_unit(pmu: &Pmu, terms: &str) -> Result<Found> {
     let unit = match core_type {
         Some(cores) => Unit::CoreType(cores),
         None if counts_cores => Unit::Cores,
-        None if pmu.is_uncore() => Unit::Uncore(pmu.clone()),
+        None if Pmu::is_uncore(&pmu.name)? => Unit::Uncore(pmu.clone()),
         None if encoded.encoding.is_software() => Unit::Kernel,
         None => Unit::Other,
     };
@@ -160,8 +161,9 @@ fn of_unit(pmu: &Pmu, terms: &str) -> Result<Found> {
 /// The names of the events of either the uncore units or the others. Numbered copies of a unit are
 /// followed by their sum.
 pub(super) fn names(uncore: bool) -> Result<Vec<String>> {
-    let mut pmus = Pmu::all()?;
-    pmus.retain(|pmu| pmu.is_uncore() == uncore);
+    let pmus = Pmu::named(Pmu::names_where(
+        |name| Ok(Pmu::is_uncore(name)? == uncore),
+    )?)?;
     let mut names = Vec::new();
     for copies in pmus.chunk_by(|one, other| sysfs::family(&one.name) == sysfs::family(&other.name))
     {

@@ -5,7 +5,6 @@
 use std::borrow::Cow;
 
 use rpapi_engine::{Description, Domain, Error, ErrorKind, Meaning, Result};
-use rpapi_os::shortage;
 
 use super::{Qualifiers, generic, pfm, qualifiers};
 use crate::core_types::CoreType;
@@ -113,23 +112,28 @@ impl Part {
     /// The `config` of `slots`.
     pub(crate) const SLOTS: u64 = 0x400;
 
+    /// [`resolve`](super::resolve) decides in the end whether it is `top_down`.
     pub(crate) fn new(encoding: Encoding, unit: Unit) -> Self {
-        let has_slots = |pmu: &str| shortage::exists(Pmu::path(pmu, "events/slots"));
-        let counts_slots = || match unit {
-            // The second is a hybrid CPU whose E cores are switched off.
-            Unit::Cores => has_slots(Pmu::CPU) || has_slots("cpu_core"),
-            Unit::CoreType(cores) => has_slots(&cores.pmu.name),
-            _ => false,
-        };
-        let is_metric = encoding.config[0] & !0x700 == 0x8000;
-        // Other CPUs give these numbers to ordinary events.
-        let top_down = (is_metric || encoding.config[0] == Self::SLOTS)
-            && !encoding.is_generic_hardware()
-            && counts_slots();
         Self {
             encoding,
             unit,
-            top_down,
+            top_down: false,
+        }
+    }
+
+    pub(super) fn is_top_down(&self) -> Result<bool> {
+        let config = self.encoding.config[0];
+        let is_metric = config & !0x700 == 0x8000;
+        if !(is_metric || config == Self::SLOTS) || self.encoding.is_generic_hardware() {
+            return Ok(false);
+        }
+        // Other CPUs give these numbers to ordinary events.
+        let has_slots = |pmu: &str| rpapi_os::file::exists(Pmu::path(pmu, "events/slots"));
+        match self.unit {
+            // The second is a hybrid CPU whose E cores are switched off.
+            Unit::Cores => Ok(has_slots(Pmu::CPU)? || has_slots("cpu_core")?),
+            Unit::CoreType(cores) => has_slots(&cores.pmu.name),
+            _ => Ok(false),
         }
     }
 

@@ -4,6 +4,8 @@
 
 #![forbid(unsafe_code)]
 
+use rpapi_engine::Result;
+
 use super::{Encoding, Part, Unit};
 
 /// The made-up codes, each with the event that counts the same and that Linux puts on the fixed
@@ -18,21 +20,21 @@ const EVENTS: [(u64, u64); 6] = [
 ];
 
 /// libpfm's encoding of an event of an Intel core with these `masks`, as every kernel understands it.
-pub(super) fn portable(mut encoding: Encoding, masks: &[&str]) -> Encoding {
+pub(super) fn portable(mut encoding: Encoding, masks: &[&str]) -> Result<Encoding> {
     let code = encoding.config[0] & 0xffff;
     // These ask for the fixed counter itself: for its way of sampling, or to lead top-down metrics.
-    let needs_counter = || {
-        masks.iter().any(|it| it.eq_ignore_ascii_case("PREC_DIST"))
-            || Part::new(encoding, Unit::Cores).top_down
+    let needs_counter = || match masks.iter().any(|it| it.eq_ignore_ascii_case("PREC_DIST")) {
+        true => Ok(true),
+        false => Part::new(encoding, Unit::Cores).is_top_down(),
     };
     if let Some((_, event)) = EVENTS.iter().find(|(made_up, _)| *made_up == code)
         && !encoding.is_generic_hardware()
         && !encoding.is_software()
-        && !needs_counter()
+        && !needs_counter()?
     {
         encoding.config[0] = encoding.config[0] - code + event;
     }
-    encoding
+    Ok(encoding)
 }
 
 #[cfg(test)]
@@ -42,7 +44,11 @@ mod tests {
 
     #[test]
     fn only_a_made_up_code_is_replaced() {
-        let config = |kind, config, mask| portable(Encoding::new(kind, config), &[mask]).config[0];
+        let config = |kind, config, mask| {
+            portable(Encoding::new(kind, config), &[mask])
+                .unwrap()
+                .config[0]
+        };
         assert_eq!(config(PERF_TYPE_RAW, 0x200, "CORE"), 0x3c);
         assert_eq!(config(PERF_TYPE_RAW, 0x100_0100, "ANY"), 0x100_00c0);
         assert_eq!(config(PERF_TYPE_RAW, 0x100, "prec_dist"), 0x100);

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use rpapi_engine::{Domain, Error, Result, Variant};
-use rpapi_os::shortage;
+use rpapi_os::optional;
 
 use super::{Event, Masks, described, generic, pfm, portable, resolve, tracepoint};
 use crate::sysfs::Pmu;
@@ -19,8 +19,8 @@ fn candidates() -> Result<Vec<String>> {
     let mut names: Vec<_> = generic::names()
         .map(|name| format!("perf::{name}"))
         .collect();
-    if probe::has_hardware() {
-        let in_libpfm = pfm::names(false);
+    if probe::has_hardware()? {
+        let in_libpfm = pfm::names(false)?;
         names.extend_from_slice(&in_libpfm);
         // Its events are listed with their unit masks.
         let is_new = |name: &String| {
@@ -30,7 +30,7 @@ fn candidates() -> Result<Vec<String>> {
                 .map_or(name.len(), |mask| start + mask);
             !in_libpfm.iter().any(|known| *known == name[..end])
         };
-        let tables = core_types::tables();
+        let tables = core_types::tables()?;
         for table in tables.iter().flatten() {
             let events = || table.events().map(|event| event.name);
             names.extend(events().map(str::to_owned).filter(is_new));
@@ -52,7 +52,7 @@ fn candidates() -> Result<Vec<String>> {
 
 fn uncore_candidates() -> Result<Vec<String>> {
     let portable = portable::names().collect();
-    Ok([portable, pfm::names(true), described::names(true)?].concat())
+    Ok([portable, pfm::names(true)?, described::names(true)?].concat())
 }
 
 /// Every name of the `perf_event` component, without opening any.
@@ -75,11 +75,7 @@ fn remembered(
     known: &'static OnceLock<Vec<String>>,
     find: fn() -> Result<Vec<String>>,
 ) -> Cow<'static, [String]> {
-    let found = || {
-        shortage::checked(find)
-            .ok()
-            .map(|names| known.get_or_init(|| names))
-    };
+    let found = || find().ok().map(|names| known.get_or_init(|| names));
     known.get().or_else(found).map_or(Cow::default(), Cow::from)
 }
 
@@ -103,8 +99,14 @@ fn countable_tracepoints() -> Result<Vec<String>> {
         names.retain(|name| tracepoint::is_seen_from_user_mode(name));
     }
     // Their numbers are in files that may be for root alone.
-    let readable = names.first().is_some_and(|name| resolve(name).is_ok());
-    Ok(if readable { names } else { Vec::new() })
+    let readable = names
+        .first()
+        .map_or(Ok(None), |name| optional(resolve(name)))?;
+    Ok(if readable.is_some() {
+        names
+    } else {
+        Vec::new()
+    })
 }
 
 /// Those of `names` that open, alone or with one of their unit masks.
@@ -120,19 +122,18 @@ fn countable(names: Vec<String>) -> Result<Vec<String>> {
     };
     let mut countable = Vec::new();
     for name in names {
-        let event = match resolve(&name) {
-            Err(error) if error.is_shortage() => return Err(error),
-            Err(_) => continue,
-            Ok(event) => event,
+        let Some(event) = optional(resolve(&name))? else {
+            continue;
         };
         let masks = match event.found.masks {
             Masks::Pfm(index) if event.found.parts.is_empty() => pfm::masks(index),
             _ => Vec::new(),
         };
-        let masked = |mask: &Variant| resolve(&format!("{name}:{}", mask.suffix)).ok();
-        let mut forms = std::iter::once(event).chain(masks.iter().filter_map(masked));
+        let masked =
+            |mask: &Variant| optional(resolve(&format!("{name}:{}", mask.suffix))).transpose();
+        let mut forms = std::iter::once(Ok(event)).chain(masks.iter().filter_map(masked));
         if forms.try_fold(false, |found, event| {
-            Ok::<_, Error>(found || exists(&event)?)
+            Ok::<_, Error>(found || exists(&event?)?)
         })? {
             countable.push(name);
         }
@@ -141,38 +142,37 @@ fn countable(names: Vec<String>) -> Result<Vec<String>> {
 }
 
 /// The names that can stand before `::` in the `perf_event` component.
-pub(crate) fn units() -> Vec<String> {
+pub(crate) fn units() -> Result<Vec<String>> {
     let mut units = vec!["perf".to_owned()];
-    if probe::has_hardware() {
+    if probe::has_hardware()? {
         units.push("perf_raw".to_owned());
-        units.extend(pfm::units(false));
-        for table in core_types::tables().into_iter().flatten() {
+        units.extend(pfm::units(false)?);
+        for table in core_types::tables()?.into_iter().flatten() {
             let name = table.cpu_name().to_owned();
             units.extend((!units.contains(&name)).then_some(name));
         }
     }
-    units
+    Ok(units)
 }
 
 /// Whether `name` is one of those, or would be if the machine had counters.
-pub(crate) fn is_unit(name: &str) -> bool {
+pub(crate) fn is_unit(name: &str) -> Result<bool> {
     let is_named = |unit: &str| unit.eq_ignore_ascii_case(name);
-    let mut tables = core_types::tables().into_iter().flatten();
-    ["perf", "perf_raw"].into_iter().any(is_named)
+    let mut tables = core_types::tables()?.into_iter().flatten();
+    Ok(["perf", "perf_raw"].into_iter().any(is_named)
         || tables.any(|table| is_named(table.cpu_name()))
-        || pfm::units(false).iter().any(|unit| is_named(unit))
+        || pfm::units(false)?.iter().any(|unit| is_named(unit)))
 }
 
 /// The units of `perf_event_uncore`: libpfm's units that the kernel drives, then the kernel's.
-pub(crate) fn uncore_units(events: &[String]) -> Vec<String> {
-    let mut units = pfm::units(true);
+pub(crate) fn uncore_units(events: &[String]) -> Result<Vec<String>> {
+    let mut units = pfm::units(true)?;
     let has_events = |unit: &String| {
         events
             .iter()
             .any(|name| name.split("::").next() == Some(unit))
     };
     units.retain(has_events);
-    let described = Pmu::all().unwrap_or_default().into_iter();
-    units.extend(described.filter(Pmu::is_uncore).map(|pmu| pmu.name));
-    units
+    units.extend(Pmu::names_where(Pmu::is_uncore)?);
+    Ok(units)
 }

@@ -38,6 +38,14 @@ use crate::sys::abi;
 
 /// Looks up an event of either component.
 pub(crate) fn resolve(name: &str) -> Result<Event> {
+    let mut event = find(name)?;
+    for part in &mut event.found.parts {
+        part.top_down = part.is_top_down()?;
+    }
+    Ok(event)
+}
+
+fn find(name: &str) -> Result<Event> {
     if let Some((start, rest)) = name.split_once(':')
         && start.eq_ignore_ascii_case("mem")
     {

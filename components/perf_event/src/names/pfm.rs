@@ -4,12 +4,13 @@
 //! is not thread-safe, hence the mutex, and it is never terminated, because the program may use it
 //! too.
 
+use rpapi_os::file::if_present;
+use rpapi_os::lock;
 use std::ffi::{CStr, CString, c_char, c_int};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use libloading::Library;
 use rpapi_engine::{Result, Variant};
-use rpapi_os::shortage;
 
 use super::{Encoding, Found, Masks, Part, Unit, fixed, unknown};
 use crate::sys::abi;
@@ -117,30 +118,24 @@ struct Pfm {
     error_text: unsafe extern "C" fn(c_int) -> Text,
 }
 
-/// Runs `f` with the library. A failure to load it is not remembered: it may have been for want of
-/// a descriptor. libpfm would not tell of that, and would keep what it has concluded without its files.
-fn with<T>(f: impl FnOnce(&Pfm) -> T) -> Option<T> {
+/// Runs `f` with the library, if it is installed. A failure to load it is not remembered.
+fn with<T>(f: impl FnOnce(&Pfm) -> T) -> Result<Option<T>> {
     static LOADED: Mutex<Option<Pfm>> = Mutex::new(None);
-    let lock = || LOADED.lock().unwrap_or_else(PoisonError::into_inner);
     // The loader's lock is not taken under ours: a library's constructor may be waiting for ours.
-    let absent = lock().is_none();
-    let has_descriptor = || {
-        std::fs::File::open("/dev/null")
-            .inspect_err(shortage::note)
-            .map(drop)
-    };
-    if absent && shortage::checked(|| Ok(_ = has_descriptor())).is_err() {
-        return None;
+    let mut fresh = None;
+    if lock(&LOADED).is_none() {
+        // libpfm would not tell of `EMFILE`, and would keep what it has concluded without its files.
+        if_present(std::fs::File::open("/dev/null"))?;
+        fresh = Pfm::load();
     }
-    let fresh = if absent { Pfm::load() } else { None };
-    let mut loaded = lock();
+    let mut loaded = lock(&LOADED);
     if loaded.is_none() {
         // SAFETY: the function takes no arguments, and the mutex is held.
         *loaded = fresh
             .filter(|(_, initialize)| unsafe { initialize() } == SUCCESS)
             .map(|(pfm, _)| pfm);
     }
-    loaded.as_ref().map(f)
+    Ok(loaded.as_ref().map(f))
 }
 
 impl Pfm {
@@ -229,7 +224,7 @@ impl Pfm {
             None => Found::new(Vec::new(), text),
             Some(encoding) if uncore => Found::new(vec![uncore_part(encoding)?], text),
             Some(encoding) if Identity::of_this_cpu().is_some_and(Identity::is_intel) => {
-                Found::plain(fixed::portable(encoding, masks), text)
+                Found::plain(fixed::portable(encoding, masks)?, text)
             }
             Some(encoding) => Found::plain(encoding, text),
         };
@@ -243,12 +238,15 @@ impl Pfm {
 
 /// libpfm goes by the CPU's model. Where the kernel lacks the unit, it may give the cores' type.
 fn uncore_part(encoding: Encoding) -> Result<Part> {
-    let pmu = Pmu::of_kind(encoding.kind)?.filter(|pmu| pmu.is_uncore());
-    let pmu = pmu.ok_or(unknown(
-        "the kernel has no driver for the event's unit; load it with modprobe (intel_uncore, \
-         amd_uncore or rapl), which a virtual machine usually cannot",
-    ))?;
-    Ok(Part::new(encoding, Unit::Uncore(pmu.clone())))
+    match Pmu::of_kind(encoding.kind)? {
+        Some(pmu) if Pmu::is_uncore(&pmu.name)? => {
+            Ok(Part::new(encoding, Unit::Uncore(pmu.clone())))
+        }
+        _ => Err(unknown(
+            "the kernel has no driver for the event's unit; load it with modprobe (intel_uncore, \
+             amd_uncore or rapl), which a virtual machine usually cannot",
+        )),
+    }
 }
 
 fn not_found() -> rpapi_engine::Error {
@@ -274,7 +272,7 @@ pub(super) fn find(unit: Option<&str>, base: &str, masks: &[&str]) -> Result<Fou
     let mut name = unit.map_or(base.to_owned(), |unit| format!("{unit}::{base}"));
     name.extend(masks.iter().flat_map(|mask| [":", mask]));
     let name = CString::new(name).map_err(|_| not_found())?;
-    with(|pfm| pfm.find(&name, masks)).unwrap_or(Err(unknown(
+    with(|pfm| pfm.find(&name, masks))?.unwrap_or(Err(unknown(
         "no such event is built in; check the name with papi_native_avail, or install libpfm4 for \
          the names in the CPU's manual",
     )))
@@ -298,16 +296,18 @@ pub(super) fn masks(EventIndex(event): EventIndex) -> Vec<Variant> {
             .map(variant)
             .collect()
     });
-    masks.unwrap_or_default()
+    // The event was found by the library, so that is loaded.
+    masks.ok().flatten().unwrap_or_default()
 }
 
 /// The names of this machine's units: either the uncore's or the cores'.
-pub(super) fn units(uncore: bool) -> Vec<String> {
-    with(|pfm| pfm.units(uncore).map(|unit| unit.name.get()).collect()).unwrap_or_default()
+pub(super) fn units(uncore: bool) -> Result<Vec<String>> {
+    with(|pfm| pfm.units(uncore).map(|unit| unit.name.get()).collect())
+        .map(Option::unwrap_or_default)
 }
 
 /// The names of those units' events.
-pub(super) fn names(uncore: bool) -> Vec<String> {
+pub(super) fn names(uncore: bool) -> Result<Vec<String>> {
     let of_unit = |pfm: &Pfm, unit: UnitInfo| {
         let prefix = if unit.flags & 2 != 0 && !uncore {
             String::new()
@@ -330,5 +330,5 @@ pub(super) fn names(uncore: bool) -> Vec<String> {
             .flat_map(|unit| of_unit(pfm, unit))
             .collect()
     })
-    .unwrap_or_default()
+    .map(Option::unwrap_or_default)
 }

@@ -149,7 +149,7 @@ fn apply(pmu: &Pmu, config: &mut [u64], name: &str, value: Option<&str>) -> Resu
 }
 
 fn no_such_term(pmu: &Pmu, name: &str) -> Result<Error> {
-    let mut terms = sysfs::names_in(&pmu.file("format"))?;
+    let mut terms = rpapi_os::file::names_in(&pmu.file("format"))?;
     terms.push(WORDS[0].to_owned());
     Ok(unknown(format!(
         "the unit {} has no event or term {name:?}; its terms are {}, and papi_native_avail lists its events",

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use rpapi_engine::Result;
-use rpapi_os::shortage;
+use rpapi_os::file::if_present;
 
 use super::{Encoding, Found};
 use crate::sys::abi;
@@ -21,23 +21,23 @@ const SYSTEM_CALLS: &str = "syscalls";
 fn root() -> Result<Result<PathBuf, &'static str>> {
     let mut reason =
         "tracefs is not mounted; as root, run 'mount -t tracefs none /sys/kernel/tracing'";
-    let mut is_readable = |root: &PathBuf| match fs::metadata(root.join("events/.")) {
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-            reason = "this user may not read tracefs; run as root, or have root run \
-                      'mount -o remount,gid=GROUP,mode=750 /sys/kernel/tracing'";
-            false
+    let mut first_readable = |roots: &mut dyn Iterator<Item = PathBuf>| {
+        for root in roots {
+            let events = fs::metadata(root.join("events/."));
+            if (events.as_ref()).is_err_and(|it| it.kind() == io::ErrorKind::PermissionDenied) {
+                reason = "this user may not read tracefs; run as root, or have root run \
+                          'mount -o remount,gid=GROUP,mode=750 /sys/kernel/tracing'";
+            } else if if_present(events)?.is_some() {
+                return Result::<_>::Ok(Some(root));
+            }
         }
-        outcome => outcome.inspect_err(shortage::note).is_ok(),
+        Ok(None)
     };
-    if let Some(root) = USUAL_PLACES
-        .iter()
-        .map(PathBuf::from)
-        .find(&mut is_readable)
-    {
+    if let Some(root) = first_readable(&mut USUAL_PLACES.iter().map(PathBuf::from))? {
         return Ok(Ok(root));
     }
     let mounts = sysfs::text("/proc/self/mounts")?.unwrap_or_default();
-    let found = mounts.lines().filter_map(mounted_root).find(is_readable);
+    let found = first_readable(&mut mounts.lines().filter_map(mounted_root))?;
     Ok(found.ok_or(reason))
 }
 

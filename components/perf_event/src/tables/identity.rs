@@ -1,10 +1,10 @@
 //! How a CPU identifies itself, and the patterns by which `tables/cpus.txt` recognises it.
 
 use std::fmt;
-use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use rpapi_os::shortage;
+use rpapi_engine::Result;
+use rpapi_os::file;
 
 use crate::sysfs::Pmu;
 
@@ -73,15 +73,14 @@ impl Identity {
     }
 
     /// All types of core give the same model, so only the kernel's name for them tells.
-    pub(super) fn of_core_type(pmu_name: &str, _first_cpu: u32) -> Option<Self> {
-        let cpu = Self::of_this_cpu()?;
+    pub(super) fn of_core_type(pmu_name: &str, _first_cpu: u32) -> Result<Option<Self>> {
         let maker = match pmu_name {
-            "cpu" | "cpu_core" => cpu.maker,
+            "cpu" | "cpu_core" => return Ok(Self::of_this_cpu()),
             "cpu_atom" => "atom",
             "cpu_lowpower" => "lowpower",
-            _ => return None,
+            _ => return Ok(None),
         };
-        Some(Self { maker, ..cpu })
+        Ok(Self::of_this_cpu().map(|cpu| Self { maker, ..cpu }))
     }
 }
 
@@ -89,8 +88,7 @@ impl Identity {
 impl Identity {
     pub(crate) fn of_this_cpu() -> Option<Self> {
         let mut midr = 0;
-        // SAFETY: the call has no preconditions.
-        if unsafe { libc::getauxval(libc::AT_HWCAP) } & libc::HWCAP_CPUID != 0 {
+        if rpapi_os::process::may_read_cpu_id() {
             // SAFETY: with HWCAP_CPUID the kernel answers for this register.
             unsafe {
                 std::arch::asm!("mrs {}, midr_el1", out(reg) midr, options(nomem, nostack, preserves_flags))
@@ -99,13 +97,11 @@ impl Identity {
         Some(Self::from_midr(midr))
     }
 
-    pub(super) fn of_core_type(_pmu_name: &str, first_cpu: u32) -> Option<Self> {
+    pub(super) fn of_core_type(_pmu_name: &str, first_cpu: u32) -> Result<Option<Self>> {
         let path = format!("/sys/devices/system/cpu/cpu{first_cpu}/regs/identification/midr_el1");
-        let text = std::fs::read_to_string(path)
-            .inspect_err(shortage::note)
-            .unwrap_or_default();
-        let midr = u64::from_str_radix(text.trim().trim_start_matches("0x"), 16);
-        Some(Self::from_midr(midr.unwrap_or(0)))
+        let text = file::text(path)?.unwrap_or_default();
+        let midr = u64::from_str_radix(text.trim_start_matches("0x"), 16);
+        Ok(Some(Self::from_midr(midr.unwrap_or(0))))
     }
 
     /// Zero stands for a core that does not say what it is.
@@ -119,26 +115,29 @@ impl Identity {
 }
 
 /// Whether the CPU is a hybrid that is newer than its kernel, which then drives all cores as one PMU.
-pub(super) fn kernel_mixes_core_types() -> bool {
+pub(super) fn kernel_mixes_core_types() -> Result<bool> {
     #[cfg(target_arch = "x86_64")]
     if std::arch::x86_64::__cpuid_count(7, 0).edx & 1 << 15 != 0 {
-        return shortage::exists(Pmu::path(Pmu::CPU, "type"));
+        return file::exists(Pmu::path(Pmu::CPU, "type"));
     }
-    false
+    Ok(false)
 }
 
-/// Whether every core has this event of the Arm architecture. The kernel opens any number, and one
-/// that the core lacks counts zero, but it lists in sysfs those that the core says it has. Cores
-/// with events of another design, such as Apple's, have no such list.
+/// For each type of core, the events of the Arm architecture that it has. The kernel opens any number,
+/// and one that the core lacks counts zero, but it lists in sysfs those that the core says it has.
+/// Cores with events of another design, such as Apple's, have no such list.
+static ARM_EVENTS: OnceLock<Vec<Vec<String>>> = OnceLock::new();
+
+pub(super) fn read_arm_events() -> Result<()> {
+    let cores = Pmu::names(|name| name.starts_with("armv"))?;
+    let lists = (cores.iter()).map(|core| file::names_in(&Pmu::path(core, "events")));
+    let _ = ARM_EVENTS.set(lists.collect::<Result<_>>()?);
+    Ok(())
+}
+
+/// Whether every core has this event, by what [`read_arm_events`] has found.
 pub(super) fn arm_cores_have(event: &str) -> bool {
-    static LISTS: OnceLock<Vec<PathBuf>> = OnceLock::new();
-    let cores = || shortage::checked(|| Pmu::names(|name| name.starts_with("armv")));
-    if LISTS.get().is_none()
-        && let Ok(cores) = cores()
-    {
-        LISTS.get_or_init(|| cores.iter().map(|core| Pmu::path(core, "events")).collect());
-    }
-    let file = event.to_ascii_lowercase();
-    let lists = LISTS.get().filter(|lists| !lists.is_empty());
-    lists.is_some_and(|lists| lists.iter().all(|list| shortage::exists(list.join(&file))))
+    let name = event.to_ascii_lowercase();
+    let lists = ARM_EVENTS.get().filter(|lists| !lists.is_empty());
+    lists.is_some_and(|lists| lists.iter().all(|list| list.contains(&name)))
 }

@@ -13,7 +13,7 @@ pub(crate) mod uncore;
 use std::sync::OnceLock;
 
 pub(crate) use identity::Identity;
-use rpapi_engine::PresetDefinition;
+use rpapi_engine::{PresetDefinition, Result};
 use rpapi_formula::Formula;
 use text::Recipe;
 
@@ -92,19 +92,33 @@ impl Table {
     }
 
     /// The table of a CPU whose cores are all alike.
-    pub(crate) fn of_this_cpu() -> Option<Self> {
+    pub(crate) fn of_this_cpu() -> Result<Option<Self>> {
         static FOUND: OnceLock<Option<Table>> = OnceLock::new();
-        *FOUND.get_or_init(|| {
-            let cpu = Identity::of_this_cpu()?;
-            // The numbers of the P-cores would count other things on the E-cores.
-            let is_hybrid = || Self::of(cpu.of_e_cores()).is_some();
-            Self::of(cpu).filter(|_| !(is_hybrid() && identity::kernel_mixes_core_types()))
-        })
+        if let Some(&found) = FOUND.get() {
+            return Ok(found);
+        }
+        let cpu = Identity::of_this_cpu();
+        // The numbers of the P-cores would count other things on the E-cores.
+        let is_hybrid = cpu.is_some_and(|cpu| Self::of(cpu.of_e_cores()).is_some());
+        let found = match is_hybrid && identity::kernel_mixes_core_types()? {
+            true => None,
+            false => Self::of_cores_here(cpu)?,
+        };
+        Ok(*FOUND.get_or_init(|| found))
     }
 
     /// The table of one kind of core, given the name of its PMU in sysfs and one of its CPUs.
-    pub(crate) fn of_core_type(pmu_name: &str, first_cpu: u32) -> Option<Self> {
-        Self::of(Identity::of_core_type(pmu_name, first_cpu)?)
+    pub(crate) fn of_core_type(pmu_name: &str, first_cpu: u32) -> Result<Option<Self>> {
+        Self::of_cores_here(Identity::of_core_type(pmu_name, first_cpu)?)
+    }
+
+    /// The table for some of this machine's cores, ready to say which events they [have](Self::has).
+    fn of_cores_here(cores: Option<Identity>) -> Result<Option<Self>> {
+        let table = cores.and_then(Self::of);
+        if table.is_some_and(|table| table.name == ARCHITECTURAL) {
+            identity::read_arm_events()?;
+        }
+        Ok(table)
     }
 
     /// libpfm's name for the CPU.

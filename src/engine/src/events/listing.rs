@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use rpapi_os::fork::Gate;
-use rpapi_os::{lock, shortage};
+use rpapi_os::lock;
 
 use super::{Event, EventCode, Native};
 use crate::{ComponentId, Result, Variant};
@@ -101,7 +101,7 @@ impl EventCode {
             };
             put(&gate, &name, place)
         };
-        shortage::checked(|| Ok((first..variants.len()).find_map(put_variant)))
+        (first..variants.len()).find_map(put_variant).transpose()
     }
 }
 
@@ -114,11 +114,14 @@ fn listed_from(gate: &Gate, names: &Arc<[String]>, first: usize) -> Result<Optio
         };
         put(gate, &names[index], place)
     };
-    shortage::checked(|| Ok((first..names.len()).find_map(put_listed)))
+    (first..names.len()).find_map(put_listed).transpose()
 }
 
-fn put(gate: &Gate, name: &str, place: Place) -> Option<EventCode> {
-    let native = Native::named(gate, name).ok()?;
-    *lock(&native.place) = place;
-    Some(native.code)
+/// `None` if the name does not resolve.
+fn put(gate: &Gate, name: &str, place: Place) -> Option<Result<EventCode>> {
+    let native = rpapi_os::optional(Native::named(gate, name)).transpose()?;
+    Some(native.map(|native| {
+        *lock(&native.place) = place;
+        native.code
+    }))
 }

@@ -7,7 +7,7 @@
 use std::sync::Mutex;
 
 use rpapi_os::fork::Gate;
-use rpapi_os::{lock, shortage};
+use rpapi_os::lock;
 
 use super::{EventCode, PRESET_BIT, user};
 use crate::presets::{self, Preset};
@@ -130,17 +130,16 @@ impl PresetEvent {
 
     /// The component that counts the preset. One that none counts belongs to the CPU's.
     pub(super) fn component(self) -> Result<ComponentId> {
-        let offered = || self.first_offer().map(|(component, _)| component);
-        self.owner
-            .or_else(offered)
-            .map_or_else(|| ComponentId::at(0), Ok)
+        match self.owner {
+            Some(owner) => Ok(owner),
+            None => (self.first_offer()?).map_or_else(|| ComponentId::at(0), |offer| Ok(offer.0)),
+        }
     }
 
     pub(super) fn definition(self, gate: &Gate) -> Result<(ComponentId, PresetDefinition)> {
         let found = match self.owner {
-            Some(owner) => Some(owner).zip(owner.started(gate)?.preset(self.name)),
-            None => user::check_tables_apply(gate)
-                .and_then(|()| shortage::checked(|| Ok(self.first_offer())))?,
+            Some(owner) => Some(owner).zip(owner.started(gate)?.preset(self.name)?),
+            None => user::check_tables_apply(gate).and_then(|()| self.first_offer())?,
         };
         found.ok_or(Error::new(
             ErrorKind::NoSuchEvent,
@@ -148,10 +147,13 @@ impl PresetEvent {
         ))
     }
 
-    fn first_offer(self) -> Option<(ComponentId, PresetDefinition)> {
-        ComponentId::all()
-            .filter(|id| id.check_enabled().is_ok())
-            .find_map(|id| Some((id, id.component().preset(self.name)?)))
+    fn first_offer(self) -> Result<Option<(ComponentId, PresetDefinition)>> {
+        for id in ComponentId::all().filter(|id| id.check_enabled().is_ok()) {
+            if let Some(definition) = id.component().preset(self.name)? {
+                return Ok(Some((id, definition)));
+            }
+        }
+        Ok(None)
     }
 
     fn qualified(self, gate: &Gate, qualifiers: &str) -> Result<EventCode> {
@@ -161,7 +163,7 @@ impl PresetEvent {
             return Err(Error::new(ErrorKind::NoSuchEvent, message));
         };
         let name = format!("{}{qualifiers}", self.name);
-        let definition = owner.started(gate)?.preset(&name).ok_or(Error::new(
+        let definition = owner.started(gate)?.preset(&name)?.ok_or(Error::new(
             ErrorKind::NoSuchEvent,
             "this machine has no definition of the preset with these qualifiers",
         ))?;

@@ -5,7 +5,7 @@
 use std::sync::{Arc, Mutex};
 
 use rpapi_kit::{About, Component, Error, ErrorKind, Event, Meaning, Result, Target, panic};
-use rpapi_os::{loader, shortage};
+use rpapi_os::loader;
 
 use crate::kit::control::Control;
 use crate::kit::poison::Poison;
@@ -63,7 +63,7 @@ impl<C: Component> State<C> {
             }
             Arc::new(event)
         };
-        let events = shortage::checked(|| self.component.events())?;
+        let events = self.component.events()?;
         self.events = events.into_iter().map(settled).collect();
         Ok(())
     }
@@ -86,7 +86,6 @@ impl<C: Component> Adapter<C> {
 
 impl<C: Component> crate::Component for Adapter<C> {
     type Event = Arc<Event<C::Key>>;
-    type Context = ();
     type Control = Control<C::Counters>;
 
     fn identity(&self) -> Identity {
@@ -109,12 +108,12 @@ impl<C: Component> crate::Component for Adapter<C> {
         self.poison.reason()
     }
 
-    fn capabilities(&self) -> Capabilities {
+    fn capabilities(&self) -> Result<Capabilities> {
         let mut capabilities = Capabilities::default();
         let events = loader::lock(&self.state).map_or(0, |state| state.events.len());
         capabilities.counters = events.min(MAX_EVENTS);
         capabilities.multiplexed_counters = capabilities.counters;
-        capabilities
+        Ok(capabilities)
     }
 
     fn list(&self) -> Result<Vec<String>> {
@@ -145,7 +144,7 @@ impl<C: Component> crate::Component for Adapter<C> {
         description
     }
 
-    fn control(&self, _: &Arc<()>, settings: &Settings) -> Result<Self::Control> {
+    fn control(&self, settings: &Settings) -> Result<Self::Control> {
         if settings.cpu.is_some() {
             let message = "this component cannot count one CPU; use a set that is not tied to one";
             return Err(Error::new(ErrorKind::Component, message).about(self.about.name));

@@ -10,8 +10,11 @@ use rpapi_os::fork::Gate;
 use rpapi_os::lock;
 use rpapi_os::signal::{Action, Handler, SIG_DFL, SIG_IGN, SIGURG, SaFlags, SignalInfo};
 
-use super::signal::{on_signal, signal_number};
+use super::interruption::{DELIVER, Deliver, Interruption};
+use super::signal::{Mark, is_ours, signal_number};
+use crate::threads::Thread;
 use crate::{Error, Result};
+use rpapi_os::thread::keeping_errno;
 
 /// A process may hold several copies of the engine, as under a profiler. They know each other's
 /// handlers by these flags, which mean nothing for our signals, and pass every signal on to them.
@@ -139,7 +142,7 @@ fn uninstall(signal: c_int) -> io::Result<()> {
 
 /// Installs our handler again, and returns true, if it is needed and the program has replaced it.
 /// The program's handler then gets the signals that are not ours. Safe in a signal handler.
-pub(super) fn take_back(signal: c_int) -> bool {
+fn take_back(signal: c_int) -> bool {
     Takeover::of(signal).users.load(SeqCst) > 0 && install(signal).unwrap_or(false)
 }
 
@@ -148,7 +151,8 @@ pub(crate) struct Installed(c_int);
 
 impl Installed {
     /// For the signal that programs know.
-    pub(crate) fn new(gate: &Gate) -> Result<Self> {
+    pub(crate) fn new(gate: &Gate, deliver: Deliver) -> Result<Self> {
+        DELIVER.get_or_init(|| deliver);
         Self::of(gate, signal_number())
     }
 
@@ -198,11 +202,34 @@ fn own_entry(action: &Action) -> Option<usize> {
     entries().iter().position(|&it| it == action.handler)
 }
 
+/// The handler of both signals. It lets the unwinding of a program's handler pass.
+unsafe extern "C-unwind" fn on_signal<const ENTRY: usize>(
+    signal: c_int,
+    info: *mut SignalInfo,
+    context: *mut c_void,
+) {
+    // SAFETY: the kernel gave this, or a handler that passes the signal on; that may give null.
+    let details = unsafe { info.as_ref() };
+    let interruption = Interruption {
+        context: context.cast(),
+        descriptor: details.and_then(SignalInfo::descriptor),
+    };
+    let is_check = details.is_some_and(|details| Mark::Check.is_on(details));
+    let is_needless = || is_check && !take_back(SIGURG);
+    // Signals of one number merge, so even another's may stand for one of ours.
+    keeping_errno(|| {
+        Thread::with_current(|thread| interruption.serve(thread, signal, is_needless))
+    });
+    let is_ours = details.is_some_and(is_ours);
+    // SAFETY: these are the arguments that the kernel gave.
+    unsafe { pass_on(ENTRY, is_ours, signal, info, context) };
+}
+
 /// Calls the handler that our `entry` replaced, if the signal may be for it.
 ///
 /// # Safety
 /// The last three arguments must be those of a signal handler.
-pub(super) unsafe fn pass_on(
+unsafe fn pass_on(
     entry: usize,
     is_ours: bool,
     signal: c_int,

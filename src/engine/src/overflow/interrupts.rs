@@ -8,7 +8,7 @@ use rpapi_os::clock::ClockId;
 use rpapi_os::fork::Gate;
 use rpapi_os::timer::Timer;
 
-use super::Installed;
+use super::action::Installed;
 use super::signal::{Mark, kernel_signal, signal_number};
 use crate::Result;
 

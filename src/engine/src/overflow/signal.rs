@@ -1,23 +1,19 @@
-//! The overflow signals: which they are, and their handler.
+//! The overflow signals: which they are.
 //!
 //! Programs know one signal, PAPI's real-time one, and no overflow is delivered while they block it.
 //! But the kernel's events send `SIGURG`. They would queue a real-time signal at every overflow of a
 //! thread that blocks it, until the user's queue is full and `SIGIO` ends the process; and one that
 //! is pending at an `exec` ends the new program. `SIGURG` does not queue, and is ignored by default.
-//! The real-time signal comes only from timers and from a [`Notifier`], which do neither harm.
+//! The real-time signal comes only from timers and from a [`Notifier`](super::Notifier), which do neither harm.
 
-use std::ffi::{c_int, c_void};
-use std::os::fd::RawFd;
+#![forbid(unsafe_code)]
+
+use std::ffi::c_int;
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::SeqCst;
 
 use rpapi_os::loader::global_symbol;
-use rpapi_os::signal::{Context, Registers, SIGRTMIN, SIGURG, SignalInfo, SignalSet};
-use rpapi_os::thread::keeping_errno;
-
-use super::{Notifier, action};
-use crate::set;
-use crate::threads::Thread;
+use rpapi_os::signal::{SIGRTMIN, SIGURG, SignalInfo};
 
 /// 0 until it is chosen.
 static SIGNAL: AtomicI32 = AtomicI32::new(0);
@@ -67,89 +63,11 @@ pub(super) enum Mark {
 }
 
 impl Mark {
-    fn is_on(self, info: &SignalInfo) -> bool {
+    pub(super) fn is_on(self, info: &SignalInfo) -> bool {
         info.timer_value() == Some(self as usize)
     }
 }
 
-fn is_ours(info: &SignalInfo) -> bool {
+pub(super) fn is_ours(info: &SignalInfo) -> bool {
     info.descriptor().is_some() || Mark::Look.is_on(info) || Mark::Check.is_on(info)
-}
-
-/// Whether the calling thread is delivering overflows, and so may have been interrupted anywhere.
-pub fn in_handler() -> bool {
-    let is_blocked = || SignalSet::blocked().contains(signal_number());
-    // A handler that left by `siglongjmp` has not cleared the flag, but has unblocked the signal.
-    Thread::with_current(|thread| thread.delivering.load(SeqCst)) == Some(true) && is_blocked()
-}
-
-/// Where a signal interrupted its thread.
-pub(crate) struct Interruption {
-    context: *mut Context,
-    /// That for which the kernel has sent the signal.
-    pub(crate) descriptor: Option<RawFd>,
-}
-
-impl Interruption {
-    fn context(&self) -> Option<&Context> {
-        // SAFETY: the context lives on the stack of the handler that made this value.
-        unsafe { self.context.as_ref() }
-    }
-
-    pub(crate) fn registers(&self) -> Option<&Registers> {
-        self.context().map(Context::registers)
-    }
-
-    pub(crate) fn address(&self) -> usize {
-        self.context().map_or(0, Context::address)
-    }
-
-    pub(super) fn raw_context(&self) -> *mut c_void {
-        self.context.cast()
-    }
-
-    fn blocks(&self, signal: c_int) -> bool {
-        self.context().is_some_and(|context| context.blocks(signal))
-    }
-
-    /// Serves the calling thread, whose record is `thread`.
-    fn serve(&self, thread: &Thread, signal: c_int, is_check: bool) {
-        let notifier = Notifier::new(thread.kernel_id());
-        if signal == signal_number() {
-            notifier.note_arrival();
-        }
-        let mut sets = thread.running.sets().peekable();
-        if sets.peek().is_none() {
-            return;
-        }
-        if signal != signal_number() && self.blocks(signal_number()) {
-            return notifier.notify();
-        }
-        if is_check && !action::take_back(SIGURG) && !self.blocks(SIGURG) {
-            return;
-        }
-        thread.delivering.store(true, SeqCst);
-        sets.for_each(|set| set::deliver(set, thread, self));
-        thread.delivering.store(false, SeqCst);
-    }
-}
-
-/// The handler of both signals. It lets the unwinding of a program's handler pass.
-pub(super) unsafe extern "C-unwind" fn on_signal<const ENTRY: usize>(
-    signal: c_int,
-    info: *mut SignalInfo,
-    context: *mut c_void,
-) {
-    // SAFETY: the kernel gave this, or a handler that passes the signal on; that may give null.
-    let details = unsafe { info.as_ref() };
-    let interruption = Interruption {
-        context: context.cast(),
-        descriptor: details.and_then(SignalInfo::descriptor),
-    };
-    let is_check = details.is_some_and(|details| Mark::Check.is_on(details));
-    // Signals of one number merge, so even another's may stand for one of ours.
-    keeping_errno(|| Thread::with_current(|thread| interruption.serve(thread, signal, is_check)));
-    let is_ours = details.is_some_and(is_ours);
-    // SAFETY: these are the arguments that the kernel gave.
-    unsafe { action::pass_on(ENTRY, is_ours, signal, info, context) };
 }

@@ -16,7 +16,8 @@ use crate::{Caller, ComponentId, Error, ErrorKind, EventCode, Result, Settings};
 
 impl Set {
     pub(super) fn new(handle: SetHandle, owner: Arc<Thread>, owned: bool) -> Self {
-        lock(&owner.sets).insert(handle);
+        threads::SET_HOOKS.get_or_init(|| super::HOOKS);
+        lock(&owner.sets).insert(handle.raw());
         Self {
             handle,
             owned,
@@ -330,8 +331,8 @@ impl Set {
     fn adopt(&mut self, gate: &Gate) -> Result<()> {
         let owner = Thread::current(gate)?;
         self.close();
-        lock(&self.owner.sets).remove(&self.handle);
-        lock(&owner.sets).insert(self.handle);
+        lock(&self.owner.sets).remove(&self.handle.raw());
+        lock(&owner.sets).insert(self.handle.raw());
         self.owner = owner;
         self.owner_token = threads::token();
         Ok(())

@@ -14,7 +14,8 @@ use rpapi_os::stderr::OnceWarning;
 
 use super::watch::{MAX_WATCHED, Watch};
 use super::{Claim, Entry, Lane, Set, SetHandle};
-use crate::overflow::{self, Action, Handler, Interruption, Listed, MAX_BACKLOG, Notifier, Sample};
+use crate::overflow::{self, Action, Handler, Interruption, MAX_BACKLOG, Notifier, Sample};
+use crate::running_sets::Listed;
 use crate::threads::Thread;
 use crate::{Caller, Interrupts, PreciseAddress, Result};
 
@@ -153,7 +154,7 @@ impl Set {
             return Ok(());
         };
         if sampler.listed.is_none() {
-            sampler.listed = Some(Listed::new(&self.owner, self.handle)?);
+            sampler.listed = Some(Listed::new(&self.owner.running, self.handle.raw())?);
         }
         let watches = self
             .entries
@@ -271,14 +272,15 @@ impl Calls {
             };
             (0..times)
                 .take_while(goes_on)
-                .for_each(|_| handler.call(set, 1 << index, address, interruption));
+                .for_each(|_| handler.call(set.raw(), 1 << index, address, interruption));
         }
     }
 }
 
 /// Delivers what is due on one set, in the signal handler of its thread. The set is not claimed
 /// while the program's handlers run, so that they can use it.
-pub(crate) fn deliver(handle: SetHandle, thread: &Thread, interruption: &Interruption) {
+pub(super) fn deliver(handle: i32, thread: &Thread, interruption: &Interruption) {
+    let handle = SetHandle::from_raw(handle);
     fn with_set<T>(
         handle: SetHandle,
         thread: &Thread,

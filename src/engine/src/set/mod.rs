@@ -13,7 +13,6 @@ mod watch;
 
 use std::sync::Arc;
 
-pub(crate) use deliver::deliver;
 pub use handle::{EventSet, SetHandle, SetState, Values};
 use lane::Lane;
 pub use reading::{Accumulate, Read, Reading, Reset};
@@ -121,6 +120,8 @@ impl Set {
     }
 }
 
+const HOOKS: threads::SetHooks = threads::SetHooks { orphan, after_fork };
+
 /// Destroys every set that no [`EventSet`] owns, running or not.
 pub(crate) fn destroy_all(gate: &Gate) {
     table::claim_each(gate)
@@ -130,17 +131,17 @@ pub(crate) fn destroy_all(gate: &Gate) {
 
 /// Releases what the sets of the calling thread, which is ending, hold in the kernel. The sets
 /// stay, with their last values, because another thread may yet stop, read or restart them.
-pub(crate) fn orphan(gate: &Gate, handles: Vec<SetHandle>) {
+fn orphan(gate: &Gate, handles: Vec<i32>) {
     handles
         .into_iter()
-        .filter_map(|handle| Claim::of(handle).ok())
+        .filter_map(|handle| Claim::of(SetHandle::from_raw(handle)).ok())
         .filter(|set| set.caller() == Caller::Owner)
         .for_each(|mut set| set.lose_owner(gate));
 }
 
 /// In a forked child, lets go of the parent's counters. Each set keeps its events and its
 /// state, but one that is running has no values until it is stopped and started again.
-pub(crate) fn after_fork(gate: &Gate) {
+fn after_fork(gate: &Gate) {
     table::end_vanished_claims(gate);
     table::claim_each(gate).for_each(|mut set| set.leave_parent(gate));
 }

@@ -281,7 +281,7 @@ impl Claim {
     /// Destroys the set and frees its handle.
     pub(super) fn destroy(self, gate: &Gate) {
         let (slot, handle) = (self.slot, self.handle);
-        lock(&self.owner.sets).remove(&handle);
+        lock(&self.owner.sets).remove(&handle.raw());
         std::mem::forget(self);
         // SAFETY: the slot is still held, and the claim's pointer to the set is gone.
         let set = unsafe { (*slot.set.get()).take() };

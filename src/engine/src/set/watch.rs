@@ -13,8 +13,9 @@ use super::{Entry, Set};
 use crate::erased::AnyControl;
 use crate::events::Native;
 use crate::overflow::{
-    Action, Installed, InterruptGuard, Listed, Notifier, Request, polling_period, polling_timer,
+    Action, Installed, InterruptGuard, Notifier, Request, polling_period, polling_timer,
 };
+use crate::running_sets::Listed;
 use crate::{ComponentId, Error, ErrorKind, EventCode, Granularity, Interrupts, Result, Sampling};
 
 /// The number of bits in an overflow vector.
@@ -118,7 +119,7 @@ impl Set {
         let mut components = self.lanes.iter().map(|lane| lane.component);
         components.try_for_each(check_signal_safe)?;
         if self.sampler.is_none() {
-            let handler = Installed::new(gate)?;
+            let handler = Installed::new(gate, super::deliver::deliver)?;
             self.sampler = Some(Sampler {
                 timer: None,
                 interrupts: None,

@@ -12,6 +12,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use nix::libc;
+/// For the calls that a measurement makes in line.
+pub use nix::libc::{SYS_ioctl, SYS_read};
 pub use placement::{are_scarce, keep_aside, placing_all};
 
 // From <fcntl.h>; the libc crate lacks them.
@@ -79,6 +81,16 @@ impl Kept {
             Err(error) if error.raw_os_error() != Some(libc::EBADF) => Ok(self.number),
             _ => Err(io::Error::from_raw_os_error(libc::EBADF)),
         }
+    }
+
+    /// Reads from where the file stands or, given an `offset`, from there. Unlike the C library's calls
+    /// it is no cancellation point. The file must have just been [checked](Self::checked).
+    pub fn read(&self, buffer: &mut [u8], offset: Option<usize>) -> nix::Result<usize> {
+        let call = offset.map_or(SYS_read, |_| libc::SYS_pread64);
+        let (start, room, offset) = (buffer.as_mut_ptr(), buffer.len(), offset.unwrap_or(0));
+        // SAFETY: the buffer is valid for writing that many bytes.
+        let length = unsafe { libc::syscall(call, self.number, start, room, offset) };
+        crate::Errno::result(length).map(|length| length as usize)
     }
 
     /// Lets `connect` choose the signal of a new file, which is its mark from then on.

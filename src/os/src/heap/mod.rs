@@ -42,7 +42,6 @@ pub fn check() -> Result<()> {
 #[cold]
 fn exhausted() -> Error {
     let cause = Errno::ENOMEM.into();
-    crate::shortage::note(&cause);
     let message = "the process is out of memory; free some or raise its limit, then try again";
     Error::new(ErrorKind::OutOfMemory, message).caused_by(&cause)
 }

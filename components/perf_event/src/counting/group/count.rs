@@ -3,6 +3,7 @@
 use std::io;
 
 use rpapi_engine::{Caller, Error, ErrorKind, Register, Result};
+use rpapi_os::{Errno, HasErrno};
 
 use super::Group;
 use crate::counting::schedule::{self, Times};
@@ -280,8 +281,8 @@ fn read_again(
     let is_passing = |outcome: &io::Result<usize>| {
         outcome.as_ref().is_err_and(|error| {
             matches!(
-                error.raw_os_error(),
-                Some(libc::ECHILD | libc::EINTR | libc::ENOMEM)
+                error.errno(),
+                Some(Errno::ECHILD | Errno::EINTR | Errno::ENOMEM)
             )
         })
     };
@@ -300,7 +301,7 @@ fn read_again(
             ErrorKind::CountsLost,
             "the kernel has taken the events apart, as it does when their CPU goes offline; start the set again",
         )),
-        Err(cause) if cause.raw_os_error() == Some(libc::ECHILD) => Err(Error::new(
+        Err(cause) if cause.errno() == Some(Errno::ECHILD) => Err(Error::new(
             ErrorKind::CountsLost,
             "a thread inherited only some of the events; add them all before creating threads",
         )),
@@ -310,9 +311,9 @@ fn read_again(
 
 #[cold]
 fn failed(message: &'static str, cause: &io::Error) -> Error {
-    match cause.raw_os_error() {
+    match cause.errno() {
         // The second is what the program's own file says to a request.
-        Some(libc::EBADF | libc::ENOTTY) => refusal::closed().caused_by(cause),
+        Some(Errno::EBADF | Errno::ENOTTY) => refusal::closed().caused_by(cause),
         _ => Error::system(message, cause),
     }
 }

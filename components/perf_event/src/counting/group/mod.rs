@@ -10,6 +10,7 @@ use std::os::fd::RawFd;
 
 use rpapi_engine::overflow::Notifier;
 use rpapi_engine::{Error, ErrorKind, Result};
+use rpapi_os::{Errno, HasErrno};
 use software::{Anchor, Counts, Pace};
 
 use super::precise::Ring;
@@ -93,6 +94,8 @@ pub(super) struct Group {
     leader: abi::perf_event_attr,
     /// Whether the group counts its owner and nothing else, on hardware, without multiplexing.
     mappable: bool,
+    /// That which has kept the members from being mapped, if one has.
+    pub(super) shortage: Option<Error>,
     /// Whether it counts its owner and nothing else, in software.
     may_anchor: bool,
     /// Whether its owner's reads go through the anchor.
@@ -125,6 +128,7 @@ impl Group {
             members: Vec::new(),
             key,
             leader: abi::perf_event_attr::default(),
+            shortage: None,
             mappable: user_reads
                 && matches!(key.class, Class::Pinned { .. })
                 // The register behind top-down metrics holds fractions, and a read resets it.
@@ -313,13 +317,13 @@ impl Group {
             self.key.target,
             Some(&self.members[0].descriptor),
         );
-        opened.or_else(|cause| match cause.raw_os_error() {
-            Some(libc::E2BIG) => Err(Error::new(
+        opened.or_else(|cause| match cause.errno() {
+            Some(Errno::E2BIG) => Err(Error::new(
                 ErrorKind::TooMany,
                 "the kernel cannot read so many events at once; use several sets",
             )),
             // If the event opens alone, the others are in its way.
-            Some(libc::EINVAL | libc::ENOSPC) => self
+            Some(Errno::EINVAL | Errno::ENOSPC) => self
                 .open_alone(attributes)
                 .and(Err(refusal::no_room(false))),
             _ => Err(refusal::explain(&cause, attributes, self.key.target)),
@@ -345,10 +349,13 @@ impl Group {
             match unmapped
                 .iter()
                 .map(|member| UserCounter::map(&member.descriptor))
-                .collect::<Option<Vec<_>>>()
+                .collect::<Result<Option<Vec<_>>>>()
             {
-                Some(counters) => self.counters.extend(counters),
-                None => self.read_by_call_from_now(),
+                Ok(Some(counters)) => self.counters.extend(counters),
+                outcome => {
+                    self.shortage = outcome.err();
+                    self.read_by_call_from_now();
+                }
             }
         }
     }

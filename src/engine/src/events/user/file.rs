@@ -124,8 +124,10 @@ impl Loader<'_> {
                     let message = "the CPU lines of a file can have at most 4,096 names";
                     return Err(Error::new(ErrorKind::TooMany, message));
                 }
-                let earlier = self.after_cpu_line && self.applies;
-                self.applies = earlier || names.iter().any(|name| names_this_machine(name));
+                self.applies &= self.after_cpu_line;
+                for name in names {
+                    self.applies = self.applies || names_this_machine(&name)?;
+                }
                 self.after_cpu_line = true;
             }
             Line::Definition => {
@@ -214,6 +216,7 @@ impl Loader<'_> {
         }
         match (Native::named(self.gate, name), first) {
             (Ok(native), _) => Ok(native.component),
+            (Err(error), _) if error.is_shortage() => Err(error),
             (Err(_), _) if self.is_defined_somewhere(name) => Err(bad(format!(
                 "{} has no good definition before this line, and definitions cannot form a cycle",
                 Quoted(name)
@@ -236,8 +239,13 @@ impl Loader<'_> {
     }
 }
 
-fn names_this_machine(name: &str) -> bool {
-    ComponentId::all().any(|id| id.identity().answers_to(name) || id.component().has_unit(name))
+fn names_this_machine(name: &str) -> Result<bool> {
+    for id in ComponentId::all() {
+        if id.identity().answers_to(name) || id.component().has_pmu(name)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The definition's formula, over native events and built-in presets.

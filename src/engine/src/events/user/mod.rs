@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex};
 
 use rpapi_formula::Formula;
 use rpapi_os::fork::Gate;
+use rpapi_os::lock;
 use rpapi_os::stderr::warn;
-use rpapi_os::{lock, shortage};
 
 use super::{EventCode, KIND_BITS};
 use crate::{ComponentId, Error, ErrorKind, Result};
@@ -75,9 +75,7 @@ impl Definitions {
             ("PAPI_CSV_EVENT_FILE", true),
             ("PAPI_USER_EVENTS_FILE", false),
         ] {
-            let load = |path: OsString| {
-                shortage::checked(|| file::load(gate, path.as_ref(), &mut definitions))
-            };
+            let load = |path: OsString| file::load(gate, path.as_ref(), &mut definitions);
             match rpapi_os::process::trusted_variable(variable).map(load) {
                 Some(Ok(_)) => definitions.replaces_tables |= replaces_tables,
                 Some(Err(error)) if error.is_shortage() => return Err(error.about(variable)),
@@ -97,7 +95,7 @@ impl Definitions {
     pub(crate) fn load(gate: &Gate, path: &Path) -> Result<()> {
         // Looking names up may load libraries, which must not happen under a lock.
         let mut known = lock(&DEFINITIONS).clone();
-        let added = shortage::checked(|| file::load(gate, path, &mut known))?;
+        let added = file::load(gate, path, &mut known)?;
         let mut installed = lock(&DEFINITIONS);
         added.into_iter().for_each(|event| installed.insert(event));
         Ok(())
