@@ -19,14 +19,8 @@ mod wheels;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-use rpapi_engine::presets::Preset;
-use rpapi_engine::{
-    Capabilities, Component, Description, Error, ErrorKind, Identity, PresetDefinition, Result,
-    Settings,
-};
-use rpapi_os::lock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use activity::Activity;
 pub use control::GpuControl;
@@ -34,6 +28,12 @@ use counters::Metric;
 use machine::Machine;
 use name::Name;
 pub use presets::PRESETS;
+use rpapi_engine::presets::Preset;
+use rpapi_engine::{
+    Backend, Capabilities, Description, Error, ErrorKind, Identity, PresetDefinition, Result,
+    Settings,
+};
+use rpapi_os::lock;
 
 /// What PAPI says, and tools size their arrays by. The real limit is what fits into one pass.
 const COUNTERS: usize = 30;
@@ -53,7 +53,7 @@ enum Kind {
     Metric(Metric),
 }
 
-impl Component for Cuda {
+impl Backend for Cuda {
     type Event = Event;
     type Control = GpuControl;
 
@@ -75,11 +75,11 @@ impl Component for Cuda {
         capabilities.qualifiers = true;
         let working = Machine::get().and_then(|machine| {
             for device in &machine.devices {
-                capabilities.units.push(device.chip()?.name().into());
+                capabilities.pmus.push(device.chip()?.name().into());
             }
             machine.driver()
         });
-        capabilities.units.dedup();
+        capabilities.pmus.dedup();
         capabilities.limitation = working.err().map(|error| error.to_string());
         Ok(capabilities)
     }

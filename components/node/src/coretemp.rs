@@ -5,11 +5,11 @@
 use std::path::Path;
 
 use rpapi_kit::{About, Event, Meaning, Result};
+use rpapi_os::file::{exists, text};
 
 use crate::file::CounterFile;
 use crate::folder::{entries, split_at_number};
-use crate::sources::{Source, Sysfs, is_listed};
-use rpapi_os::file::{exists, text};
+use crate::sources::{Sysfs, SysfsValue, is_listed};
 
 /// The word that a sensor's files begin with, its unit, and what it measures.
 const SENSORS: [(&str, &str, &str); 8] = [
@@ -33,7 +33,7 @@ pub fn coretemp() -> Sysfs {
     )
 }
 
-fn events(root: &Path) -> Result<Vec<Event<Source>>> {
+fn events(root: &Path) -> Result<Vec<Event<SysfsValue>>> {
     let mut events = Vec::new();
     for (chip, mut folder) in entries(&root.join("class/hwmon"))? {
         // Old drivers keep their files with the device.
@@ -62,8 +62,8 @@ fn events(root: &Path) -> Result<Vec<Event<Source>>> {
             let listed = is_listed(&CounterFile::open(&path))?;
             let ceiling = u64::MAX;
             let (source, meaning) = match word {
-                "energy" => (Source::Count { path, ceiling }, Meaning::Count),
-                _ => (Source::Level(path), Meaning::Level),
+                "energy" => (SysfsValue::Count { path, ceiling }, Meaning::Count),
+                _ => (SysfsValue::Gauge(path), Meaning::Level),
             };
             let mut event = Event::new(format!("{chip}:{file}"), text, source);
             event.listed = listed;

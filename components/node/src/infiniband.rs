@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rpapi_kit::{About, Event, Result};
 
 use crate::folder::entries;
-use crate::sources::{Source, Sysfs};
+use crate::sources::{Sysfs, SysfsValue};
 
 /// The standard counters: the file, the width at which it sticks unless the device has a 64-bit
 /// one, and what it counts.
@@ -45,7 +45,7 @@ pub fn infiniband() -> Sysfs {
     )
 }
 
-fn events(root: &Path) -> Result<Vec<Event<Source>>> {
+fn events(root: &Path) -> Result<Vec<Event<SysfsValue>>> {
     let mut events = Vec::new();
     for (device, folder) in entries(&root.join("class/infiniband"))? {
         for (port, folder) in entries(&folder.join("ports"))? {
@@ -76,11 +76,11 @@ fn events(root: &Path) -> Result<Vec<Event<Source>>> {
     Ok(events)
 }
 
-fn counter(name: &str, path: PathBuf, is_standard: bool) -> (Source, &'static str) {
+fn counter(name: &str, path: PathBuf, is_standard: bool) -> (SysfsValue, &'static str) {
     let known = STANDARD.iter().find(|known| is_standard && known.0 == name);
     let (bits, text) = known.map_or((64, "A count of the driver's"), |known| (known.1, known.2));
     let ceiling = u64::MAX >> (64 - bits);
-    (Source::Count { path, ceiling }, text)
+    (SysfsValue::Count { path, ceiling }, text)
 }
 
 fn unit(name: &str) -> &'static str {

@@ -6,17 +6,17 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rpapi_kit::{About, ErrorKind, Event, Meaning, Result};
+use rpapi_os::file::{exists, text};
 
 use crate::folder::entries;
-use crate::sources::{Source, Sysfs, is_listed};
-use rpapi_os::file::{exists, text};
+use crate::sources::{Sysfs, SysfsValue, is_listed};
 
 /// The kernel uses this name for AMD's processors too.
 const CONTROL_TYPE: &str = "intel-rapl";
 
 /// The levels of a zone: the event, its file, its unit, and what it is.
 #[rustfmt::skip]
-const LEVELS: [(&str, &str, &str, &str); 8] = [
+const GAUGES: [(&str, &str, &str, &str); 8] = [
     ("MAX_ENERGY_RANGE_UJ", "max_energy_range_uj", "uJ", "Range of the energy counter"),
     ("MAX_POWER_A_UW", "constraint_0_max_power_uw", "uW", "Highest long-term power limit"),
     ("POWER_LIMIT_A_UW", "constraint_0_power_limit_uw", "uW", "Long-term power limit"),
@@ -73,7 +73,7 @@ fn zone_id(name: &str) -> Option<(u32, Option<u32>)> {
     })
 }
 
-fn events(root: &Path) -> Result<Vec<Event<Source>>> {
+fn events(root: &Path) -> Result<Vec<Event<SysfsValue>>> {
     let mut events = Vec::new();
     for (id, folder) in zones(root)? {
         let suffix = match id {
@@ -93,21 +93,21 @@ fn events(root: &Path) -> Result<Vec<Event<Source>>> {
         };
         if exists(folder.join("energy_uj"))? {
             let zones = vec![folder.clone()];
-            let source = Source::Zones { zones, step: 1 };
+            let source = SysfsValue::Zones { zones, step: 1 };
             let mut energy = event("ENERGY_UJ", "Energy used", source).unit("uJ");
             energy.listed = is_listed(&energy.key.probe())?;
             events.push(energy);
         }
-        for (name, file, unit, text) in LEVELS {
-            let mut level = event(name, text, Source::Level(folder.join(file)));
-            level.writable = name.starts_with("POWER_LIMIT") || name.starts_with("TIME_WINDOW");
-            level.listed = match level.key.probe() {
+        for (name, file, unit, text) in GAUGES {
+            let mut gauge = event(name, text, SysfsValue::Gauge(folder.join(file)));
+            gauge.writable = name.starts_with("POWER_LIMIT") || name.starts_with("TIME_WINDOW");
+            gauge.listed = match gauge.key.probe() {
                 Err(error) if error.kind() == ErrorKind::NoSuchEvent => continue,
                 outcome => is_listed(&outcome)?,
             };
-            events.push(level.unit(unit).meaning(Meaning::Level));
+            events.push(gauge.unit(unit).meaning(Meaning::Level));
         }
-        let name = event("NAME", "Always 0; it only names the zone", Source::Zero);
+        let name = event("NAME", "Always 0; it only names the zone", SysfsValue::Zero);
         events.push(name.meaning(Meaning::Level));
     }
     Ok(events)

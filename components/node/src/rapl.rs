@@ -12,7 +12,7 @@ use rpapi_os::file::text;
 use crate::folder::split_at_number;
 use crate::power_pmu::{self, MeterId};
 use crate::powercap;
-use crate::sources::{Source, Sysfs, is_listed};
+use crate::sources::{Sysfs, SysfsValue, is_listed};
 
 /// PAPI's name, the PMU's, powercap's, and what uses the energy.
 #[rustfmt::skip]
@@ -50,16 +50,16 @@ struct Ways {
 
 impl Ways {
     /// The first way that works, or else the last one with the reason.
-    fn choose(self) -> (Source, Result<()>) {
+    fn choose(self) -> (SysfsValue, Result<()>) {
         let has_meters = !self.meters.is_empty();
-        let meters = Source::Meters(self.meters);
+        let meters = SysfsValue::Meters(self.meters);
         let by_pmu = meters.probe();
         let is_final = by_pmu.as_ref().err().is_none_or(Error::is_shortage);
         if has_meters && (is_final || self.zones.is_empty()) {
             return (meters, by_pmu);
         }
         let (zones, step) = (self.zones, 1000);
-        let zones = Source::Zones { zones, step };
+        let zones = SysfsValue::Zones { zones, step };
         let by_files = zones.probe();
         (zones, by_files)
     }
@@ -101,7 +101,7 @@ fn domains(root: &Path) -> Result<BTreeMap<(usize, u32), Ways>> {
     Ok(found)
 }
 
-fn events(root: &Path) -> Result<Vec<Event<Source>>> {
+fn events(root: &Path) -> Result<Vec<Event<SysfsValue>>> {
     let (mut events, mut refusal, mut works) = (Vec::new(), None::<Error>, false);
     for ((domain, package), ways) in domains(root)? {
         let (name, _, zone, user) = DOMAINS[domain];
@@ -111,7 +111,7 @@ fn events(root: &Path) -> Result<Vec<Event<Source>>> {
         };
         if let ("package", [folder]) = (zone, &ways.zones[..]) {
             for (name, file, text) in RATINGS {
-                let rating = event(name, text, Source::Millionths(folder.join(file)));
+                let rating = event(name, text, SysfsValue::Millionths(folder.join(file)));
                 if is_listed(&rating.key.probe())? {
                     events.push(rating.unit("W").meaning(Meaning::FloatLevel));
                 }
@@ -120,7 +120,9 @@ fn events(root: &Path) -> Result<Vec<Event<Source>>> {
         let (source, outcome) = ways.choose();
         works |= outcome.is_ok();
         let user = match source {
-            Source::Zones { .. } if zone == "core" && powercap::core_zone_is_one_core(root)? => {
+            SysfsValue::Zones { .. }
+                if zone == "core" && powercap::core_zone_is_one_core(root)? =>
+            {
                 "a single core"
             }
             _ => user,
@@ -257,7 +259,7 @@ mod tests {
         let meters = power_pmu::meters(tree.root(), "power_core", "energy-core")
             .unwrap()
             .unwrap();
-        if Source::Meters(meters).probe().is_err() {
+        if SysfsValue::Meters(meters).probe().is_err() {
             return println!("skipped: this user may not count CPUs 0 and 1");
         }
         assert_eq!(

@@ -17,7 +17,7 @@ use crate::rising::Rising;
 use crate::wrapping::{Energy, Watcher};
 
 /// Finds a component's events under the root of sysfs.
-pub(crate) type Finder = fn(&Path) -> Result<Vec<Event<Source>>>;
+pub(crate) type Finder = fn(&Path) -> Result<Vec<Event<SysfsValue>>>;
 
 /// One of `powercap`, `rapl`, `coretemp` and `infiniband`.
 #[derive(Debug)]
@@ -33,9 +33,9 @@ pub struct Sysfs {
 
 /// Where an event's values come from.
 #[derive(Clone, Debug)]
-pub enum Source {
+pub enum SysfsValue {
     /// A number that is reported as it is.
-    Level(PathBuf),
+    Gauge(PathBuf),
     /// Millionths, which are reported as a float.
     Millionths(PathBuf),
     /// A count that only grows, and may stick at a highest value.
@@ -50,7 +50,7 @@ pub enum Source {
 
 /// A source that is open.
 enum Reader {
-    Level(CounterFile, PathBuf),
+    Gauge(CounterFile, PathBuf),
     Millionths(CounterFile),
     Count {
         file: CounterFile,
@@ -88,14 +88,14 @@ impl Sysfs {
 }
 
 impl Component for Sysfs {
-    type Key = Source;
+    type Key = SysfsValue;
     type Counters = Readers;
 
     fn about(&self) -> About {
         self.about
     }
 
-    fn events(&self) -> Result<Vec<Event<Source>>> {
+    fn events(&self) -> Result<Vec<Event<SysfsValue>>> {
         let events = (self.find)(&self.root)?;
         if events.is_empty() {
             return Err(Error::new(ErrorKind::Component, self.if_none));
@@ -119,7 +119,7 @@ pub(crate) fn is_listed<T>(trial: &Result<T>) -> Result<bool> {
     Ok(rpapi_os::optional(trial.as_ref().map_err(Error::clone))?.is_some())
 }
 
-impl Source {
+impl SysfsValue {
     /// Finds out whether it gives a value now.
     pub(crate) fn probe(&self) -> Result<()> {
         self.open().map(drop)
@@ -127,7 +127,7 @@ impl Source {
 
     fn open(&self) -> Result<Reader> {
         let mut reader = match self {
-            Self::Level(path) => Reader::Level(CounterFile::open(path)?, path.clone()),
+            Self::Gauge(path) => Reader::Gauge(CounterFile::open(path)?, path.clone()),
             Self::Millionths(path) => Reader::Millionths(CounterFile::open(path)?),
             Self::Count { path, ceiling } => Reader::Count {
                 file: CounterFile::open(path)?,
@@ -165,7 +165,7 @@ impl Reader {
 
     fn read(&mut self) -> Result<Value> {
         Ok(match self {
-            Self::Level(file, _) => file.number::<i64>()?.into(),
+            Self::Gauge(file, _) => file.number::<i64>()?.into(),
             Self::Millionths(file) => (file.number::<i64>()? as f64 / 1e6).into(),
             Self::Count {
                 file,
@@ -193,9 +193,9 @@ fn sum(mut counts: impl Iterator<Item = Result<u64>>) -> Result<u64> {
 }
 
 impl Counters for Readers {
-    type Key = Source;
+    type Key = SysfsValue;
 
-    fn add(&mut self, source: &Source) -> Result<()> {
+    fn add(&mut self, source: &SysfsValue) -> Result<()> {
         let reader = source.open()?;
         if let Reader::Zones(zones, _) = &reader {
             zones.iter().for_each(|zone| self.watcher.add(zone));
@@ -217,7 +217,7 @@ impl Counters for Readers {
 
     fn write(&mut self, index: usize, value: Value) -> Result<()> {
         let number = value.as_i64();
-        let (Reader::Level(file, path), 0..) = (&self.readers[index], number) else {
+        let (Reader::Gauge(file, path), 0..) = (&self.readers[index], number) else {
             let message = "a limit cannot be negative";
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         };

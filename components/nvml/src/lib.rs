@@ -19,23 +19,23 @@ const LIBRARY_VARIABLE: &str = "PAPI_NVML_MAIN";
 pub struct Nvml {
     /// Never shut down or unloaded: events hold its devices for the life of the process.
     library: Option<&'static nvml_wrapper::Nvml>,
-    events: Vec<Event<Source>>,
+    events: Vec<Event<GpuSensor>>,
 }
 
 /// One sensor of one device.
 #[derive(Clone, Copy)]
-pub struct Source {
+pub struct GpuSensor {
     device: &'static Device<'static>,
     index: u32,
     sensor: &'static Sensor,
 }
 
 /// The sensors of an event set.
-pub struct Sources(Vec<Source>);
+pub struct GpuSensors(Vec<GpuSensor>);
 
 impl Component for Nvml {
-    type Key = Source;
-    type Counters = Sources;
+    type Key = GpuSensor;
+    type Counters = GpuSensors;
 
     fn about(&self) -> About {
         let description = "Power, energy, temperature, clocks and memory of NVIDIA GPUs";
@@ -64,12 +64,12 @@ impl Component for Nvml {
         Ok(())
     }
 
-    fn events(&self) -> Result<Vec<Event<Source>>> {
+    fn events(&self) -> Result<Vec<Event<GpuSensor>>> {
         Ok(self.events.clone())
     }
 
-    fn open(&self, _: &Target) -> Result<Sources> {
-        Ok(Sources(Vec::new()))
+    fn open(&self, _: &Target) -> Result<GpuSensors> {
+        Ok(GpuSensors(Vec::new()))
     }
 }
 
@@ -87,13 +87,13 @@ fn load() -> Result<nvml_wrapper::Nvml> {
 fn events_of(
     library: &'static nvml_wrapper::Nvml,
     index: u32,
-) -> Result<Vec<Event<Source>>, NvmlError> {
+) -> Result<Vec<Event<GpuSensor>>, NvmlError> {
     let device = library.device_by_index(index)?;
     let model = device.name()?.replace(' ', "_");
     let device = &*Box::leak(Box::new(device));
     let mut events = Vec::new();
     for sensor in SENSORS.iter().filter(|sensor| sensor.exists_on(device)) {
-        let source = Source {
+        let source = GpuSensor {
             device,
             index,
             sensor,
@@ -113,16 +113,16 @@ fn events_of(
     Ok(events)
 }
 
-impl Source {
+impl GpuSensor {
     fn read(self) -> Result<u64> {
         (self.sensor.read)(self.device).map_err(refusal::of)
     }
 }
 
-impl Counters for Sources {
-    type Key = Source;
+impl Counters for GpuSensors {
+    type Key = GpuSensor;
 
-    fn add(&mut self, source: &Source) -> Result<()> {
+    fn add(&mut self, source: &GpuSensor) -> Result<()> {
         source.read()?;
         self.0.push(*source);
         Ok(())

@@ -1,6 +1,6 @@
 //! The types of core of a hybrid CPU: Intel's P and E cores, Arm's big and LITTLE.
 //!
-//! Each type has a counting unit of its own, and an event of that unit counts only while its thread
+//! Each type has a PMU of its own, and an event of that PMU counts only while its thread
 //! is on such a core.
 
 #![forbid(unsafe_code)]
@@ -40,7 +40,7 @@ pub(crate) fn all() -> Result<&'static [CoreType]> {
     }
 }
 
-/// The type whose unit has events of this `type`.
+/// The type whose PMU has events of this `type`.
 pub(crate) fn of_kind(kind: u32) -> Result<Option<&'static CoreType>> {
     Ok(all()?.iter().find(|cores| cores.pmu.kind == kind))
 }

@@ -17,7 +17,7 @@ use std::borrow::Cow;
 pub use counting::Counters;
 pub use names::Event;
 use rpapi_engine::{
-    Capabilities, Component, Description, Error, ErrorKind, Identity, PresetDefinition, Result,
+    Backend, Capabilities, Description, Error, ErrorKind, Identity, PresetDefinition, Result,
     Settings,
 };
 use rpapi_os::optional;
@@ -35,7 +35,7 @@ pub fn is_software_event(name: &str) -> bool {
     names::resolve(name).is_ok_and(|event| event.parts().is_ok_and(is_software))
 }
 
-impl Component for PerfEvent {
+impl Backend for PerfEvent {
     type Event = Event;
     type Control = Counters;
 
@@ -64,7 +64,7 @@ impl Component for PerfEvent {
     }
 
     fn has_pmu(&self, name: &str) -> Result<bool> {
-        names::listing::is_unit(name)
+        names::listing::is_pmu(name)
     }
 
     fn resolve(&self, name: &str) -> Result<Event> {

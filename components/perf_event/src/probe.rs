@@ -147,7 +147,7 @@ pub(crate) fn capabilities() -> Result<Capabilities> {
     capabilities.multiplexes = true;
     capabilities.qualifiers = true;
     capabilities.user_reads = optional(reads_in_user_space())? == Some(true);
-    capabilities.units = names::listing::units()?;
+    capabilities.pmus = names::listing::pmus()?;
     capabilities.limitation = if has_hardware()? {
         tables::note_on_unknown(&core_types::tables()?)
     } else {

@@ -1,4 +1,4 @@
-//! The counting units (PMUs) that the kernel describes in sysfs.
+//! The PMUs that the kernel describes in sysfs.
 
 #![forbid(unsafe_code)]
 
@@ -42,7 +42,7 @@ pub(crate) fn package_of(cpu: i32) -> Result<Option<String>> {
     ))
 }
 
-/// A counting unit.
+/// A PMU: a source of perf events.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Pmu {
     pub(crate) name: String,
@@ -51,17 +51,17 @@ pub(crate) struct Pmu {
 }
 
 impl Pmu {
-    /// The name of the cores' unit on x86-64, unless they are of several types.
+    /// The name of the cores' PMU on x86-64, unless they are of several types.
     pub(crate) const CPU: &str = "cpu";
 
-    /// Those of the units' names that are `wanted`.
+    /// Those of the PMUs' names that are `wanted`.
     pub(crate) fn names(wanted: impl Fn(&str) -> bool) -> Result<Vec<String>> {
         let mut names = names_in(Path::new(DEVICES))?;
         names.retain(|name| wanted(name));
         Ok(names)
     }
 
-    /// The units whose names are `wanted`.
+    /// The PMUs whose names are `wanted`.
     pub(crate) fn matching(wanted: impl Fn(&str) -> bool) -> Result<Vec<Self>> {
         Self::named(Self::names(wanted)?)
     }
@@ -91,7 +91,7 @@ impl Pmu {
         Self::matching(|_| true)
     }
 
-    /// The unit of a CPU whose cores are all alike, or all alike but for those that are offline.
+    /// The PMU of a CPU whose cores are all alike, or all alike but for those that are offline.
     pub(crate) fn of_cores() -> Result<Option<Self>> {
         for pmu in Self::named(Self::names_where(Self::is_of_cores)?)? {
             if text(pmu.file("cpus"))?.is_none_or(|cpus| !cpus.is_empty()) {
@@ -101,7 +101,7 @@ impl Pmu {
         Ok(None)
     }
 
-    /// The unit with this `type`. Servers have hundreds, and libpfm thousands of names for them.
+    /// The PMU with this `type`. Servers have hundreds, and libpfm thousands of names for them.
     pub(crate) fn of_kind(kind: u32) -> Result<Option<&'static Self>> {
         static KNOWN: OnceLock<Vec<Pmu>> = OnceLock::new();
         let known = match KNOWN.get() {
@@ -128,7 +128,7 @@ impl Pmu {
         Ok(exists(Self::path(name, "cpumask"))? && !Self::is_of_cores(name)?)
     }
 
-    /// One CPU for each copy of an uncore unit. They change as CPUs go offline.
+    /// One CPU for each copy of an uncore PMU. They change as CPUs go offline.
     pub(crate) fn cpumask(&self) -> Result<Vec<i32>> {
         Ok(cpu_list(self.file("cpumask"))?.unwrap_or_default())
     }
@@ -154,8 +154,8 @@ fn is_annotation(file: &str) -> bool {
     })
 }
 
-/// The name that the numbered copies of a unit share: `uncore_imc` for `uncore_imc_3`. Some Arm
-/// units are numbered by their address.
+/// The name that the numbered copies of a PMU share: `uncore_imc` for `uncore_imc_3`. Some Arm
+/// PMUs are numbered by their address.
 pub(crate) fn family(name: &str) -> &str {
     let is_number = |text: &str| {
         text.bytes().all(|byte| byte.is_ascii_hexdigit())

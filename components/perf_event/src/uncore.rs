@@ -1,11 +1,11 @@
-//! The `perf_event_uncore` component: units that count a part of the machine, not a thread.
+//! The `perf_event_uncore` component: PMUs that count a part of the machine, not a thread.
 
 #![forbid(unsafe_code)]
 
 use std::borrow::Cow;
 
 use rpapi_engine::{
-    Capabilities, Component, Description, Domain, Error, ErrorKind, Granularity, Identity, Result,
+    Backend, Capabilities, Description, Domain, Error, ErrorKind, Granularity, Identity, Result,
     Settings,
 };
 
@@ -31,7 +31,7 @@ fn own_settings(settings: &Settings) -> Settings {
     own
 }
 
-impl Component for Uncore {
+impl Backend for Uncore {
     type Event = Event;
     type Control = Counters;
 
@@ -51,7 +51,7 @@ impl Component for Uncore {
         if Pmu::names_where(Pmu::is_uncore)?.is_empty() {
             return Err(Error::new(
                 ErrorKind::Component,
-                "the kernel describes no uncore unit; a virtual machine usually has none, and \
+                "the kernel describes no uncore PMU; a virtual machine usually has none, and \
                  elsewhere 'modprobe intel_uncore' or 'modprobe amd_uncore' loads the driver",
             ));
         }
@@ -60,9 +60,9 @@ impl Component for Uncore {
 
     fn capabilities(&self) -> Result<Capabilities> {
         let mut capabilities = Capabilities::default();
-        capabilities.units = listing::uncore_units(&self.list()?)?;
-        // The kernel does not tell, and each unit has at least one.
-        capabilities.counters = capabilities.units.len();
+        capabilities.pmus = listing::uncore_pmus(&self.list()?)?;
+        // The kernel does not tell, and each PMU has at least one.
+        capabilities.counters = capabilities.pmus.len();
         capabilities.multiplexed_counters = probe::MULTIPLEXED_COUNTERS;
         capabilities.domains = Domain::all() - Domain::OTHER;
         capabilities.granularities = &[Granularity::Cpu, Granularity::AllCpus];

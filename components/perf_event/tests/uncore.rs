@@ -1,15 +1,15 @@
 //! The uncore component keeps the rules of all components. The kernel's CPU clock stands in for a
-//! unit, which few test machines have.
+//! PMU, which few test machines have.
 
 use std::time::Duration;
 use std::{fs, ptr, thread};
 
 use rpapi_conformance::Suite;
-use rpapi_engine::{Component, ComponentId};
+use rpapi_engine::{Backend, ComponentId};
 use rpapi_perf_event::Uncore;
 
-/// Hides the kernel's units from this thread and from those that it starts.
-fn hide_units() -> bool {
+/// Hides the kernel's PMUs from this thread and from those that it starts.
+fn hide_pmus() -> bool {
     let (folder, tmpfs) = (c"/sys/bus/event_source/devices".as_ptr(), c"tmpfs".as_ptr());
     let private = libc::MS_REC | libc::MS_PRIVATE;
     // SAFETY: each pointer is a C string, or null where the call ignores it.
@@ -28,11 +28,11 @@ fn hide_units() -> bool {
 
 #[test]
 fn conforms() {
-    if !hide_units() {
+    if !hide_pmus() {
         return println!("skipped: this user may not mount file systems");
     }
-    let unit = "/sys/bus/event_source/devices/clock";
-    fs::create_dir_all(format!("{unit}/events")).unwrap();
+    let pmu_name = "/sys/bus/event_source/devices/clock";
+    fs::create_dir_all(format!("{pmu_name}/events")).unwrap();
     for (file, text) in [
         ("type", "1"),
         ("cpumask", "0"),
@@ -40,7 +40,7 @@ fn conforms() {
         ("events/seconds", "config=0"),
         ("events/seconds.scale", "1e-9"),
     ] {
-        fs::write(format!("{unit}/{file}"), text).unwrap();
+        fs::write(format!("{pmu_name}/{file}"), text).unwrap();
     }
     if let Err(error) = Uncore::default().start() {
         assert_eq!(error.kind(), rpapi_engine::ErrorKind::Permission);

@@ -23,7 +23,7 @@ pub use libsde::{adopt, home_of, is_address, locate};
 pub use listing::load_library_events;
 pub use poller::set_timer_for_overflow;
 use rpapi_engine::{
-    Capabilities, Component, Description, Domain, Error, ErrorKind, Identity, MAX_EVENTS, Result,
+    Backend, Capabilities, Description, Domain, Error, ErrorKind, Identity, MAX_EVENTS, Result,
     Settings,
 };
 use rpapi_os::fork;
@@ -51,7 +51,7 @@ pub struct Sde;
 /// a new one when it is registered again.
 pub struct Event(CString);
 
-impl Component for Sde {
+impl Backend for Sde {
     type Event = Event;
     type Control = control::SdeControl;
 

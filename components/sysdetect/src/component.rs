@@ -1,7 +1,7 @@
 //! The component, which programs look for by name before they ask about devices.
 
 use rpapi_engine::{
-    Caller, Component, Control, Description, Error, ErrorKind, Identity, Result, Settings,
+    Backend, Caller, Control, Description, Error, ErrorKind, Identity, Result, Settings,
 };
 
 /// The `sysdetect` component.
@@ -17,7 +17,7 @@ impl Sysdetect {
 #[derive(Debug)]
 pub enum Nothing {}
 
-impl Component for Sysdetect {
+impl Backend for Sysdetect {
     type Event = Nothing;
     type Control = Nothing;
 

@@ -201,5 +201,5 @@ TEST(a_machine_without_uncore_units_says_so)
     init_papi();
     const PAPI_component_info_t *uncore = PAPI_get_component_info(PAPI_get_component_index("perf_event_uncore"));
     CHECK(uncore->disabled);
-    CHECK_CONTAINS(uncore->disabled_reason, "no uncore unit");
+    CHECK_CONTAINS(uncore->disabled_reason, "no uncore PMU");
 }

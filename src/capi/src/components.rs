@@ -78,7 +78,7 @@ impl Survey {
         let presets = int(id.available_presets()?.len());
         let (can, attaches) = (id.capabilities()?, id.identity().attaches);
         let units = can
-            .units
+            .pmus
             .into_iter()
             .filter_map(|unit| CString::new(unit).ok());
         Ok(Self {

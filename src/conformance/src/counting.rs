@@ -38,7 +38,7 @@ fn read(subject: &Subject) -> Verdict {
 /// large for one of them.
 fn order(subject: &Subject) -> Verdict {
     for event in &subject.events {
-        let outer = subject.witness()?;
+        let outer = subject.second_set()?;
         let alone = Probe::start(slice::from_ref(event))?;
         let inner = outer.is_some().then(|| subject.events.iter().rev());
         let inner = inner.map(Probe::start).transpose()?;
@@ -56,15 +56,15 @@ fn reset(subject: &Subject) -> Verdict {
     let probe = subject.start()?;
     for _ in 0..ROUNDS {
         let earlier = subject.counts_work(&probe, "before a reset")?;
-        let witness = subject.witness()?;
+        let second_set = subject.second_set()?;
         earlier.are_kept_in(&probe.read()?, "when another set started")?;
         probe.set.reset()?;
         let counts = subject.counts_work(&probe, "after a reset")?;
-        if let Some(witness) = witness {
-            let around = witness.read()?;
+        if let Some(second_set) = second_set {
+            let around = second_set.read()?;
             counts.lie_within(&around, "after a reset")?;
             probe.set.reset()?;
-            around.are_kept_in(&witness.read()?, "when another set was reset")?;
+            around.are_kept_in(&second_set.read()?, "when another set was reset")?;
         }
     }
     Ok(())
@@ -73,7 +73,7 @@ fn reset(subject: &Subject) -> Verdict {
 fn stop(subject: &Subject) -> Verdict {
     let probe = subject.start()?;
     subject.work();
-    let witness = subject.witness()?;
+    let second_set = subject.second_set()?;
     probe.set.stop()?;
     let stopped = probe.read()?;
     subject.work();
@@ -82,14 +82,14 @@ fn stop(subject: &Subject) -> Verdict {
         later == stopped,
         "{stopped:?} became {later:?} after a stop"
     );
-    if let Some(witness) = &witness {
-        subject.counts_work(witness, "after another set's stop")?;
-        witness.set.reset()?;
+    if let Some(second_set) = &second_set {
+        subject.counts_work(second_set, "after another set's stop")?;
+        second_set.set.reset()?;
     }
     probe.set.start()?;
     let counts = subject.counts_work(&probe, "after a second start")?;
-    if let Some(witness) = witness {
-        counts.lie_within(&witness.read()?, "after a second start")?;
+    if let Some(second_set) = second_set {
+        counts.lie_within(&second_set.read()?, "after a second start")?;
     }
     Ok(probe.set.stop()?)
 }

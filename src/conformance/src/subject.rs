@@ -33,7 +33,7 @@ impl Subject<'_> {
     }
 
     /// A running set to judge others by, if there can be one.
-    pub(crate) fn witness(&self) -> Result<Option<Probe<'_>>> {
+    pub(crate) fn second_set(&self) -> Result<Option<Probe<'_>>> {
         (!self.exclusive).then(|| self.start()).transpose()
     }
 

@@ -8,9 +8,9 @@ use std::sync::{Mutex, OnceLock};
 use rpapi_os::fork::Gate;
 use rpapi_os::{loader, lock};
 
-use crate::erased::{AnyComponent, AnyControl, Erased};
+use crate::erased::{AnyBackend, AnyControl, Erased};
 use crate::{
-    Capabilities, Component, Domain, Error, ErrorKind, Granularity, Identity, Result, Settings,
+    Backend, Capabilities, Domain, Error, ErrorKind, Granularity, Identity, Result, Settings,
 };
 
 const MAX_COMPONENTS: usize = 64;
@@ -21,7 +21,7 @@ static REGISTERING: Mutex<()> = Mutex::new(());
 
 struct Entry {
     identity: Identity,
-    component: Box<dyn AnyComponent>,
+    component: Box<dyn AnyBackend>,
     started: AtomicBool,
     /// Held while the component starts; holds the reason for which it last could not.
     failure: Mutex<Option<Error>>,
@@ -49,13 +49,13 @@ pub enum Status {
 
 impl ComponentId {
     /// Adds a component to the table, without starting it.
-    pub fn register(component: impl Component) -> Result<Self> {
+    pub fn register(component: impl Backend) -> Result<Self> {
         Self::insert(component.identity(), Box::new(Erased(component)))
     }
 
     /// Not generic, so that the library's start runs one copy of it and not one for each component.
     #[inline(never)]
-    fn insert(identity: Identity, component: Box<dyn AnyComponent>) -> Result<Self> {
+    fn insert(identity: Identity, component: Box<dyn AnyBackend>) -> Result<Self> {
         let _gate = Gate::enter()?;
         let _registering = lock(&REGISTERING);
         if Self::with_prefix(identity.name).is_some() {
@@ -191,7 +191,7 @@ impl ComponentId {
     }
 
     /// The component, started.
-    pub(crate) fn started(self, _gate: &Gate) -> Result<&'static dyn AnyComponent> {
+    pub(crate) fn started(self, _gate: &Gate) -> Result<&'static dyn AnyBackend> {
         self.check_enabled()?;
         let entry = self.entry();
         if !entry.started.load(Ordering::Acquire) {
@@ -207,7 +207,7 @@ impl ComponentId {
     }
 
     /// The component, which may not have started.
-    pub(crate) fn component(self) -> &'static dyn AnyComponent {
+    pub(crate) fn component(self) -> &'static dyn AnyBackend {
         &*self.entry().component
     }
 

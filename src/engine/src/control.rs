@@ -33,7 +33,7 @@ pub trait Control: Send + 'static {
         Meaning::Count
     }
 
-    /// For an event that takes turns on the counters, its share of them up to the last read.
+    /// For an event that is multiplexed, its share of them up to the last read.
     fn coverage(&self, _index: usize) -> Option<Coverage> {
         None
     }
@@ -142,7 +142,7 @@ pub struct Coverage {
     pub counted_ns: i64,
     /// Whether it has had no counter for so long that its value of 0 is no estimate. In the moment
     /// after a start it is one.
-    pub lacks_turn: bool,
+    pub never_scheduled: bool,
 }
 
 impl Coverage {
@@ -151,7 +151,7 @@ impl Coverage {
         Self {
             enabled_ns,
             counted_ns,
-            lacks_turn: false,
+            never_scheduled: false,
         }
     }
 

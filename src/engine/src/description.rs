@@ -81,8 +81,8 @@ pub struct Capabilities {
     pub user_reads: bool,
     /// Whether its events take qualifiers.
     pub qualifiers: bool,
-    /// The counting units behind its events.
-    pub units: Vec<String>,
+    /// The PMUs behind its events.
+    pub pmus: Vec<String>,
     /// What part of it does not work here, why, and how to mend that.
     pub limitation: Option<String>,
 }
@@ -98,7 +98,7 @@ impl Default for Capabilities {
             multiplexes: false,
             user_reads: false,
             qualifiers: false,
-            units: Vec::new(),
+            pmus: Vec::new(),
             limitation: None,
         }
     }
@@ -118,7 +118,7 @@ pub struct Description {
     pub variants: Vec<Variant>,
     /// Whether it fits any set if it is listed, and is slow enough that a listing should not try.
     pub always_fits: bool,
-    /// For a level that is a mean since the start, the full name of the count that weights it. The
+    /// For a gauge that is a mean since the start, the full name of the count that weights it. The
     /// mean between two reads is the growth of their product over the growth of that count.
     pub weight: Option<String>,
 }

@@ -8,13 +8,13 @@ use std::borrow::Cow;
 
 use crate::presets::Preset;
 use crate::{
-    Caller, Capabilities, Component, Control, Coverage, Description, Error, Interrupts, Meaning,
+    Backend, Caller, Capabilities, Control, Coverage, Description, Error, Interrupts, Meaning,
     PreciseAddress, PresetDefinition, Register, Result, Sampling, Settings,
 };
 
 pub(crate) type AnyEvent = dyn Any + Send + Sync;
 
-pub(crate) trait AnyComponent: Send + Sync {
+pub(crate) trait AnyBackend: Send + Sync {
     fn load(&self) -> Result<()>;
     fn start(&self) -> Result<()>;
     fn breakdown(&self) -> Option<Error>;
@@ -59,7 +59,7 @@ fn typed<E: 'static>(event: &AnyEvent) -> &E {
         .expect("an event goes only to the component that resolved it")
 }
 
-impl<C: Component> AnyComponent for Erased<C> {
+impl<C: Backend> AnyBackend for Erased<C> {
     fn load(&self) -> Result<()> {
         self.0.load()
     }

@@ -1,6 +1,6 @@
 //! The event-set engine of rpapi, and the trait that its components implement.
 //!
-//! A [`Component`] is a source of events. An [`EventCode`] names one event of any component. An
+//! A component is a source of events, and implements [`Backend`]. An [`EventCode`] names one event of any component. An
 //! [`EventSet`] counts several events together, through one [`Control`] per component. The engine
 //! names no component: `rpapi-highlevel` registers them.
 //!
@@ -8,7 +8,7 @@
 //! [fork gate](rpapi_os::fork::Gate) meanwhile. Those that count (read, accumulate, reset, stop, and a
 //! restart) do neither, and may be made from a signal handler.
 
-mod component;
+mod backend;
 mod components;
 mod control;
 mod description;
@@ -25,7 +25,7 @@ mod set;
 mod settings;
 pub mod threads;
 
-pub use component::Component;
+pub use backend::Backend;
 pub use components::{ComponentId, Status};
 pub use control::{Caller, Control, Coverage, Interrupts, PreciseAddress, Sampling};
 pub use description::{Capabilities, Description, Identity, PresetDefinition, Variant};

@@ -1,5 +1,5 @@
 //! The standard presets: events with the same name and code on every machine. How one is counted
-//! is up to the components; see [`Component::preset`](crate::Component::preset).
+//! is up to the components; see [`Backend::preset`](crate::Backend::preset).
 
 #![forbid(unsafe_code)]
 
@@ -34,7 +34,7 @@ bitflags::bitflags! {
     }
 }
 
-/// A preset: a standard one, or one of a [component's own](crate::Component::own_presets).
+/// A preset: a standard one, or one of a [component's own](crate::Backend::own_presets).
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Preset {

@@ -46,7 +46,7 @@ pub struct Settings {
     pub cpu: Option<u32>,
     /// Whether threads and processes that the counted thread creates are counted too.
     pub inherit: bool,
-    /// Whether events may take turns on the counters, which makes their values estimates.
+    /// Whether events may be multiplexed, which makes their values estimates.
     pub multiplex: bool,
     /// Whether a start only arms the set, and each counted thread counts from its next `exec`. With
     /// `inherit`, the set then counts the programs that its thread launches, and not that thread.

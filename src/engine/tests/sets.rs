@@ -6,7 +6,7 @@ use std::sync::Once;
 
 use rpapi_engine::presets::{Preset, Subjects};
 use rpapi_engine::{
-    Caller, Component, ComponentId, Control, Description, Error, ErrorKind, EventCode, EventSet,
+    Backend, Caller, ComponentId, Control, Description, Error, ErrorKind, EventCode, EventSet,
     Identity, Meaning, PresetDefinition, Result, SetHandle, Settings, Variant,
 };
 use rpapi_formula::Formula;
@@ -59,7 +59,7 @@ struct FakeControl {
     events: Vec<String>,
 }
 
-impl Component for Fake {
+impl Backend for Fake {
     type Event = String;
     type Control = FakeControl;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 use rpapi_engine::{
-    Caller, Component, ComponentId, Control, Description, Error, Identity, Result, Settings,
+    Backend, Caller, ComponentId, Control, Description, Error, Identity, Result, Settings,
 };
 use rpapi_highlevel::rates::{self, Counters, Rate};
 use rpapi_highlevel::regions::{self, Region};
@@ -60,7 +60,7 @@ fn spin(time: Duration) {
 /// Each read gives 10 more than the last, but the second fails: the one that checks the start.
 struct Faltering;
 
-impl Component for Faltering {
+impl Backend for Faltering {
     type Event = ();
     type Control = Reads;
 

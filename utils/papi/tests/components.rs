@@ -5,7 +5,7 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rpapi_engine::{
-    Caller, Capabilities, Component, ComponentId, Control, Description, Error, ErrorKind, Identity,
+    Backend, Caller, Capabilities, ComponentId, Control, Description, Error, ErrorKind, Identity,
     Meaning, PresetDefinition, Result, Settings, Variant,
 };
 use rpapi_formula::Formula;
@@ -37,7 +37,7 @@ struct Event {
 
 struct Readings(Vec<usize>);
 
-impl Component for Fake {
+impl Backend for Fake {
     type Event = Event;
     type Control = Readings;
 
@@ -63,7 +63,7 @@ impl Component for Fake {
 
     fn capabilities(&self) -> Result<Capabilities> {
         let mut capabilities = Capabilities::default();
-        (capabilities.counters, capabilities.units) = (2, vec!["dial".into()]);
+        (capabilities.counters, capabilities.pmus) = (2, vec!["dial".into()]);
         Ok(capabilities)
     }
 

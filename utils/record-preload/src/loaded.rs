@@ -92,7 +92,8 @@ impl<'a> Loaded<'a> {
     pub(crate) fn identity(&self) -> Vec<u8> {
         let name = OsStr::from_bytes(self.name.to_bytes());
         let path = if name.is_empty() {
-            std::env::current_exe().or_else(|_| std::fs::canonicalize(objects::executable().unwrap_or_default().path))
+            std::env::current_exe()
+                .or_else(|_| std::fs::canonicalize(objects::executable().unwrap_or_default().path))
         } else {
             std::fs::canonicalize(name)
         };

@@ -13,7 +13,7 @@ use rpapi_engine::{Caller, Domain, Result};
 
 use super::Counters;
 use super::group::{Class, Group, HIDDEN, Key, Role};
-use super::schedule::{self, Times, Yardstick};
+use super::schedule::{self, TimeBase, Times};
 use crate::core_types::{self, CoreType};
 use crate::names::{self, Encoding};
 use crate::probe::ANY_EVENT;
@@ -33,9 +33,16 @@ impl Key {
     }
 
     /// A pinned hardware event. Its running time is that of the threads on one type of core.
-    fn core_type_clock(target: Target, unit: u32) -> Self {
+    fn core_type_clock(target: Target, pmu_type: u32) -> Self {
         let exclusive = false;
-        Self::of_clock(Class::Pinned { unit, exclusive }, target, Some(unit))
+        Self::of_clock(
+            Class::Pinned {
+                pmu_type,
+                exclusive,
+            },
+            target,
+            Some(pmu_type),
+        )
     }
 
     fn of_clock(class: Class, target: Target, core_type: Option<u32>) -> Self {
@@ -43,29 +50,31 @@ impl Key {
             class,
             target,
             core_type,
-            yardstick: Yardstick::Unneeded,
+            time_base: TimeBase::Unneeded,
             role: Role::Clock,
         }
     }
 
     /// The key of the clock that this group is measured against, if it needs one.
     fn clock(self) -> Option<Self> {
-        match (self.yardstick, self.core_type) {
-            (Yardstick::Thread, _) => Some(Self::thread_clock(self.target)),
-            (Yardstick::CoreType, Some(unit)) => Some(Self::core_type_clock(self.target, unit)),
+        match (self.time_base, self.core_type) {
+            (TimeBase::Thread, _) => Some(Self::thread_clock(self.target)),
+            (TimeBase::CoreType, Some(pmu_type)) => {
+                Some(Self::core_type_clock(self.target, pmu_type))
+            }
             _ => None,
         }
     }
 
-    fn is_pinned_on(self, target: Target, unit: u32) -> bool {
-        (self.target, self.core_type) == (target, Some(unit))
+    fn is_pinned_on(self, target: Target, pmu_type: u32) -> bool {
+        (self.target, self.core_type) == (target, Some(pmu_type))
             && matches!(self.class, Class::Pinned { .. })
     }
 }
 
 /// A generic event as one type of core counts it, or else the first.
 pub(super) fn on_core_type(core_type: Option<u32>, event: Encoding) -> Result<Encoding> {
-    let is_meant = |cores: &&CoreType| core_type.is_none_or(|unit| unit == cores.pmu.kind);
+    let is_meant = |cores: &&CoreType| core_type.is_none_or(|pmu_type| pmu_type == cores.pmu.kind);
     match core_types::all()?.iter().find(is_meant) {
         Some(cores) => Ok(names::part_on(cores, event)?.encoding),
         None => Ok(event),
@@ -85,10 +94,10 @@ impl Counters {
             .filter(|key| is_inherited && key.core_type.is_some())
         {
             self.open_clock(Key::thread_clock(key.target))?;
-            for unit in core_types::all()?.iter().map(|cores| cores.pmu.kind) {
+            for pmu_type in core_types::all()?.iter().map(|cores| cores.pmu.kind) {
                 let mut groups = self.groups.iter();
-                if !groups.any(|group| group.key().is_pinned_on(key.target, unit)) {
-                    self.open_clock(Key::core_type_clock(key.target, unit))?;
+                if !groups.any(|group| group.key().is_pinned_on(key.target, pmu_type)) {
+                    self.open_clock(Key::core_type_clock(key.target, pmu_type))?;
                 }
             }
         }

@@ -21,12 +21,12 @@ use rpapi_engine::{
 use rpapi_os::clock::virtual_ns;
 use rpapi_os::{Errno, HasErrno};
 
-use crate::names::{Event, Part, Scale, Unit};
+use crate::names::{Event, Part, PmuKind, Scale};
 use crate::sys::{Descriptor, Target};
 use crate::{probe, refusal};
 
 /// Programs read a multiplexed set just after its start, to have values to subtract later. No event
-/// can have had a turn by then, and 0 is as good as any estimate. This is how long "just after" lasts,
+/// can have had a time slice by then, and 0 is as good as any estimate. This is how long "just after" lasts,
 /// beside twice the time of the start's own read, which covers the library's share.
 const JUST_STARTED_NS: i64 = 50_000;
 
@@ -34,7 +34,7 @@ const JUST_STARTED_NS: i64 = 50_000;
 ///
 /// Events that can be read together form a group. Most sets have one; software events never share
 /// one with hardware events, which can then be read without a system call. An event that is counted
-/// on several threads, CPUs or units is in a group for each, and its value is their sum.
+/// on several threads, CPUs or PMUs is in a group for each, and its value is their sum.
 pub struct Counters {
     settings: Settings,
     targets: Vec<Target>,
@@ -47,7 +47,7 @@ pub struct Counters {
     scales: Vec<(usize, Scale)>,
     /// The events with the qualifier `precise`, by their slots, and the last address of each.
     precise: Vec<(usize, usize)>,
-    /// The time since the start in which a multiplexed event needs no turn.
+    /// The time since the start in which a multiplexed event needs no time slice.
     negligible_ns: i64,
     /// On a hybrid CPU, the stay during which every mapped group was last read.
     stay: Option<Stay>,
@@ -118,7 +118,7 @@ impl Counters {
         outcome.inspect(|()| self.stay = stay)
     }
 
-    /// An event may not have had a turn yet in some thread, or on the type of core that its thread has
+    /// An event may not have had a time slice yet in some thread, or on the type of core that its thread has
     /// just moved to. Its other groups, which are next to each other, stand in.
     fn share_rates(&mut self, values: &mut [i64]) {
         let events =
@@ -220,7 +220,8 @@ impl Control for Counters {
 
     fn add_sampled(&mut self, event: &Event, sampling: Sampling) -> Result<Interrupts> {
         let parts = event.parts()?;
-        let cannot_interrupt = |part: &Part| part.top_down || matches!(part.unit, Unit::Uncore(_));
+        let cannot_interrupt =
+            |part: &Part| part.top_down || matches!(part.pmu, PmuKind::Uncore(_));
         if event.scale().is_some() || parts.iter().any(cannot_interrupt) {
             return self.add(event).map(|()| Interrupts::None);
         }

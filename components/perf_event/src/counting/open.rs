@@ -6,9 +6,9 @@ use rpapi_engine::{Domain, Error, ErrorKind, Granularity, Result, Sampling};
 use rpapi_os::{Errno, HasErrno};
 
 use super::group::{Class, Group, Key, Role};
-use super::schedule::Yardstick;
+use super::schedule::TimeBase;
 use super::{Counters, precise, targets};
-use crate::names::{Encoding, Event, Part, Unit};
+use crate::names::{Encoding, Event, Part, PmuKind};
 use crate::sys::{self, Target, abi};
 
 const BOTH_MODES: Domain = Domain::USER.union(Domain::KERNEL);
@@ -72,7 +72,7 @@ impl Counters {
         }
         let first = keys.first().map(|key| key.target).ok_or(Error::new(
             ErrorKind::InvalidArgument,
-            "the event's unit counts none of the CPUs that were chosen, or they are offline; see lscpu -e",
+            "the event's PMU counts none of the CPUs that were chosen, or they are offline; see lscpu -e",
         ))?;
         keys.sort_by_key(|key| key.target.thread);
         for keys in keys.chunk_by(|one, other| one.target == other.target) {
@@ -130,9 +130,9 @@ impl Counters {
             .domain(self.settings.domain.unwrap_or(unless_chosen));
         let mut attributes = self.plain_attributes(part.encoding, domain);
         event.qualifiers.apply(&mut attributes);
-        let ignores_modes = match part.unit {
-            Unit::Uncore(_) => true,
-            Unit::Other => refuses_only_filters(&attributes, target)?,
+        let ignores_modes = match part.pmu {
+            PmuKind::Uncore(_) => true,
+            PmuKind::Other => refuses_only_filters(&attributes, target)?,
             _ => false,
         };
         if !ignores_modes {
@@ -142,7 +142,7 @@ impl Counters {
         if is_chosen && !domain.contains(BOTH_MODES) {
             return Err(Error::new(
                 ErrorKind::Unsupported,
-                "the event's unit cannot tell user mode from the kernel; choose no domain, or one with both",
+                "the event's PMU cannot tell user mode from the kernel; choose no domain, or one with both",
             ));
         }
         Ok(unfiltered(attributes))
@@ -157,25 +157,28 @@ impl Counters {
     ) -> Key {
         let exclusive = attributes.exclusive() != 0;
         // Top-down metrics take none of the counters for which other events queue.
-        let takes_turns =
+        let is_multiplexed =
             self.settings.multiplex && !event.qualifiers.is_pinned() && !part.top_down;
-        let pinned = |unit| Class::Pinned { unit, exclusive };
-        let class = match part.unit {
+        let pinned = |pmu_type| Class::Pinned {
+            pmu_type,
+            exclusive,
+        };
+        let class = match part.pmu {
             _ if part.encoding.is_software() => Class::Software,
-            _ if takes_turns => Class::Multiplexed,
-            Unit::Cores => pinned(abi::PERF_TYPE_RAW),
-            Unit::CoreType(cores) => pinned(cores.pmu.kind),
+            _ if is_multiplexed => Class::Multiplexed,
+            PmuKind::Cores => pinned(abi::PERF_TYPE_RAW),
+            PmuKind::CoreType(cores) => pinned(cores.pmu.kind),
             _ => pinned(part.encoding.kind),
         };
-        let core_type = match part.unit {
-            Unit::CoreType(cores) if target.cpu < 0 => Some(cores.pmu.kind),
+        let core_type = match part.pmu {
+            PmuKind::CoreType(cores) if target.cpu < 0 => Some(cores.pmu.kind),
             _ => None,
         };
-        let yardstick = match (class, core_type) {
-            (Class::Multiplexed, Some(_)) => Yardstick::CoreType,
-            (_, Some(_)) => Yardstick::Unneeded,
-            _ if self.is_inherited() && part.is_on_cores() && target.cpu < 0 => Yardstick::Thread,
-            _ => Yardstick::Own,
+        let time_base = match (class, core_type) {
+            (Class::Multiplexed, Some(_)) => TimeBase::CoreType,
+            (_, Some(_)) => TimeBase::Unneeded,
+            _ if self.is_inherited() && part.is_on_cores() && target.cpu < 0 => TimeBase::Thread,
+            _ => TimeBase::Own,
         };
         let role = match part.top_down {
             true => Role::TopDown {
@@ -188,7 +191,7 @@ impl Counters {
             class,
             target,
             core_type,
-            yardstick,
+            time_base,
             role,
         }
     }
@@ -231,7 +234,7 @@ fn unfiltered(mut attributes: abi::perf_event_attr) -> abi::perf_event_attr {
     attributes
 }
 
-/// Whether the event's unit, like `msr`, refuses to leave out any mode. Sysfs does not say.
+/// Whether the event's PMU, like `msr`, refuses to leave out any mode. Sysfs does not say.
 fn refuses_only_filters(attributes: &abi::perf_event_attr, target: Target) -> Result<bool> {
     let is_invalid = |attributes| {
         let refusal = sys::refusal_of(&attributes, target);
@@ -242,8 +245,8 @@ fn refuses_only_filters(attributes: &abi::perf_event_attr, target: Target) -> Re
 
 /// Says which type of core lacks an event that was asked of them all.
 fn on_core_type(error: Error, event: &Event, part: &Part) -> Error {
-    match part.unit {
-        Unit::CoreType(cores)
+    match part.pmu {
+        PmuKind::CoreType(cores)
             if event.parts().is_ok_and(|parts| parts.len() > 1)
                 && error.kind() == ErrorKind::NoSuchEvent =>
         {

@@ -6,7 +6,7 @@ use rpapi_engine::{Coverage, Error, ErrorKind, Result};
 
 /// The kernel keeps its two clocks apart, so a difference this small says nothing.
 const TOLERANCE_NS: i64 = 100_000;
-/// If no event of a multiplexed set has had a turn for this long, something else holds the counters.
+/// If no event of a multiplexed set has had a time slice for this long, something else holds the counters.
 const STARVED_NS: i64 = 500_000_000;
 /// The running time over which a multiplexed event's rate is taken, when reads come faster.
 const WINDOW_NS: f64 = 1e6;
@@ -42,8 +42,8 @@ impl Times {
 
 /// An error if a group that is not multiplexed has missed some of its time.
 pub(super) fn check_complete(since_start: Times) -> Result<()> {
-    let had_no_turn = since_start.running == 0 && since_start.enabled > 0;
-    match had_no_turn || since_start.missed() > TOLERANCE_NS {
+    let never_ran = since_start.running == 0 && since_start.enabled > 0;
+    match never_ran || since_start.missed() > TOLERANCE_NS {
         true => Err(not_scheduled()),
         false => Ok(()),
     }
@@ -51,7 +51,7 @@ pub(super) fn check_complete(since_start: Times) -> Result<()> {
 
 /// What tells for how long a group should have been counting.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Yardstick {
+pub(super) enum TimeBase {
     /// The time for which it was enabled.
     #[default]
     Own,
@@ -64,7 +64,7 @@ pub(super) enum Yardstick {
     CoreType,
 }
 
-impl Yardstick {
+impl TimeBase {
     fn apply(self, own: Times, clock: Times) -> Times {
         let enabled = match self {
             Self::Own => own.enabled,
@@ -92,10 +92,10 @@ impl Span {
 
 #[derive(Debug, Default)]
 pub(super) struct Schedule {
-    yardstick: Yardstick,
+    time_base: TimeBase,
     own: Span,
     clock: Span,
-    /// From the start to the last read, by the yardstick.
+    /// From the start to the last read, by the time base.
     measured: Times,
     /// Present if the group is multiplexed, and then has one event.
     estimate: Option<Estimate>,
@@ -109,7 +109,7 @@ struct Estimate {
     filled_in: f64,
     /// The time that waits for a first rate.
     unfilled_ns: f64,
-    /// The enabled time since the last reading that showed a turn.
+    /// The enabled time since the last reading that showed a time slice.
     idle_ns: i64,
     /// The times since the start at the read that ended it.
     baseline: Times,
@@ -118,9 +118,9 @@ struct Estimate {
 }
 
 impl Schedule {
-    pub(super) fn new(multiplexed: bool, yardstick: Yardstick) -> Self {
+    pub(super) fn new(multiplexed: bool, time_base: TimeBase) -> Self {
         Self {
-            yardstick,
+            time_base,
             estimate: multiplexed.then(Estimate::default),
             ..Self::default()
         }
@@ -133,7 +133,7 @@ impl Schedule {
     }
 
     /// Follows the read that ends a start. As groups are enabled one by one, some get a counter for a
-    /// moment and lose it to the next. That is no turn: it says nothing of the program.
+    /// moment and lose it to the next. That is no time slice: it says nothing of the program.
     pub(super) fn begin_estimate(&mut self) {
         self.reset();
         if let Some(estimate) = &mut self.estimate {
@@ -142,7 +142,7 @@ impl Schedule {
         }
     }
 
-    /// Keeps the time before a reset out of the estimate that a later first turn gives.
+    /// Keeps the time before a reset out of the estimate that a later first time slice gives.
     pub(super) fn reset(&mut self) {
         if let Some(estimate) = &mut self.estimate {
             estimate.unfilled_ns = estimate.unfilled_ns.min(0.0);
@@ -161,7 +161,7 @@ impl Schedule {
     /// Takes a reading. It scales a multiplexed count, and refuses any other that is incomplete.
     pub(super) fn account(&mut self, times: Times, counts: &mut [i64]) -> Result<()> {
         self.own.latest = times;
-        let measured = self.yardstick.apply(self.own.length(), self.clock.length());
+        let measured = self.time_base.apply(self.own.length(), self.clock.length());
         let interval = measured.since(std::mem::replace(&mut self.measured, measured));
         let (Some(estimate), [count]) = (&mut self.estimate, counts) else {
             return check_complete(measured);
@@ -170,7 +170,7 @@ impl Schedule {
         Ok(())
     }
 
-    /// Fills in the time that waits for a first turn at another group's rate, and returns by how much
+    /// Fills in the time that waits for a first time slice at another group's rate, and returns by how much
     /// that raises the count.
     pub(super) fn borrow_rate(&mut self, rate: f64) -> i64 {
         let Some(estimate) = self.estimate.as_mut().filter(|it| it.unfilled_ns > 0.0) else {
@@ -229,7 +229,7 @@ pub(super) fn check_not_starved<'a>(schedules: impl Iterator<Item = &'a Schedule
     }
 }
 
-/// The coverage of an event, if it has multiplexed groups. A time of up to `negligible_ns` needs no turn.
+/// The coverage of an event, if it has multiplexed groups. A time of up to `negligible_ns` needs no time slice.
 pub(super) fn coverage<'a>(
     schedules: impl Iterator<Item = &'a Schedule>,
     negligible_ns: i64,
@@ -249,11 +249,11 @@ pub(super) fn coverage<'a>(
     }
     let has_no_rate = since_baseline.running == 0 && since_baseline.enabled > 0;
     let mut coverage = Coverage::new(enabled, if has_no_rate { 0 } else { counted });
-    coverage.lacks_turn = has_no_rate && since_baseline.enabled > negligible_ns;
+    coverage.never_scheduled = has_no_rate && since_baseline.enabled > negligible_ns;
     Some(coverage)
 }
 
-/// The rate of an event over those of its groups that have had a turn.
+/// The rate of an event over those of its groups that have had a time slice.
 pub(super) fn common_rate<'a>(schedules: impl Iterator<Item = &'a Schedule>) -> Option<f64> {
     let windows = schedules.filter_map(|it| Some(it.estimate.as_ref()?.window));
     let (count, time) = windows.fold((0.0, 0.0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
@@ -276,20 +276,20 @@ mod tests {
     #[test]
     fn an_unscaled_count_must_be_complete() {
         assert_eq!(
-            read(&mut Schedule::new(false, Yardstick::Own), 7, 9 * MS, 9 * MS).unwrap(),
+            read(&mut Schedule::new(false, TimeBase::Own), 7, 9 * MS, 9 * MS).unwrap(),
             7
         );
         assert_eq!(
-            read(&mut Schedule::new(false, Yardstick::Own), 0, 0, 0).unwrap(),
+            read(&mut Schedule::new(false, TimeBase::Own), 0, 0, 0).unwrap(),
             0
         );
-        assert!(read(&mut Schedule::new(false, Yardstick::Own), 7, 9 * MS, 8 * MS).is_err());
-        assert!(read(&mut Schedule::new(false, Yardstick::Own), 0, 500, 0).is_err());
+        assert!(read(&mut Schedule::new(false, TimeBase::Own), 7, 9 * MS, 8 * MS).is_err());
+        assert!(read(&mut Schedule::new(false, TimeBase::Own), 0, 500, 0).is_err());
     }
 
     #[test]
     fn each_interval_is_scaled_by_its_own_rate() {
-        let mut schedule = Schedule::new(true, Yardstick::Own);
+        let mut schedule = Schedule::new(true, TimeBase::Own);
         assert_eq!(read(&mut schedule, 1000, 40 * MS, 10 * MS).unwrap(), 4000);
         // Scaling the totals would give 2020 here, and so a negative interval.
         assert_eq!(read(&mut schedule, 1010, 60 * MS, 30 * MS).unwrap(), 4010);
@@ -298,7 +298,7 @@ mod tests {
 
     #[test]
     fn an_interval_without_a_turn_takes_the_nearest_rate() {
-        let mut schedule = Schedule::new(true, Yardstick::Own);
+        let mut schedule = Schedule::new(true, TimeBase::Own);
         assert_eq!(read(&mut schedule, 0, 4 * MS, 0).unwrap(), 0);
         assert_eq!(read(&mut schedule, 400, 8 * MS, 4 * MS).unwrap(), 800);
         assert_eq!(read(&mut schedule, 400, 10 * MS, 4 * MS).unwrap(), 1000);
@@ -306,7 +306,7 @@ mod tests {
 
     #[test]
     fn a_clock_that_is_read_a_moment_earlier_adds_nothing_to_a_whole_count() {
-        let mut schedule = Schedule::new(true, Yardstick::CoreType);
+        let mut schedule = Schedule::new(true, TimeBase::CoreType);
         for (step, lag) in (1..).zip([900, 10, 700, 0, 500]) {
             schedule.clock.latest.running = step * 1000 - lag;
             assert_eq!(
@@ -318,7 +318,7 @@ mod tests {
 
     #[test]
     fn an_old_rate_is_not_used_for_ever() {
-        let mut schedules = [Schedule::new(true, Yardstick::Own)];
+        let mut schedules = [Schedule::new(true, TimeBase::Own)];
         read(&mut schedules[0], 100, 4 * MS, 4 * MS).unwrap();
         read(&mut schedules[0], 100, 400 * MS, 4 * MS).unwrap();
         assert!(check_not_starved(schedules.iter()).is_ok());
@@ -328,23 +328,23 @@ mod tests {
 
     #[test]
     fn an_event_lacks_a_turn_until_one_of_its_groups_has_had_one() {
-        let lacks_turn = |times: &[(i64, i64)]| {
+        let never_scheduled = |times: &[(i64, i64)]| {
             let schedule = |&(enabled, running)| {
-                let mut schedule = Schedule::new(true, Yardstick::Own);
+                let mut schedule = Schedule::new(true, TimeBase::Own);
                 read(&mut schedule, 0, enabled, running).unwrap();
                 schedule
             };
             let schedules: Vec<_> = times.iter().map(schedule).collect();
-            coverage(schedules.iter(), MS / 10).unwrap().lacks_turn
+            coverage(schedules.iter(), MS / 10).unwrap().never_scheduled
         };
-        assert!(lacks_turn(&[(MS, 0)]));
-        assert!(!lacks_turn(&[(MS / 20, 0)]));
-        assert!(!lacks_turn(&[(10 * MS, 0), (50 * MS, MS)]));
+        assert!(never_scheduled(&[(MS, 0)]));
+        assert!(!never_scheduled(&[(MS / 20, 0)]));
+        assert!(!never_scheduled(&[(10 * MS, 0), (50 * MS, MS)]));
     }
 
     #[test]
     fn a_group_without_a_turn_is_filled_in_at_the_others_rate_and_only_once() {
-        let mut schedules = [(); 2].map(|()| Schedule::new(true, Yardstick::Own));
+        let mut schedules = [(); 2].map(|()| Schedule::new(true, TimeBase::Own));
         read(&mut schedules[0], 100, 4 * MS, MS).unwrap();
         read(&mut schedules[1], 0, 8 * MS, 0).unwrap();
         let rate = common_rate(schedules.iter()).unwrap();
@@ -362,7 +362,7 @@ mod tests {
             running: 40 * MS,
         };
         let [mut estimated, mut whole] =
-            [true, false].map(|it| Schedule::new(it, Yardstick::Thread));
+            [true, false].map(|it| Schedule::new(it, TimeBase::Thread));
         estimated.set_clock(clock);
         whole.set_clock(clock);
         assert_eq!(read(&mut estimated, 100, 30 * MS, 10 * MS).unwrap(), 400);
@@ -370,17 +370,21 @@ mod tests {
     }
 
     #[test]
-    fn a_moment_on_a_counter_during_the_start_is_no_turn() {
-        let mut schedule = Schedule::new(true, Yardstick::Own);
+    fn a_moment_on_a_counter_during_the_start_is_no_time_slice() {
+        let mut schedule = Schedule::new(true, TimeBase::Own);
         let baseline = read(&mut schedule, 3, MS, MS / 100).unwrap();
         schedule.begin_estimate();
         assert_eq!(read(&mut schedule, 3, 9 * MS, MS / 100).unwrap(), baseline);
-        assert!(coverage([&schedule].into_iter(), MS).unwrap().lacks_turn);
+        assert!(
+            coverage([&schedule].into_iter(), MS)
+                .unwrap()
+                .never_scheduled
+        );
     }
 
     #[test]
     fn a_first_turn_fills_in_no_time_from_before_a_reset() {
-        let mut schedule = Schedule::new(true, Yardstick::Own);
+        let mut schedule = Schedule::new(true, TimeBase::Own);
         read(&mut schedule, 0, 20 * MS, 0).unwrap();
         schedule.reset();
         assert_eq!(read(&mut schedule, 400, 28 * MS, 4 * MS).unwrap(), 800);

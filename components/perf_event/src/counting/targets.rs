@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use rpapi_engine::{Error, ErrorKind, Granularity, Result, Settings};
 
-use crate::names::{Part, Unit};
+use crate::names::{Part, PmuKind};
 use crate::sys::Target;
 use crate::sysfs::{self, Pmu};
 
@@ -81,7 +81,7 @@ pub(super) fn of_part(
     targets: &[Target],
     settings: &Settings,
 ) -> Result<Vec<Target>> {
-    if let Unit::Uncore(pmu) = &part.unit {
+    if let PmuKind::Uncore(pmu) = &part.pmu {
         let one_cpu = (settings.granularity() == Granularity::Cpu).then_some(targets[0].cpu);
         let cpus = uncore_cpus(pmu, parts, cpu.or(one_cpu))?;
         return Ok(cpus
@@ -90,7 +90,7 @@ pub(super) fn of_part(
             .collect());
     }
     let mut targets = narrowed(targets, cpu);
-    if let Unit::CoreType(cores) = part.unit {
+    if let PmuKind::CoreType(cores) = part.pmu {
         targets.retain(|target| target.cpu < 0 || cores.cpus.contains(&target.cpu));
     }
     Ok(targets)
@@ -110,7 +110,7 @@ fn uncore_cpus(pmu: &Pmu, parts: &[Part], chosen: Option<i32>) -> Result<Vec<i32
     }
     // A PMU with one CPU serves the whole machine, unless each package has its own numbered ones.
     for part in parts {
-        if let Unit::Uncore(other) = &part.unit
+        if let PmuKind::Uncore(other) = &part.pmu
             && !in_package_of(chosen, &other.cpumask()?)?.is_empty()
         {
             return Ok(Vec::new());

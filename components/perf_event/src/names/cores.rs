@@ -5,7 +5,7 @@
 use rpapi_engine::{Domain, Error, Result};
 use rpapi_os::Errno;
 
-use super::{Encoding, Found, Part, Unit, pfm, terms, unknown};
+use super::{Encoding, Found, Part, PmuKind, pfm, terms, unknown};
 use crate::core_types::{self, CoreType};
 use crate::sys::{self, Target, abi};
 use crate::sysfs::{self, Pmu};
@@ -70,7 +70,7 @@ pub(crate) fn part_on(cores: &'static CoreType, mut encoding: Encoding) -> Resul
     } else {
         encoding = addressed_to(cores, encoding);
     }
-    Ok(Part::new(encoding, Unit::CoreType(cores)))
+    Ok(Part::new(encoding, PmuKind::CoreType(cores)))
 }
 
 fn addressed_to(cores: &CoreType, mut generic: Encoding) -> Encoding {
@@ -78,7 +78,7 @@ fn addressed_to(cores: &CoreType, mut generic: Encoding) -> Encoding {
     generic
 }
 
-/// Before Linux 6.6, a generic event cannot be addressed to one of Arm's units.
+/// Before Linux 6.6, a generic event cannot be addressed to one of Arm's PMUs.
 fn takes_generic_events(cores: &CoreType) -> Result<bool> {
     let cycles = addressed_to(cores, Encoding::hardware(abi::PERF_COUNT_HW_CPU_CYCLES));
     let refusal = sys::refusal_of(&cycles.attributes(Domain::USER), Target::CALLER)?;
@@ -90,7 +90,7 @@ pub(super) fn everywhere(mut found: Found) -> Result<Found> {
     if let [
         Part {
             encoding,
-            unit: Unit::Cores,
+            pmu: PmuKind::Cores,
             ..
         },
     ] = found.parts[..]
@@ -102,7 +102,7 @@ pub(super) fn everywhere(mut found: Found) -> Result<Found> {
     Ok(found)
 }
 
-/// A name without a unit promises the thread's whole count.
+/// A name without a PMU promises the thread's whole count.
 pub(super) fn only_on_some(spelling: &str) -> Error {
     unknown(format!(
         "not every type of core of this CPU has the event; {spelling} counts it while the thread is \
@@ -112,13 +112,14 @@ pub(super) fn only_on_some(spelling: &str) -> Error {
 
 /// An event of the built-in tables.
 pub(super) fn find_built_in(
-    unit: Option<&str>,
+    pmu_name: Option<&str>,
     base: &str,
     masks: &[&str],
 ) -> Result<Option<Found>> {
     let find = |table: Option<Table>| {
-        let is_meant =
-            |table: &Table| unit.is_none_or(|unit| unit.eq_ignore_ascii_case(table.cpu_name()));
+        let is_meant = |table: &Table| {
+            pmu_name.is_none_or(|pmu_name| pmu_name.eq_ignore_ascii_case(table.cpu_name()))
+        };
         let event = table.filter(is_meant)?.find(base, masks)?;
         Some(Found::plain(
             Encoding::wide(abi::PERF_TYPE_RAW, event.config),
@@ -133,7 +134,7 @@ pub(super) fn find_built_in(
                 .filter_map(|cores| Some((cores, find(cores.table)?)))
                 .collect();
             // libpfm may know the event on the types whose tables lack it.
-            let is_whole = unit.is_some() || shares.len() == types.len();
+            let is_whole = pmu_name.is_some() || shares.len() == types.len();
             if is_whole { sum(shares) } else { Ok(None) }
         }
     }
@@ -144,8 +145,8 @@ pub(super) fn find_built_in(
 pub(super) fn check_unit_mask(found: Found) -> Result<Found> {
     let needs_high_byte = |part: &&Part| part.encoding.config[0] >> 40 != 0;
     for part in found.parts.iter().filter(needs_high_byte) {
-        let pmu = match part.unit {
-            Unit::CoreType(cores) => Some(cores.pmu.clone()),
+        let pmu = match part.pmu {
+            PmuKind::CoreType(cores) => Some(cores.pmu.clone()),
             _ => Pmu::of_cores()?,
         };
         let format = pmu.map_or(Ok(None), |pmu| sysfs::text(pmu.file("format/umask")))?;
@@ -160,34 +161,37 @@ pub(super) fn check_unit_mask(found: Found) -> Result<Found> {
 }
 
 /// An event by libpfm's name for it.
-pub(super) fn find_in_libpfm(unit: Option<&str>, base: &str, masks: &[&str]) -> Result<Found> {
-    let found = pfm::find(unit, base, masks)?;
+pub(super) fn find_in_libpfm(pmu_name: Option<&str>, base: &str, masks: &[&str]) -> Result<Found> {
+    let found = pfm::find(pmu_name, base, masks)?;
     let types = core_types::all()?;
     let counts_cores = |found: &Found| {
         found
             .parts
             .first()
-            .is_some_and(|part| matches!(part.unit, Unit::Cores))
+            .is_some_and(|part| matches!(part.pmu, PmuKind::Cores))
     };
     if types.is_empty() || !counts_cores(&found) {
         return Ok(found);
     }
-    let mut units = pfm::units(false)?;
-    units.retain(|known| unit.is_none_or(|unit| unit.eq_ignore_ascii_case(known)));
+    let mut pmus = pfm::pmus(false)?;
+    pmus.retain(|known| pmu_name.is_none_or(|pmu_name| pmu_name.eq_ignore_ascii_case(known)));
     let mut candidates = Vec::new();
-    for unit in &units {
-        let found = rpapi_os::optional(pfm::find(Some(unit), base, masks))?;
-        candidates.extend(found.filter(counts_cores).map(|found| (unit, found)));
+    for pmu_name in &pmus {
+        let found = rpapi_os::optional(pfm::find(Some(pmu_name), base, masks))?;
+        candidates.extend(found.filter(counts_cores).map(|found| (pmu_name, found)));
     }
     let example = candidates
         .first()
-        .map(|(unit, _)| format!("{unit}::{base}"));
+        .map(|(pmu_name, _)| format!("{pmu_name}::{base}"));
     let mut shares = Vec::new();
     for cores in types {
-        // Older versions of libpfm do not look up the unit's type, and say that every event is raw.
-        let is_of_type = |(unit, found): &(&String, Found)| {
-            let named =
-                |cores: &CoreType| cores.table.is_some_and(|table| table.cpu_name() == *unit);
+        // Older versions of libpfm do not look up the PMU's type, and say that every event is raw.
+        let is_of_type = |(pmu_name, found): &(&String, Found)| {
+            let named = |cores: &CoreType| {
+                cores
+                    .table
+                    .is_some_and(|table| table.cpu_name() == *pmu_name)
+            };
             named(cores)
                 || !types.iter().any(named) && found.parts[0].encoding.kind == cores.pmu.kind
         };
@@ -195,15 +199,15 @@ pub(super) fn find_in_libpfm(unit: Option<&str>, base: &str, masks: &[&str]) -> 
         shares.extend(index.map(|index| (cores, candidates.swap_remove(index).1)));
     }
     if shares.len() < types.len()
-        && unit.is_none_or(|unit| unit.eq_ignore_ascii_case(INTEL_ARCHITECTURAL))
+        && pmu_name.is_none_or(|pmu_name| pmu_name.eq_ignore_ascii_case(INTEL_ARCHITECTURAL))
         && let Some(found) = rpapi_os::optional(pfm::find(Some(INTEL_ARCHITECTURAL), base, masks))?
     {
         return everywhere(found);
     }
     match example {
-        Some(example) if unit.is_none() && (1..types.len()).contains(&shares.len()) => Err(only_on_some(&example)),
+        Some(example) if pmu_name.is_none() && (1..types.len()).contains(&shares.len()) => Err(only_on_some(&example)),
         _ => sum(shares)?.ok_or_else(|| {
-            unknown("this version of libpfm4 does not tell the CPU's types of core apart; write the event as UNIT/event=N/")
+            unknown("this version of libpfm4 does not tell the CPU's types of core apart; write the event as PMU/event=N/")
         }),
     }
 }

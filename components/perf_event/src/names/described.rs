@@ -1,14 +1,14 @@
-//! The events of the units that sysfs describes: `UNIT/TERMS/MODIFIERS`, or an event's name alone.
+//! The events of the PMUs that sysfs describes: `PMU/TERMS/MODIFIERS`, or an event's name alone.
 
 #![forbid(unsafe_code)]
 
 use rpapi_engine::Result;
 
-use super::{Event, Found, Part, Qualifiers, Unit, cores, generic, terms, unknown};
+use super::{Event, Found, Part, PmuKind, Qualifiers, cores, generic, terms, unknown};
 use crate::core_types;
 use crate::sysfs::{self, Pmu};
 
-pub(super) fn resolve(unit: &str, rest: &str) -> Result<Event> {
+pub(super) fn resolve(pmu_name: &str, rest: &str) -> Result<Event> {
     let (terms, modifiers) = rest
         .split_once('/')
         .ok_or_else(|| unknown("a slash must follow the terms, as in msr/tsc/"))?;
@@ -17,11 +17,11 @@ pub(super) fn resolve(unit: &str, rest: &str) -> Result<Event> {
     if let Some(mask) = masks.first() {
         return Err(generic::no_such_mask(mask));
     }
-    let found = find(unit, terms)?.ok_or_else(|| {
+    let found = find(pmu_name, terms)?.ok_or_else(|| {
         let mut known = Pmu::names(|_| true).unwrap_or_default();
         known.dedup_by(|one, other| sysfs::family(one) == sysfs::family(other));
         unknown(format!(
-            "the kernel describes no unit {unit:?} on this machine; it has {}",
+            "the kernel describes no PMU {pmu_name:?} on this machine; it has {}",
             if known.is_empty() {
                 "none, or /sys is not mounted".to_owned()
             } else {
@@ -32,16 +32,16 @@ pub(super) fn resolve(unit: &str, rest: &str) -> Result<Event> {
     Ok(Event { found, qualifiers })
 }
 
-/// `None` if there is no such unit.
-pub(super) fn find(unit: &str, terms: &str) -> Result<Option<Found>> {
-    let mut pmus = Pmu::matching(|name| name.eq_ignore_ascii_case(unit))?;
-    if pmus.is_empty() && unit.eq_ignore_ascii_case(Pmu::CPU) {
-        pmus = core_units()?;
+/// `None` if there is no such PMU.
+pub(super) fn find(pmu_name: &str, terms: &str) -> Result<Option<Found>> {
+    let mut pmus = Pmu::matching(|name| name.eq_ignore_ascii_case(pmu_name))?;
+    if pmus.is_empty() && pmu_name.eq_ignore_ascii_case(Pmu::CPU) {
+        pmus = core_pmus()?;
     } else if pmus.is_empty() {
-        // As in perf, every numbered copy of an uncore unit, whose prefix may be left out.
+        // As in perf, every numbered copy of an uncore PMU, whose prefix may be left out.
         let is_meant = |family: &str| {
             let short = family.strip_prefix("uncore_").unwrap_or(family);
-            family.eq_ignore_ascii_case(unit) || short.eq_ignore_ascii_case(unit)
+            family.eq_ignore_ascii_case(pmu_name) || short.eq_ignore_ascii_case(pmu_name)
         };
         pmus = Pmu::named(Pmu::names_where(|name| {
             Ok((is_meant(name) || is_meant(sysfs::family(name))) && Pmu::is_uncore(name)?)
@@ -50,7 +50,7 @@ pub(super) fn find(unit: &str, terms: &str) -> Result<Option<Found>> {
     sum(&pmus, terms)
 }
 
-fn core_units() -> Result<Vec<Pmu>> {
+fn core_pmus() -> Result<Vec<Pmu>> {
     match core_types::all()? {
         [] => Ok(Pmu::of_cores()?.into_iter().collect()),
         types => Ok(types.iter().map(|cores| cores.pmu.clone()).collect()),
@@ -67,31 +67,31 @@ fn having(pmus: &[Pmu], name: &str) -> Result<Vec<Pmu>> {
 
 /// An event of the cores by its name alone, such as `topdown-retiring`.
 pub(super) fn find_in_cores(name: &str) -> Result<Option<Found>> {
-    let units = core_units()?;
-    match &having(&units, name)?[..] {
-        some @ [first, ..] if some.len() < units.len() => {
+    let pmus = core_pmus()?;
+    match &having(&pmus, name)?[..] {
+        some @ [first, ..] if some.len() < pmus.len() => {
             Err(cores::only_on_some(&format!("{}/{name}/", first.name)))
         }
         all => sum(all, name),
     }
 }
 
-/// An event of any other unit by its name alone, such as `tsc`.
+/// An event of any other PMU by its name alone, such as `tsc`.
 pub(super) fn find_elsewhere(name: &str) -> Result<Option<Found>> {
     let pmus = having(&Pmu::all()?, name)?;
     let is_unrelated = |pmu: &&Pmu| sysfs::family(&pmu.name) != sysfs::family(&pmus[0].name);
     match pmus.iter().find(is_unrelated) {
         Some(other) => Err(unknown(format!(
-            "several units have such an event; choose one, as in {}/{name}/ or {}/{name}/",
+            "several PMUs have such an event; choose one, as in {}/{name}/ or {}/{name}/",
             pmus[0].name, other.name
         ))),
         None => sum(&pmus, name),
     }
 }
 
-/// The sum of what `terms` mean to each unit, if there is any.
+/// The sum of what `terms` mean to each PMU, if there is any.
 fn sum(pmus: &[Pmu], terms: &str) -> Result<Option<Found>> {
-    let shares = pmus.iter().map(|pmu| of_unit(pmu, terms));
+    let shares = pmus.iter().map(|pmu| of_pmu(pmu, terms));
     let Some(mut sum) = total(shares.collect::<Result<_>>()?)? else {
         return Ok(None);
     };
@@ -115,7 +115,7 @@ pub(super) fn total(shares: Vec<Found>) -> Result<Option<Found>> {
     for share in shares {
         if (share.scale, &share.units) != (sum.scale, &sum.units) {
             return Err(unknown(
-                "its units count in different measures; name one of them",
+                "its PMUs count in different units; name one of them",
             ));
         }
         sum.parts.extend(share.parts);
@@ -123,7 +123,7 @@ pub(super) fn total(shares: Vec<Found>) -> Result<Option<Found>> {
     Ok(Some(sum))
 }
 
-fn of_unit(pmu: &Pmu, terms: &str) -> Result<Found> {
+fn of_pmu(pmu: &Pmu, terms: &str) -> Result<Found> {
     let counts_cores = Pmu::is_of_cores(&pmu.name)?;
     let core_type = match counts_cores {
         true => core_types::of_kind(pmu.kind)?,
@@ -140,25 +140,25 @@ fn of_unit(pmu: &Pmu, terms: &str) -> Result<Found> {
         return Ok(Found::new(found.parts, found.text));
     }
     let encoded = terms::encode(pmu, terms)?;
-    let unit = match core_type {
-        Some(cores) => Unit::CoreType(cores),
-        None if counts_cores => Unit::Cores,
-        None if Pmu::is_uncore(&pmu.name)? => Unit::Uncore(pmu.clone()),
-        None if encoded.encoding.is_software() => Unit::Kernel,
-        None => Unit::Other,
+    let pmu_name = match core_type {
+        Some(cores) => PmuKind::CoreType(cores),
+        None if counts_cores => PmuKind::Cores,
+        None if Pmu::is_uncore(&pmu.name)? => PmuKind::Uncore(pmu.clone()),
+        None if encoded.encoding.is_software() => PmuKind::Kernel,
+        None => PmuKind::Other,
     };
     let text = match encoded.definition {
-        Some(definition) => format!("The event {definition} of the unit {}", pmu.name),
-        None => format!("An event of the unit {}", pmu.name),
+        Some(definition) => format!("The event {definition} of the PMU {}", pmu.name),
+        None => format!("An event of the PMU {}", pmu.name),
     };
     Ok(Found {
         scale: encoded.scale,
         units: encoded.units.into(),
-        ..Found::new(vec![Part::new(encoded.encoding, unit)], text)
+        ..Found::new(vec![Part::new(encoded.encoding, pmu_name)], text)
     })
 }
 
-/// The names of the events of either the uncore units or the others. Numbered copies of a unit are
+/// The names of the events of either the uncore PMUs or the others. Numbered copies of a PMU are
 /// followed by their sum.
 pub(super) fn names(uncore: bool) -> Result<Vec<String>> {
     let pmus = Pmu::named(Pmu::names_where(
@@ -169,8 +169,12 @@ pub(super) fn names(uncore: bool) -> Result<Vec<String>> {
     {
         let each = copies.iter().map(|pmu| (pmu.name.as_str(), pmu));
         let all = (sysfs::family(&copies[0].name), &copies[0]);
-        for (unit, pmu) in each.chain((uncore && copies.len() > 1).then_some(all)) {
-            names.extend(pmu.events()?.iter().map(|event| format!("{unit}/{event}/")));
+        for (pmu_name, pmu) in each.chain((uncore && copies.len() > 1).then_some(all)) {
+            names.extend(
+                pmu.events()?
+                    .iter()
+                    .map(|event| format!("{pmu_name}/{event}/")),
+            );
         }
     }
     Ok(names)

@@ -1,4 +1,4 @@
-//! What a name comes down to: one encoding for each unit that has a share in the count.
+//! What a name comes down to: one encoding for each PMU that has a share in the count.
 
 #![forbid(unsafe_code)]
 
@@ -86,7 +86,7 @@ impl Encoding {
 
 /// What does the counting.
 #[derive(Clone)]
-pub(crate) enum Unit {
+pub(crate) enum PmuKind {
     /// The kernel itself.
     Kernel,
     /// The cores, which are all alike.
@@ -99,11 +99,11 @@ pub(crate) enum Unit {
     Uncore(Pmu),
 }
 
-/// One unit's share of an event.
+/// One PMU's share of an event.
 #[derive(Clone)]
 pub(crate) struct Part {
     pub(crate) encoding: Encoding,
-    pub(crate) unit: Unit,
+    pub(crate) pmu: PmuKind,
     /// Whether it is Intel's `slots`, or one of the top-down metrics that are shares of it.
     pub(crate) top_down: bool,
 }
@@ -113,10 +113,10 @@ impl Part {
     pub(crate) const SLOTS: u64 = 0x400;
 
     /// [`resolve`](super::resolve) decides in the end whether it is `top_down`.
-    pub(crate) fn new(encoding: Encoding, unit: Unit) -> Self {
+    pub(crate) fn new(encoding: Encoding, pmu: PmuKind) -> Self {
         Self {
             encoding,
-            unit,
+            pmu,
             top_down: false,
         }
     }
@@ -129,16 +129,16 @@ impl Part {
         }
         // Other CPUs give these numbers to ordinary events.
         let has_slots = |pmu: &str| rpapi_os::file::exists(Pmu::path(pmu, "events/slots"));
-        match self.unit {
+        match self.pmu {
             // The second is a hybrid CPU whose E cores are switched off.
-            Unit::Cores => Ok(has_slots(Pmu::CPU)? || has_slots("cpu_core")?),
-            Unit::CoreType(cores) => has_slots(&cores.pmu.name),
+            PmuKind::Cores => Ok(has_slots(Pmu::CPU)? || has_slots("cpu_core")?),
+            PmuKind::CoreType(cores) => has_slots(&cores.pmu.name),
             _ => Ok(false),
         }
     }
 
     pub(crate) fn is_on_cores(&self) -> bool {
-        matches!(self.unit, Unit::Cores | Unit::CoreType(_))
+        matches!(self.pmu, PmuKind::Cores | PmuKind::CoreType(_))
     }
 }
 
@@ -171,7 +171,7 @@ impl Found {
             units: "".into(),
             scale: 1.0,
             masks: Masks::None,
-            uncore: first.is_some_and(|part| matches!(part.unit, Unit::Uncore(_))),
+            uncore: first.is_some_and(|part| matches!(part.pmu, PmuKind::Uncore(_))),
             in_kernel: first.is_some_and(|part| part.encoding.happens_in_kernel()),
             parts,
         }
@@ -179,12 +179,12 @@ impl Found {
 
     /// An event of the kernel's own, or of the cores as if they were all alike.
     pub(super) fn plain(encoding: Encoding, text: impl Into<Cow<'static, str>>) -> Self {
-        let unit = if encoding.is_software() {
-            Unit::Kernel
+        let pmu = if encoding.is_software() {
+            PmuKind::Kernel
         } else {
-            Unit::Cores
+            PmuKind::Cores
         };
-        Self::new(vec![Part::new(encoding, unit)], text)
+        Self::new(vec![Part::new(encoding, pmu)], text)
     }
 }
 
@@ -241,7 +241,7 @@ impl Event {
             return description;
         }
         let wanted = |suffix: &str| match first {
-            Some(part) if matches!(part.unit, Unit::Other) => suffix.starts_with("cpu"),
+            Some(part) if matches!(part.pmu, PmuKind::Other) => suffix.starts_with("cpu"),
             _ => !self.is_uncore() || suffix.starts_with("cpu"),
         };
         let qualifiers = qualifiers::listed().filter(|variant| wanted(&variant.suffix));

@@ -6,7 +6,7 @@
 
 use rpapi_engine::Result;
 
-use super::{Encoding, Part, Unit};
+use super::{Encoding, Part, PmuKind};
 
 /// The made-up codes, each with the event that counts the same and that Linux puts on the fixed
 /// counter if that is free. Every kernel knows the code of the reference cycles.
@@ -25,7 +25,7 @@ pub(super) fn portable(mut encoding: Encoding, masks: &[&str]) -> Result<Encodin
     // These ask for the fixed counter itself: for its way of sampling, or to lead top-down metrics.
     let needs_counter = || match masks.iter().any(|it| it.eq_ignore_ascii_case("PREC_DIST")) {
         true => Ok(true),
-        false => Part::new(encoding, Unit::Cores).is_top_down(),
+        false => Part::new(encoding, PmuKind::Cores).is_top_down(),
     };
     if let Some((_, event)) = EVENTS.iter().find(|(made_up, _)| *made_up == code)
         && !encoding.is_generic_hardware()

@@ -24,7 +24,7 @@ fn candidates() -> Result<Vec<String>> {
         names.extend_from_slice(&in_libpfm);
         // Its events are listed with their unit masks.
         let is_new = |name: &String| {
-            let start = name.rfind("::").map_or(0, |unit| unit + 2);
+            let start = name.rfind("::").map_or(0, |pmu_name| pmu_name + 2);
             let end = name[start..]
                 .find(':')
                 .map_or(name.len(), |mask| start + mask);
@@ -142,37 +142,37 @@ fn countable(names: Vec<String>) -> Result<Vec<String>> {
 }
 
 /// The names that can stand before `::` in the `perf_event` component.
-pub(crate) fn units() -> Result<Vec<String>> {
-    let mut units = vec!["perf".to_owned()];
+pub(crate) fn pmus() -> Result<Vec<String>> {
+    let mut pmus = vec!["perf".to_owned()];
     if probe::has_hardware()? {
-        units.push("perf_raw".to_owned());
-        units.extend(pfm::units(false)?);
+        pmus.push("perf_raw".to_owned());
+        pmus.extend(pfm::pmus(false)?);
         for table in core_types::tables()?.into_iter().flatten() {
             let name = table.cpu_name().to_owned();
-            units.extend((!units.contains(&name)).then_some(name));
+            pmus.extend((!pmus.contains(&name)).then_some(name));
         }
     }
-    Ok(units)
+    Ok(pmus)
 }
 
 /// Whether `name` is one of those, or would be if the machine had counters.
-pub(crate) fn is_unit(name: &str) -> Result<bool> {
-    let is_named = |unit: &str| unit.eq_ignore_ascii_case(name);
+pub(crate) fn is_pmu(name: &str) -> Result<bool> {
+    let is_named = |pmu_name: &str| pmu_name.eq_ignore_ascii_case(name);
     let mut tables = core_types::tables()?.into_iter().flatten();
     Ok(["perf", "perf_raw"].into_iter().any(is_named)
         || tables.any(|table| is_named(table.cpu_name()))
-        || pfm::units(false)?.iter().any(|unit| is_named(unit)))
+        || pfm::pmus(false)?.iter().any(|pmu_name| is_named(pmu_name)))
 }
 
-/// The units of `perf_event_uncore`: libpfm's units that the kernel drives, then the kernel's.
-pub(crate) fn uncore_units(events: &[String]) -> Result<Vec<String>> {
-    let mut units = pfm::units(true)?;
-    let has_events = |unit: &String| {
+/// The PMUs of `perf_event_uncore`: libpfm's PMUs that the kernel drives, then the kernel's.
+pub(crate) fn uncore_pmus(events: &[String]) -> Result<Vec<String>> {
+    let mut pmus = pfm::pmus(true)?;
+    let has_events = |pmu_name: &String| {
         events
             .iter()
-            .any(|name| name.split("::").next() == Some(unit))
+            .any(|name| name.split("::").next() == Some(pmu_name))
     };
-    units.retain(has_events);
-    units.extend(Pmu::names_where(Pmu::is_uncore)?);
-    Ok(units)
+    pmus.retain(has_events);
+    pmus.extend(Pmu::names_where(Pmu::is_uncore)?);
+    Ok(pmus)
 }

@@ -3,9 +3,9 @@
 //! A name is one of these, in any letter case:
 //!
 //! ```text
-//! [unit::]event[:mask...][:qualifier...]
+//! [pmu::]event[:mask...][:qualifier...]
 //! subsystem:tracepoint[:qualifier...]
-//! unit/term,.../[qualifier:...]
+//! pmu/term,.../[qualifier:...]
 //! mem:address[/length][:access][:qualifier...]
 //! ```
 //!
@@ -29,7 +29,7 @@ use std::borrow::Cow;
 
 pub(crate) use cores::part_on;
 pub use event::Event;
-pub(crate) use event::{Encoding, Part, Scale, Unit};
+pub(crate) use event::{Encoding, Part, PmuKind, Scale};
 use event::{Found, Masks};
 pub(crate) use qualifiers::Qualifiers;
 use rpapi_engine::{Error, ErrorKind, Result};
@@ -51,20 +51,20 @@ fn find(name: &str) -> Result<Event> {
     {
         return breakpoint::resolve(rest);
     }
-    if let Some((unit, rest)) = name.split_once('/') {
-        return described::resolve(unit, rest);
+    if let Some((pmu_name, rest)) = name.split_once('/') {
+        return described::resolve(pmu_name, rest);
     }
-    let (unit, rest) = name
+    let (pmu_name, rest) = name
         .split_once("::")
-        .map_or((None, name), |(unit, rest)| (Some(unit), rest));
+        .map_or((None, name), |(pmu_name, rest)| (Some(pmu_name), rest));
     let mut parts = rest.split(':');
     let base = parts.next().unwrap_or_default();
     let (qualifiers, masks) = Qualifiers::separate(parts.clone())?;
-    if let Some(found) = find_built_in(unit, base, &masks)? {
+    if let Some(found) = find_built_in(pmu_name, base, &masks)? {
         return Ok(Event { found, qualifiers });
     }
     // A tracepoint may be called what a qualifier is.
-    if is_in(unit, "perf")
+    if is_in(pmu_name, "perf")
         && let Some(tracepoint) = parts.next()
         && let Some(found) = tracepoint::find(base, tracepoint)?
     {
@@ -74,20 +74,20 @@ fn find(name: &str) -> Result<Event> {
             .first()
             .map_or(Ok(event), |mask| Err(generic::no_such_mask(mask)));
     }
-    let found = find_elsewhere(unit, base, &masks)?;
+    let found = find_elsewhere(pmu_name, base, &masks)?;
     Ok(Event { found, qualifiers })
 }
 
-fn is_in(unit: Option<&str>, name: &str) -> bool {
-    unit.is_none_or(|unit| unit.eq_ignore_ascii_case(name))
+fn is_in(pmu_name: Option<&str>, name: &str) -> bool {
+    pmu_name.is_none_or(|pmu_name| pmu_name.eq_ignore_ascii_case(name))
 }
 
-fn find_built_in(unit: Option<&str>, base: &str, masks: &[&str]) -> Result<Option<Found>> {
-    let found = if is_in(unit, "perf")
+fn find_built_in(pmu_name: Option<&str>, base: &str, masks: &[&str]) -> Result<Option<Found>> {
+    let found = if is_in(pmu_name, "perf")
         && let Some(found) = generic::find(base, masks)
     {
         found?
-    } else if is_in(unit, "perf_raw")
+    } else if is_in(pmu_name, "perf_raw")
         && masks.is_empty()
         && let Some(code) = raw_code(base)
     {
@@ -96,32 +96,32 @@ fn find_built_in(unit: Option<&str>, base: &str, masks: &[&str]) -> Result<Optio
             "An event by its number in the CPU's manual",
         )
     } else {
-        let found = cores::find_built_in(unit, base, masks)?;
+        let found = cores::find_built_in(pmu_name, base, masks)?;
         return found.map(cores::check_unit_mask).transpose();
     };
     cores::everywhere(found).map(Some)
 }
 
-fn find_elsewhere(unit: Option<&str>, base: &str, masks: &[&str]) -> Result<Found> {
-    let is_bare = unit.is_none() && masks.is_empty();
+fn find_elsewhere(pmu_name: Option<&str>, base: &str, masks: &[&str]) -> Result<Found> {
+    let is_bare = pmu_name.is_none() && masks.is_empty();
     if is_bare && let Some(found) = portable::find(base)? {
         return Ok(found);
     }
     if is_bare && let Some(found) = described::find_in_cores(base)? {
         return Ok(found);
     }
-    let refusal = match cores::find_in_libpfm(unit, base, masks) {
+    let refusal = match cores::find_in_libpfm(pmu_name, base, masks) {
         Err(error) if error.kind() == ErrorKind::NoSuchEvent => error,
         outcome => return outcome,
     };
-    // This comes last because it searches every unit, and a server has hundreds.
-    let found = match unit {
-        Some(unit) => described::find(unit, &[&[base], masks].concat().join(","))?,
+    // This comes last because it searches every PMU, and a server has hundreds.
+    let found = match pmu_name {
+        Some(pmu_name) => described::find(pmu_name, &[&[base], masks].concat().join(","))?,
         None if is_bare => described::find_elsewhere(base)?,
         None => None,
     };
     found.ok_or_else(|| {
-        let may_be_tracepoint = unit.is_none() && masks.len() == 1;
+        let may_be_tracepoint = pmu_name.is_none() && masks.len() == 1;
         match may_be_tracepoint.then(tracepoint::obstacle).flatten() {
             Some(obstacle) => {
                 refusal.followed_by(format_args!("if it is a tracepoint, {obstacle}"))

@@ -4,15 +4,15 @@
 //! is not thread-safe, hence the mutex, and it is never terminated, because the program may use it
 //! too.
 
-use rpapi_os::file::if_present;
-use rpapi_os::lock;
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::sync::Mutex;
 
 use libloading::Library;
 use rpapi_engine::{Result, Variant};
+use rpapi_os::file::if_present;
+use rpapi_os::lock;
 
-use super::{Encoding, Found, Masks, Part, Unit, fixed, unknown};
+use super::{Encoding, Found, Masks, Part, PmuKind, fixed, unknown};
 use crate::sys::abi;
 use crate::sysfs::Pmu;
 use crate::tables::Identity;
@@ -23,12 +23,12 @@ const ERROR_UMASK: c_int = -6;
 const OS_PERF_EVENT: c_int = 1;
 /// Kernel and user; the set's domain is applied afterwards.
 const PRIVILEGE_LEVELS: c_int = 0x1 | 0x8;
-const UNIT_CORE: c_int = 1;
-const UNIT_UNCORE: c_int = 2;
+const PMU_CORE: c_int = 1;
+const PMU_UNCORE: c_int = 2;
 const ATTRIBUTE_UMASK: c_int = 1;
 const CONTROLLED_BY_PMU: c_int = 1;
-/// libpfm has no call that gives the number of units; an event index has 10 bits for the unit.
-const UNIT_LIMIT: c_int = 1 << 10;
+/// libpfm has no call that gives the number of PMUs; an event index has 10 bits for the PMU.
+const PMU_LIMIT: c_int = 1 << 10;
 
 /// libpfm's number for an event.
 #[derive(Clone, Copy)]
@@ -55,11 +55,11 @@ impl Text {
 
 #[derive(Default)]
 #[repr(C)]
-struct UnitInfo {
+struct PmuInfo {
     name: Text,
     description: Text,
     size: usize,
-    unit: c_int,
+    pmu: c_int,
     kind: c_int,
     events: c_int,
     first_event: c_int,
@@ -76,7 +76,7 @@ struct EventInfo {
     equivalent: Text,
     size: usize,
     code: u64,
-    unit: c_int,
+    pmu: c_int,
     data_type: c_int,
     index: c_int,
     attributes: c_int,
@@ -112,7 +112,7 @@ struct Pfm {
     find_event: unsafe extern "C" fn(*const c_char) -> c_int,
     next_event: unsafe extern "C" fn(c_int) -> c_int,
     encode: unsafe extern "C" fn(*const c_char, c_int, c_int, *mut EncodeArgument) -> c_int,
-    unit_info: unsafe extern "C" fn(c_int, *mut UnitInfo) -> c_int,
+    pmu_info: unsafe extern "C" fn(c_int, *mut PmuInfo) -> c_int,
     event_info: unsafe extern "C" fn(c_int, c_int, *mut EventInfo) -> c_int,
     attribute_info: unsafe extern "C" fn(c_int, c_int, c_int, *mut AttributeInfo) -> c_int,
     error_text: unsafe extern "C" fn(c_int) -> Text,
@@ -148,7 +148,7 @@ impl Pfm {
                 find_event: *library.get(c"pfm_find_event").ok()?,
                 next_event: *library.get(c"pfm_get_event_next").ok()?,
                 encode: *library.get(c"pfm_get_os_event_encoding").ok()?,
-                unit_info: *library.get(c"pfm_get_pmu_info").ok()?,
+                pmu_info: *library.get(c"pfm_get_pmu_info").ok()?,
                 event_info: *library.get(c"pfm_get_event_info").ok()?,
                 attribute_info: *library.get(c"pfm_get_event_attr_info").ok()?,
                 error_text: *library.get(c"pfm_strerror").ok()?,
@@ -157,10 +157,10 @@ impl Pfm {
         }
     }
 
-    fn unit(&self, unit: c_int) -> Option<UnitInfo> {
-        let mut info = UnitInfo::default();
+    fn pmu(&self, pmu: c_int) -> Option<PmuInfo> {
+        let mut info = PmuInfo::default();
         // SAFETY: `info` has the layout that its size selects.
-        (unsafe { (self.unit_info)(unit, &mut info) } == SUCCESS).then_some(info)
+        (unsafe { (self.pmu_info)(pmu, &mut info) } == SUCCESS).then_some(info)
     }
 
     fn event(&self, index: c_int) -> Option<EventInfo> {
@@ -177,10 +177,10 @@ impl Pfm {
     }
 
     /// This machine's units: either the uncore's or the cores'.
-    fn units(&self, uncore: bool) -> impl Iterator<Item = UnitInfo> {
-        let kind = if uncore { UNIT_UNCORE } else { UNIT_CORE };
-        let units = (0..UNIT_LIMIT).filter_map(|unit| self.unit(unit));
-        units.filter(move |unit| unit.flags & 1 != 0 && unit.kind == kind)
+    fn pmus(&self, uncore: bool) -> impl Iterator<Item = PmuInfo> {
+        let kind = if uncore { PMU_UNCORE } else { PMU_CORE };
+        let pmus = (0..PMU_LIMIT).filter_map(|pmu| self.pmu(pmu));
+        pmus.filter(move |pmu| pmu.flags & 1 != 0 && pmu.kind == kind)
     }
 
     fn find(&self, name: &CStr, masks: &[&str]) -> Result<Found> {
@@ -217,8 +217,8 @@ impl Pfm {
         };
         let event = self.event(index).ok_or_else(not_found)?;
         let uncore = self
-            .unit(event.unit)
-            .is_some_and(|unit| unit.kind == UNIT_UNCORE);
+            .pmu(event.pmu)
+            .is_some_and(|pmu| pmu.kind == PMU_UNCORE);
         let text = event.description.get();
         let found = match encoding {
             None => Found::new(Vec::new(), text),
@@ -236,14 +236,14 @@ impl Pfm {
     }
 }
 
-/// libpfm goes by the CPU's model. Where the kernel lacks the unit, it may give the cores' type.
+/// libpfm goes by the CPU's model. Where the kernel lacks the PMU, it may give the cores' type.
 fn uncore_part(encoding: Encoding) -> Result<Part> {
     match Pmu::of_kind(encoding.kind)? {
         Some(pmu) if Pmu::is_uncore(&pmu.name)? => {
-            Ok(Part::new(encoding, Unit::Uncore(pmu.clone())))
+            Ok(Part::new(encoding, PmuKind::Uncore(pmu.clone())))
         }
         _ => Err(unknown(
-            "the kernel has no driver for the event's unit; load it with modprobe (intel_uncore, \
+            "the kernel has no driver for the event's PMU; load it with modprobe (intel_uncore, \
              amd_uncore or rapl), which a virtual machine usually cannot",
         )),
     }
@@ -253,15 +253,15 @@ fn not_found() -> rpapi_engine::Error {
     unknown("no such event exists; 'papi list' finds those that do")
 }
 
-pub(super) fn find(unit: Option<&str>, base: &str, masks: &[&str]) -> Result<Found> {
-    // libpfm would take a list's first name, and an empty unit or mask, without complaint.
+pub(super) fn find(pmu: Option<&str>, base: &str, masks: &[&str]) -> Result<Found> {
+    // libpfm would take a list's first name, and an empty PMU or mask, without complaint.
     let is_word = |part: &str| {
         !part.is_empty()
             && part
                 .bytes()
                 .all(|byte| byte.is_ascii_graphic() && byte != b',')
     };
-    if !unit
+    if !pmu
         .into_iter()
         .chain([base])
         .chain(masks.iter().copied())
@@ -269,7 +269,7 @@ pub(super) fn find(unit: Option<&str>, base: &str, masks: &[&str]) -> Result<Fou
     {
         return Err(not_found());
     }
-    let mut name = unit.map_or(base.to_owned(), |unit| format!("{unit}::{base}"));
+    let mut name = pmu.map_or(base.to_owned(), |pmu| format!("{pmu}::{base}"));
     name.extend(masks.iter().flat_map(|mask| [":", mask]));
     let name = CString::new(name).map_err(|_| not_found())?;
     with(|pfm| pfm.find(&name, masks))?.unwrap_or(Err(unknown(
@@ -301,20 +301,19 @@ pub(super) fn masks(EventIndex(event): EventIndex) -> Vec<Variant> {
 }
 
 /// The names of this machine's units: either the uncore's or the cores'.
-pub(super) fn units(uncore: bool) -> Result<Vec<String>> {
-    with(|pfm| pfm.units(uncore).map(|unit| unit.name.get()).collect())
-        .map(Option::unwrap_or_default)
+pub(super) fn pmus(uncore: bool) -> Result<Vec<String>> {
+    with(|pfm| pfm.pmus(uncore).map(|pmu| pmu.name.get()).collect()).map(Option::unwrap_or_default)
 }
 
-/// The names of those units' events.
+/// The names of those PMUs' events.
 pub(super) fn names(uncore: bool) -> Result<Vec<String>> {
-    let of_unit = |pfm: &Pfm, unit: UnitInfo| {
-        let prefix = if unit.flags & 2 != 0 && !uncore {
+    let of_pmu = |pfm: &Pfm, pmu: PmuInfo| {
+        let prefix = if pmu.flags & 2 != 0 && !uncore {
             String::new()
         } else {
-            unit.name.get() + "::"
+            pmu.name.get() + "::"
         };
-        let indices = std::iter::successors(Some(unit.first_event), |&index| {
+        let indices = std::iter::successors(Some(pmu.first_event), |&index| {
             // SAFETY: the function takes any number.
             Some(unsafe { (pfm.next_event)(index) })
         });
@@ -325,10 +324,6 @@ pub(super) fn names(uncore: bool) -> Result<Vec<String>> {
             .map(|event| format!("{prefix}{}", event.name.get()))
             .collect::<Vec<_>>()
     };
-    with(|pfm| {
-        pfm.units(uncore)
-            .flat_map(|unit| of_unit(pfm, unit))
-            .collect()
-    })
-    .map(Option::unwrap_or_default)
+    with(|pfm| pfm.pmus(uncore).flat_map(|pmu| of_pmu(pfm, pmu)).collect())
+        .map(Option::unwrap_or_default)
 }

@@ -1,6 +1,6 @@
-//! From a list of terms, such as `event=0x3c,umask=0` or `energy-pkg`, to an encoding for one unit.
+//! From a list of terms, such as `event=0x3c,umask=0` or `energy-pkg`, to an encoding for one PMU.
 //!
-//! The unit's `format` folder says which bits each term fills, and its `events` folder holds further
+//! The PMU's `format` folder says which bits each term fills, and its `events` folder holds further
 //! lists of terms under names.
 
 #![forbid(unsafe_code)]
@@ -13,10 +13,10 @@ use super::{Encoding, number, raw_code, unknown};
 use crate::sysfs::{self, Pmu};
 
 const WORDS: [&str; 5] = ["config", "config1", "config2", "config3", "config4"];
-/// What perf takes beside a unit's own terms. They do not change what is counted.
+/// What perf takes beside a PMU's own terms. They do not change what is counted.
 const IGNORED: [&str; 3] = ["name", "period", "freq"];
 
-/// An event of one unit.
+/// An event of one PMU.
 pub(super) struct Encoded {
     pub(super) encoding: Encoding,
     pub(super) scale: f64,
@@ -152,7 +152,7 @@ fn no_such_term(pmu: &Pmu, name: &str) -> Result<Error> {
     let mut terms = rpapi_os::file::names_in(&pmu.file("format"))?;
     terms.push(WORDS[0].to_owned());
     Ok(unknown(format!(
-        "the unit {} has no event or term {name:?}; its terms are {}, and papi_native_avail lists its events",
+        "the PMU {} has no event or term {name:?}; its terms are {}, and papi_native_avail lists its events",
         pmu.name,
         terms.join(", ")
     )))

@@ -84,7 +84,7 @@ impl<C: Component> Adapter<C> {
     }
 }
 
-impl<C: Component> crate::Component for Adapter<C> {
+impl<C: Component> crate::Backend for Adapter<C> {
     type Event = Arc<Event<C::Key>>;
     type Control = Control<C::Counters>;
 

@@ -132,7 +132,7 @@ impl<C: Counters> crate::Control for Control<C> {
     }
 
     /// A program writes a whole set, usually what it has just read with one limit changed. So
-    /// levels that cannot be written are left alone, and counts go on from the value given.
+    /// gauges that cannot be written are left alone, and counts go on from the value given.
     fn write(&mut self, raw: &[i64]) -> Result<()> {
         if !self.slots.iter().any(|slot| slot.writable) {
             let message = "none of the set's events of this component can be written";

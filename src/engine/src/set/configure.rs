@@ -71,7 +71,7 @@ impl Set {
             let is_short = self.open(gate).is_err_and(|error| error.is_shortage());
             if is_short && self.settings.inherit && result.is_ok() {
                 static CLOSED: OnceWarning = OnceWarning::new(
-                    "an inheriting event set is closed for want of descriptors or memory; it will \
+                    "an inheriting event set is closed because descriptors or memory ran out; it will \
                      miss the threads and processes that are made before its start",
                 );
                 CLOSED.give();
@@ -244,7 +244,7 @@ impl Set {
         }
     }
 
-    /// Takes an event out. It opens nothing, so it cannot fail for want of descriptors or because
+    /// Takes an event out. It opens nothing, so it cannot fail with `EMFILE`, or because
     /// an attached process has gone.
     pub(super) fn remove(&mut self, code: EventCode) -> Result<()> {
         let absent = Error::new(ErrorKind::InvalidArgument, "the event is not in this set");
@@ -378,7 +378,8 @@ impl Set {
                 .is_some_and(|control| control.ends_with_thread())
             {
                 self.spoiled |= lane.stop(Caller::Owner).is_err();
-                self.spoiled |= self.settings.multiplex && lane.coverages().any(|it| it.lacks_turn);
+                self.spoiled |=
+                    self.settings.multiplex && lane.coverages().any(|it| it.never_scheduled);
                 lane.control = None;
             } else if let Some(control) = &mut lane.control {
                 control.end_sampling();

@@ -205,13 +205,13 @@ impl Set {
                 }
             }
         }
-        self.check_turns(for_c)
+        self.check_scheduled(for_c)
     }
 
     /// The C interface has no coverage by which to tell an event without an estimate from a count of 0.
-    fn check_turns(&self, for_c: bool) -> Result<()> {
+    fn check_scheduled(&self, for_c: bool) -> Result<()> {
         let mut coverages = self.lanes.iter().flat_map(Lane::coverages);
-        if for_c && self.settings.multiplex && coverages.any(|coverage| coverage.lacks_turn) {
+        if for_c && self.settings.multiplex && coverages.any(|coverage| coverage.never_scheduled) {
             return Err(Error::new(
                 ErrorKind::Conflict,
                 "a multiplexed event has not had a counter yet, so it has no value; count for \
@@ -224,7 +224,7 @@ impl Set {
     #[inline(never)]
     fn accumulate_entries(&mut self, totals: &mut [i64], for_c: bool) -> Result<()> {
         self.refresh()?;
-        self.check_turns(for_c)?;
+        self.check_scheduled(for_c)?;
         for (index, total) in totals.iter_mut().enumerate() {
             // `ABSENT` is no amount: it stands in for a total of nothing, until the event exists.
             let entry = &mut self.entries[index];
@@ -337,7 +337,8 @@ impl Set {
                 .slots
                 .iter()
                 .filter_map(|&slot| control.coverage(slot));
-            let worth = |coverage: &Coverage| coverage.share() - f64::from(coverage.lacks_turn);
+            let worth =
+                |coverage: &Coverage| coverage.share() - f64::from(coverage.never_scheduled);
             operands.min_by(|one, other| worth(one).total_cmp(&worth(other)))
         };
         self.entries.iter().map(coverage)

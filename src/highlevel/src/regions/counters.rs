@@ -273,7 +273,7 @@ impl Counters {
         let mut places = self.places.iter();
         let _ = self.set.each_meaning(|_, coverage| {
             if let (Some(&place), Some(coverage)) = (places.next(), coverage)
-                && coverage.lacks_turn
+                && coverage.never_scheduled
             {
                 values[place] = columns::no_turn(coverage.enabled_ns);
             }

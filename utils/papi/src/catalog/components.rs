@@ -68,7 +68,7 @@ impl Offer {
             presets: id.available_presets()?.len(),
             counters: capabilities.counters,
             user_space_reads: capabilities.user_reads,
-            pmus: capabilities.units,
+            pmus: capabilities.pmus,
             limitation: capabilities.limitation,
         })
     }

@@ -14,7 +14,7 @@ use rpapi_os::{Errno, HasErrno};
 use software::{Anchor, Counts, Pace};
 
 use super::precise::Ring;
-use super::schedule::{Schedule, Yardstick};
+use super::schedule::{Schedule, TimeBase};
 use super::user_counter::{self, UserCounter};
 use crate::names::Part;
 use crate::refusal;
@@ -31,9 +31,9 @@ pub(super) const HIDDEN: usize = usize::MAX;
 pub(super) enum Class {
     /// It needs no counter, so it always runs.
     Software,
-    /// It keeps a counter of this unit all the time, or the set fails.
-    Pinned { unit: u32, exclusive: bool },
-    /// It takes turns, in a group of its own.
+    /// It keeps a counter of this PMU all the time, or the set fails.
+    Pinned { pmu_type: u32, exclusive: bool },
+    /// It is multiplexed, in a group of its own.
     Multiplexed,
 }
 
@@ -55,9 +55,9 @@ pub(super) enum Role {
 pub(super) struct Key {
     pub(super) class: Class,
     pub(super) target: Target,
-    /// The unit of the one type of core on which it counts a thread that may run on others.
+    /// The PMU of the one type of core on which it counts a thread that may run on others.
     pub(super) core_type: Option<u32>,
-    pub(super) yardstick: Yardstick,
+    pub(super) time_base: TimeBase,
     pub(super) role: Role,
 }
 
@@ -142,7 +142,7 @@ impl Group {
             counts_kernel: false,
             reads_inside: false,
             switched_off: false,
-            schedule: Schedule::new(key.class == Class::Multiplexed, key.yardstick),
+            schedule: Schedule::new(key.class == Class::Multiplexed, key.time_base),
             buffer: Vec::new(),
         }
     }
@@ -246,7 +246,7 @@ impl Group {
         let mut descriptor = if self.members.is_empty() {
             attributes.set_disabled(1);
             // An inherited copy that loses its pinned counters says nothing, and stops both its times.
-            let loss_shows = attributes.inherit() == 0 || self.key.yardstick != Yardstick::Own;
+            let loss_shows = attributes.inherit() == 0 || self.key.time_base != TimeBase::Own;
             attributes.set_pinned((pinned && loss_shows).into());
             self.leader = attributes;
             self.open_alone(&attributes)?
@@ -335,7 +335,7 @@ impl Group {
         attributes.read_format |= WHOLE_GROUP;
         self.members[0].descriptor = self.open_alone(&attributes)?;
         self.members[0].reads_group = true;
-        self.schedule = Schedule::new(false, self.key.yardstick);
+        self.schedule = Schedule::new(false, self.key.time_base);
         (self.leader, self.moved) = (attributes, true);
         self.counters.clear();
         self.map();

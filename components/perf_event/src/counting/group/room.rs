@@ -38,11 +38,11 @@ impl Group {
 
     /// The watchdog counts cycles, so this asks the kernel whether the group could do so as well.
     fn needs_watchdogs_counter(&self) -> Result<bool> {
-        let Class::Pinned { unit, .. } = self.key.class else {
+        let Class::Pinned { pmu_type, .. } = self.key.class else {
             return Ok(false);
         };
-        let core_type = core_types::of_kind(unit)?.map(|_| unit);
-        let is_on_cores = unit == abi::PERF_TYPE_RAW || core_type.is_some();
+        let core_type = core_types::of_kind(pmu_type)?.map(|_| pmu_type);
+        let is_on_cores = pmu_type == abi::PERF_TYPE_RAW || core_type.is_some();
         if !is_on_cores || probe::kernel_setting("nmi_watchdog") != Some(1) {
             return Ok(false);
         }

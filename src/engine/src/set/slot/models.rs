@@ -14,7 +14,7 @@ fn call(slot: &Slot, set: &Data, leave_as: usize) -> bool {
 }
 
 #[test]
-fn a_quick_read_and_the_calls_of_other_threads_take_turns() {
+fn a_quick_read_and_the_calls_of_other_threads_exclude_each_other() {
     check(Needs::Ordering, || {
         let (slot, set) = (Slot::new(), Data::default());
         let (owner, quick) = (threads::token(), threads::token() | QUICK);

@@ -9,12 +9,13 @@ use crate::{
     Capabilities, Control, Description, Error, Identity, PresetDefinition, Result, Settings,
 };
 
-/// A source of events.
+/// A component as the engine sees it. Built-in components that need its hooks implement it; the
+/// others implement the kit's smaller `Component`, which [`kit`](crate::kit) adapts.
 ///
 /// Creating a component must cost nothing: it does its work in [`start`](Self::start), which the
 /// engine calls when a program first needs it. The engine calls every method with the
 /// [fork gate](rpapi_os::fork::Gate) held, so a lock taken inside one is never held across a fork.
-pub trait Component: Send + Sync + 'static {
+pub trait Backend: Send + Sync + 'static {
     /// A resolved event: whatever a control needs in order to count it.
     type Event: Send + Sync + 'static;
     /// The component's share of one event set.
