@@ -4,6 +4,7 @@
 
 mod core_types;
 mod counting;
+mod kernel;
 mod names;
 mod probe;
 mod refusal;
@@ -81,7 +82,7 @@ impl Backend for PerfEvent {
     }
 
     fn describe(&self, event: &Event) -> Description {
-        event.describe()
+        event.describe(probe::exists)
     }
 
     fn preset(&self, name: &str) -> Result<Option<PresetDefinition>> {

@@ -3,27 +3,22 @@
 #![forbid(unsafe_code)]
 
 use std::io;
-use std::sync::OnceLock;
 
 use rpapi_engine::{Capabilities, Control, Domain, Granularity, Result, Settings};
 use rpapi_os::file::if_present;
-use rpapi_os::{Errno, optional};
+use rpapi_os::optional;
 
 use crate::counting::Counters;
+use crate::kernel::{ANY_EVENT, follows_threads, has_hardware};
 use crate::names::{self, Encoding, Event, Part};
 use crate::refusal::{self, NO_HARDWARE};
-use crate::sys::{self, Descriptor, Target, abi};
+use crate::sys::{Descriptor, Target};
 use crate::{core_types, tables};
 
 /// The events that a multiplexed set is promised. More work too, while descriptors last.
 pub(crate) const MULTIPLEXED_COUNTERS: usize = 384;
 /// More counters than any CPU has.
 const COUNTER_LIMIT: usize = 64;
-
-/// Every kernel has this event, and opening it patches none of the kernel's code.
-pub(crate) const ANY_EVENT: Encoding = Encoding::software(abi::PERF_COUNT_SW_CPU_CLOCK);
-const INSTRUCTIONS: Encoding = Encoding::hardware(abi::PERF_COUNT_HW_INSTRUCTIONS);
-pub(crate) const CYCLES: Encoding = Encoding::hardware(abi::PERF_COUNT_HW_CPU_CYCLES);
 
 fn open(encoding: Encoding, domain: Domain, leader: Option<&Descriptor>) -> io::Result<Descriptor> {
     let mut attributes = encoding.attributes(domain);
@@ -39,40 +34,6 @@ fn check(encoding: Encoding, domain: Domain) -> Result<()> {
 /// Checks that this process may use `perf_event_open` at all.
 pub(crate) fn check_kernel() -> Result<()> {
     check(ANY_EVENT, Domain::USER)
-}
-
-/// The value of the sysctl `kernel.NAME`, if the kernel has it.
-pub(crate) fn kernel_setting(name: &str) -> Option<i64> {
-    let text = std::fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?;
-    text.trim().parse().ok()
-}
-
-/// Whether an event can be inherited by threads alone, as it can from Linux 5.13 on.
-pub(crate) fn follows_threads() -> Result<bool> {
-    let mut attributes = ANY_EVENT.attributes(Domain::USER);
-    attributes.set_disabled(1);
-    attributes.set_inherit(1);
-    attributes.set_inherit_thread(1);
-    Ok(sys::refusal_of(&attributes, Target::CALLER)? != Some(Errno::EINVAL))
-}
-
-/// Whether the kernel has a driver for the CPU's counters.
-pub(crate) fn has_hardware() -> Result<bool> {
-    static KNOWN: OnceLock<bool> = OnceLock::new();
-    if let Some(&known) = KNOWN.get() {
-        return Ok(known);
-    }
-    for encoding in [CYCLES, INSTRUCTIONS] {
-        let mut attributes = encoding.attributes(Domain::USER);
-        attributes.set_disabled(1);
-        match sys::refusal_of(&attributes, Target::CALLER)? {
-            None => return Ok(*KNOWN.get_or_init(|| true)),
-            Some(Errno::ENOENT | Errno::ENODEV | Errno::EOPNOTSUPP) => {}
-            // That says nothing of the hardware, so it is not remembered.
-            Some(_) => return Ok(false),
-        }
-    }
-    Ok(*KNOWN.get_or_init(|| false))
 }
 
 fn succeeded<T>(outcome: Result<T>) -> Result<bool> {

@@ -8,7 +8,7 @@ use rpapi_engine::{Error, ErrorKind};
 use rpapi_os::{Errno, HasErrno};
 
 use crate::sys::{Target, abi};
-use crate::{probe, sysfs};
+use crate::{kernel, sysfs};
 
 pub(crate) const NO_HARDWARE: &str = "this machine has no hardware counters that the kernel can use \
     (in a virtual machine, have the host pass the PMU through); software events such as \
@@ -56,7 +56,7 @@ pub(crate) fn explain(
         ),
         Errno::EINVAL
             if attributes.inherit_thread() != 0
-                && matches!(probe::follows_threads(), Ok(false)) =>
+                && matches!(kernel::follows_threads(), Ok(false)) =>
         {
             Error::new(
                 ErrorKind::Unsupported,
@@ -117,7 +117,7 @@ fn absence(attributes: &abi::perf_event_attr, target: Target) -> Error {
             "the CPU cannot set this breakpoint; the address must be the program's own and a multiple \
              of the length, and x86-64 cannot watch reads alone (use :rw)",
         )
-    } else if is_on_cores && matches!(probe::has_hardware(), Ok(false)) {
+    } else if is_on_cores && matches!(kernel::has_hardware(), Ok(false)) {
         Error::new(ErrorKind::NoSuchEvent, NO_HARDWARE)
     } else {
         let message = "this CPU and kernel cannot count the event; papi_native_avail lists those that they can";
@@ -145,7 +145,7 @@ impl Policy {
         };
         let capabilities = field("CapEff:").and_then(|bits| u64::from_str_radix(bits, 16).ok());
         Self {
-            paranoid: probe::kernel_setting("perf_event_paranoid"),
+            paranoid: kernel::setting("perf_event_paranoid"),
             filtered: field("Seccomp:").is_some_and(|mode| mode != "0"),
             capable: capabilities.is_some_and(|bits| bits & (CAP_SYS_ADMIN | CAP_PERFMON) != 0),
         }

@@ -89,7 +89,7 @@ impl Backend for Uncore {
     }
 
     fn describe(&self, event: &Event) -> Description {
-        event.describe()
+        event.describe(probe::exists)
     }
 
     fn control(&self, settings: &Settings) -> Result<Counters> {

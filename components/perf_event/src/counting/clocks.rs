@@ -15,8 +15,8 @@ use super::Counters;
 use super::group::{Class, Group, HIDDEN, Key, Role};
 use super::schedule::{self, TimeBase, Times};
 use crate::core_types::{self, CoreType};
+use crate::kernel::ANY_EVENT;
 use crate::names::{self, Encoding};
-use crate::probe::ANY_EVENT;
 use crate::sys::{Target, abi};
 
 /// It has a counter of its own, and on x86-64 the NMI watchdog has the one for cycles.

@@ -23,7 +23,7 @@ use rpapi_os::{Errno, HasErrno};
 
 use crate::names::{Event, Part, PmuKind, Scale};
 use crate::sys::{Descriptor, Target};
-use crate::{probe, refusal};
+use crate::{kernel, refusal};
 
 /// Programs read a multiplexed set just after its start, to have values to subtract later. No event
 /// can have had a time slice by then, and 0 is as good as any estimate. This is how long "just after" lasts,
@@ -75,7 +75,7 @@ impl Counters {
         };
         // Find out now whether the settings are allowed, rather than when the first event comes.
         if counters.targets != [Target::CALLER] || settings.domain().contains(Domain::KERNEL) {
-            let mut attributes = counters.plain_attributes(probe::ANY_EVENT, settings.domain());
+            let mut attributes = counters.plain_attributes(kernel::ANY_EVENT, settings.domain());
             attributes.set_disabled(1);
             let target = counters.targets[0];
             Descriptor::open(&attributes, target, None)

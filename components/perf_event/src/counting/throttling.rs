@@ -30,7 +30,7 @@ pub(super) struct Gauge {
 impl Gauge {
     /// For the event at `slot`, whose value is the sum over `targets` threads or CPUs.
     pub(super) fn new(slot: usize, threshold: i64, targets: usize) -> Option<Self> {
-        let rate = crate::probe::kernel_setting("perf_event_max_sample_rate")?;
+        let rate = crate::kernel::setting("perf_event_max_sample_rate")?;
         let limit = NEAR * rate as f64 * threshold as f64 * targets as f64;
         Some(Self {
             slot,

@@ -6,13 +6,12 @@
 
 use std::sync::atomic::{Ordering, compiler_fence};
 
-use rpapi_engine::Register;
-use rpapi_engine::Result;
+use rpapi_engine::{Register, Result};
 use rpapi_os::pages;
 use rpapi_os::process::page_size;
 
 use super::schedule::Times;
-use crate::probe::kernel_setting;
+use crate::kernel;
 use crate::sys::{Descriptor, abi};
 
 /// `cap_user_rdpmc` in the page's capabilities.
@@ -39,7 +38,7 @@ pub(super) fn is_wanted() -> bool {
 /// Whether it is worth trying. On Arm a read faults if the thread has just moved to another type of
 /// core, and an event's page does not say that the sysctl forbids reads.
 pub(super) fn may_work(hybrid: bool) -> bool {
-    !cfg!(target_arch = "aarch64") || (!hybrid && kernel_setting("perf_user_access") != Some(0))
+    !cfg!(target_arch = "aarch64") || (!hybrid && kernel::setting("perf_user_access") != Some(0))
 }
 
 /// Asks for user-space access, on architectures where an event has to.

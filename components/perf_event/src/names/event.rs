@@ -225,13 +225,14 @@ impl Event {
         Some(Scale(self.found.scale)).filter(|scale| scale.0 != 1.0)
     }
 
-    pub(crate) fn describe(&self) -> Description {
+    /// `opens` tries an event out.
+    pub(crate) fn describe(&self, opens: fn(&Self) -> Result<bool>) -> Description {
         let mut description = Description::new(self.found.text.as_ref());
         description.units = self.found.units.clone().into_owned();
         description.meaning = self.scale().map_or(Meaning::Count, Scale::meaning);
         description.variants = match self.found.masks {
             Masks::None => Vec::new(),
-            Masks::Cache(cache) => cache.masks(),
+            Masks::Cache(cache) => cache.masks(opens),
             Masks::Pfm(index) => pfm::masks(index),
         };
         let first = self.found.parts.first();

@@ -5,7 +5,6 @@
 use rpapi_engine::{Result, Variant};
 
 use super::{Encoding, Event, Found, Masks, cores, unknown};
-use crate::probe;
 use crate::sys::abi;
 
 /// An event: the kernel's constant for it, its other names, and what it counts.
@@ -146,7 +145,7 @@ impl Cache {
     }
 
     /// The unit masks with which the event opens here.
-    pub(super) fn masks(self) -> Vec<Variant> {
+    pub(super) fn masks(self, opens: fn(&Event) -> Result<bool>) -> Vec<Variant> {
         let operations = self
             .operations
             .iter()
@@ -157,7 +156,7 @@ impl Cache {
             .map(|(index, mask)| (mask, 0, index));
         let opens = |&(_, operation, result): &(_, _, _)| {
             cores::everywhere(self.found(operation, result, Masks::None))
-                .and_then(|found| probe::exists(&Event::unqualified(found)))
+                .and_then(|found| opens(&Event::unqualified(found)))
                 .unwrap_or(true)
         };
         let variant = |(mask, ..): (&str, _, _)| {

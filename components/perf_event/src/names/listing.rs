@@ -12,14 +12,14 @@ use rpapi_os::optional;
 
 use super::{Event, Masks, described, generic, pfm, portable, resolve, tracepoint};
 use crate::sysfs::Pmu;
-use crate::{core_types, probe};
+use crate::{core_types, kernel, probe};
 
 /// The names of the events that follow a thread, but for tracepoints. Some may not open.
 fn candidates() -> Result<Vec<String>> {
     let mut names: Vec<_> = generic::names()
         .map(|name| format!("perf::{name}"))
         .collect();
-    if probe::has_hardware()? {
+    if kernel::has_hardware()? {
         let in_libpfm = pfm::names(false)?;
         names.extend_from_slice(&in_libpfm);
         // Its events are listed with their unit masks.
@@ -144,7 +144,7 @@ fn countable(names: Vec<String>) -> Result<Vec<String>> {
 /// The names that can stand before `::` in the `perf_event` component.
 pub(crate) fn pmus() -> Result<Vec<String>> {
     let mut pmus = vec!["perf".to_owned()];
-    if probe::has_hardware()? {
+    if kernel::has_hardware()? {
         pmus.push("perf_raw".to_owned());
         pmus.extend(pfm::pmus(false)?);
         for table in core_types::tables()?.into_iter().flatten() {

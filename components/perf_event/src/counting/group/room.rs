@@ -5,7 +5,7 @@ use rpapi_engine::{Domain, ErrorKind, Result};
 use super::{Class, Group};
 use crate::counting::clocks::on_core_type;
 use crate::sys::abi;
-use crate::{core_types, probe, refusal};
+use crate::{core_types, kernel, refusal};
 
 impl Group {
     /// Runs the group for a moment. The kernel accepts a group that fits an idle PMU, although the
@@ -43,10 +43,10 @@ impl Group {
         };
         let core_type = core_types::of_kind(pmu_type)?.map(|_| pmu_type);
         let is_on_cores = pmu_type == abi::PERF_TYPE_RAW || core_type.is_some();
-        if !is_on_cores || probe::kernel_setting("nmi_watchdog") != Some(1) {
+        if !is_on_cores || kernel::setting("nmi_watchdog") != Some(1) {
             return Ok(false);
         }
-        let mut cycles = on_core_type(core_type, probe::CYCLES)?.attributes(Domain::USER);
+        let mut cycles = on_core_type(core_type, kernel::CYCLES)?.attributes(Domain::USER);
         cycles.set_inherit(self.leader.inherit());
         cycles.set_inherit_thread(self.leader.inherit_thread());
         self.lacks_room_for(cycles)
