@@ -19,9 +19,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rpapi_highlevel::Domain;
 use rpapi_highlevel::regions::stat::ledger::{Ledger, Plan};
-use rpapi_record_tree::{self as shared, Frame, Label, Node, Tree};
 use rpapi_report::profile::{Metric, Profile};
 use rpapi_report::{Event, Report, Sample, Style};
+use rpapi_shared_memory::record::{self as shared, Frame, Label, Node, Tree};
 use rustc_hash::FxBuildHasher;
 
 use crate::outputs::{check_csv, report};

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char};
 use std::hash::{BuildHasher, RandomState};
 use std::ptr;
 
-use rpapi_record_tree::{Label, MetricKind, Quantity, Tally};
+use rpapi_shared_memory::record::{Label, MetricKind, Quantity, Tally};
 
 use crate::thread::Thread;
 use crate::{Recording, contained, context};

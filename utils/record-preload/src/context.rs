@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use rpapi_record_tree::{Label, Node, Tally, Tree};
+use rpapi_shared_memory::record::{Label, Node, Tally, Tree};
 
 use crate::interpose;
 use crate::openmp::{Runtime, Scope};

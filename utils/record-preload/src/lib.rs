@@ -29,7 +29,7 @@ use rpapi_os::SharedMemory;
 use rpapi_os::fork::Gate;
 use rpapi_os::stderr::warn;
 use rpapi_os::thread::keeping_errno;
-use rpapi_record_tree::{Plan, Tally, Tree, VARIABLE};
+use rpapi_shared_memory::record::{Plan, Tally, Tree, VARIABLE};
 use thread::Thread;
 
 #[global_allocator]

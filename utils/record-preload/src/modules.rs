@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use framehop::{ExplicitModuleSectionInfo, MustNotAllocateDuringUnwind, Unwinder, UnwinderNative};
 use rpapi_os::fork::Gate;
-use rpapi_record_tree::{Frame, Name, Tree};
+use rpapi_shared_memory::record::{Frame, Name, Tree};
 
 use crate::loaded::{self, Loaded, Section};
 use crate::openmp;

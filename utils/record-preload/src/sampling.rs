@@ -11,7 +11,7 @@ use rpapi_engine::overflow::{self, Request, Sample};
 use rpapi_engine::{Error, ErrorKind, EventCode, EventSet, Result};
 use rpapi_os::signal::{Action, SignalSet};
 use rpapi_os::{descriptors, loader};
-use rpapi_record_tree::{Metric, MetricKind, Node, Plan, Tally, Tree};
+use rpapi_shared_memory::record::{Metric, MetricKind, Node, Plan, Tally, Tree};
 
 use crate::modules::Modules;
 use crate::registers::Registers;

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rpapi_engine::{Error, Result};
 use rpapi_os::thread::{self, Key};
-use rpapi_record_tree::{MetricKind, Node, Tally, Tree};
+use rpapi_shared_memory::record::{MetricKind, Node, Tally, Tree};
 
 use crate::context::Place;
 use crate::modules::Modules;

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use framehop::{CacheNative, FrameAddress, MustNotAllocateDuringUnwind, Unwinder};
-use rpapi_record_tree::Frame;
+use rpapi_shared_memory::record::Frame;
 
 use crate::modules::Modules;
 use crate::registers::Registers;

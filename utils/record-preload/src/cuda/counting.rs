@@ -10,7 +10,7 @@ use std::sync::{Mutex, MutexGuard};
 use rpapi_cuda::launches::{Call, Driver, Machine, Meter, Metric, Role, Work};
 use rpapi_engine::{Error, ErrorKind, Result};
 use rpapi_os::lock;
-use rpapi_record_tree::Node;
+use rpapi_shared_memory::record::Node;
 
 use super::profile::Profile;
 

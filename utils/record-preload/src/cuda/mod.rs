@@ -14,7 +14,7 @@ use profile::{Profile, shielded};
 use rpapi_cuda::launches::{self, Call, Events, Machine, Role, Subscriber};
 use rpapi_engine::Result;
 use rpapi_os::fork;
-use rpapi_record_tree::{MetricKind, Tally};
+use rpapi_shared_memory::record::{MetricKind, Tally};
 use tracing::Tracer;
 
 use crate::Recording;

@@ -2,7 +2,7 @@
 
 use rpapi_cuda::launches::{self, Events, Work};
 use rpapi_engine::Error;
-use rpapi_record_tree::{Label, Node, Tally, Tree};
+use rpapi_shared_memory::record::{Label, Node, Tally, Tree};
 
 use crate::modules::Modules;
 use crate::thread::Thread;

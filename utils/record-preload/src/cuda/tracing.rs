@@ -13,7 +13,7 @@ use std::{io, mem, thread};
 use rpapi_cuda::launches::{Call, Context, Driver, Record, Role, Subscription, Work, synchronize};
 use rpapi_engine::Result;
 use rpapi_os::lock;
-use rpapi_record_tree::Node;
+use rpapi_shared_memory::record::Node;
 
 use super::profile::Profile;
 

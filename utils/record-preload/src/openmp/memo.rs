@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use rpapi_record_tree::Node;
+use rpapi_shared_memory::record::Node;
 
 use super::Scope;
 use crate::modules::{self, Modules};

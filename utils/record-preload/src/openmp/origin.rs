@@ -7,7 +7,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rpapi_record_tree::{Frame, Label, Node, Tree};
+use rpapi_shared_memory::record::{Frame, Label, Node, Tree};
 
 use super::region::Slot;
 use super::{Runtime, Scope};

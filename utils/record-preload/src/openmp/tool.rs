@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{env, mem, ptr};
 
 use rpapi_os::loader;
-use rpapi_record_tree::Tree;
+use rpapi_shared_memory::record::Tree;
 
 use super::{Runtime, callbacks};
 use crate::modules::Modules;

@@ -1,8 +1,8 @@
 //! What `papi record` does for Global Arrays.
 
 use anyhow::{Context, Result};
-use rpapi_record_tree::{Metric, MetricKind, Plan, Quantity, Tally, Tree};
 use rpapi_report::profile::Profile;
+use rpapi_shared_memory::record::{Metric, MetricKind, Plan, Quantity, Tally, Tree};
 
 use super::events::Chosen;
 

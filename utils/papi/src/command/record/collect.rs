@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rpapi_record_tree::{self as shared, Label, Name, Tally, Tree};
 use rpapi_report::Loss;
 use rpapi_report::profile::{Frame, Module, Node, Profile};
+use rpapi_shared_memory::record::{self as shared, Label, Name, Tally, Tree};
 
 const LOSSES: [(Tally, &str); 3] = [
     (

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use rpapi_cuda::launches;
 
 use crate::command::preload::Variable;
-use rpapi_record_tree::{MetricKind, Plan, Tally, Tree};
+use rpapi_shared_memory::record::{MetricKind, Plan, Tally, Tree};
 
 use super::events::Chosen;
 

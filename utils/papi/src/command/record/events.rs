@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use rpapi_engine::{EventCode, EventSet};
-use rpapi_record_tree::{Metric, MetricKind};
+use rpapi_shared_memory::record::{Metric, MetricKind};
 
 /// It needs no PMU, and time is what most people ask about first.
 pub(super) const DEFAULT: &str = "task-clock";

@@ -15,9 +15,9 @@ use anyhow::{Context, Result};
 use clap::ValueHint;
 use rpapi_highlevel::regions::split_events;
 use rpapi_os::SharedMemory;
-use rpapi_record_tree::{BYTES, MetricKind, Plan, Tree, VARIABLE};
 use rpapi_report::Destination;
 use rpapi_report::profile::{Metric, Profile};
+use rpapi_shared_memory::record::{BYTES, MetricKind, Plan, Tree, VARIABLE};
 
 use self::openmp::Replacement;
 use super::heading::Heading;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use rpapi_record_tree::{Frame, Label, Metric, MetricKind, Node, Plan, Tally, Tree};
+use rpapi_shared_memory::record::{Frame, Label, Metric, MetricKind, Node, Plan, Tally, Tree};
 
 fn memory(words: usize) -> Vec<AtomicU64> {
     (0..words).map(|_| AtomicU64::new(0)).collect()

@@ -8,7 +8,7 @@ use rpapi_os::sync::AtomicU64;
 use std::hash::{DefaultHasher, Hasher};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use crate::{Frame, Label, Name, Plan};
+use super::{Frame, Label, Name, Plan};
 
 /// Changes with the layout, so that a library of another build leaves the memory alone.
 const LAYOUT: u64 = u64::from_le_bytes(*b"papirec1");

@@ -1,7 +1,5 @@
 //! The calling-context tree that `papi record` shares with every thread and process of a command.
 //!
-//! The crate is internal, and may change in any release.
-//!
 //! There is one tree, in shared memory, and a frame in it is a file and an offset, not an address.
 //! So its size follows the distinct call paths, however many threads and processes come and go, and
 //! what a process has added outlasts that process.
@@ -9,8 +7,6 @@
 //! Adding takes no lock and allocates nothing. A process that is killed half-way leaves at most a
 //! node that nothing points to. The memory is open to the wild writes of a faulty program, so every
 //! index is checked and every walk is bounded.
-
-#![forbid(unsafe_code)]
 
 mod frame;
 #[cfg(all(test, rpapi_loom))]

@@ -3,7 +3,7 @@
 use rpapi_os::sync::AtomicU64;
 use rpapi_os::sync::model::{Needs, check, interrupt, race};
 
-use crate::{Frame, Metric, MetricKind, Name, Node, Plan, Tree};
+use super::{Frame, Metric, MetricKind, Name, Node, Plan, Tree};
 
 fn tree() -> Tree<'static> {
     let metrics = vec![Metric {
