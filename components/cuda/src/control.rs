@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use rpapi_engine::{Caller, Control, Error, Meaning, Result};
+use rpapi_engine::{AddEvents, Caller, Control, Error, Meaning, Result};
 use rpapi_os::thread::without_cancellation;
 
 use crate::activity::Tracing;
@@ -78,24 +78,6 @@ impl GpuControl {
 }
 
 impl Control for GpuControl {
-    type Event = Event;
-
-    fn add(&mut self, event: &Event) -> Result<()> {
-        Machine::get()?;
-        match &event.0 {
-            Kind::Activity(activity) => self.tracing.add(*activity, self.slots),
-            Kind::Metric(metric) => {
-                let mut meters = self.meters.iter_mut();
-                match meters.find(|meter| meter.device.number == metric.device.number) {
-                    Some(meter) => meter.add(metric, self.slots)?,
-                    None => self.meters.push(Meter::new(metric, self.slots)?),
-                }
-            }
-        }
-        self.slots += 1;
-        Ok(())
-    }
-
     fn meaning(&self, index: usize) -> Meaning {
         let mut meters = self.meters.iter();
         meters
@@ -134,8 +116,28 @@ impl Control for GpuControl {
     }
 
     /// The child has none of CUDA's threads, and must not call it.
-    fn discard_in_child(self) {
+    fn discard_in_child(self: Box<Self>) {
         std::mem::forget(self);
+    }
+}
+
+impl AddEvents for GpuControl {
+    type Event = Event;
+
+    fn add(&mut self, event: &Event) -> Result<()> {
+        Machine::get()?;
+        match &event.0 {
+            Kind::Activity(activity) => self.tracing.add(*activity, self.slots),
+            Kind::Metric(metric) => {
+                let mut meters = self.meters.iter_mut();
+                match meters.find(|meter| meter.device.number == metric.device.number) {
+                    Some(meter) => meter.add(metric, self.slots)?,
+                    None => self.meters.push(Meter::new(metric, self.slots)?),
+                }
+            }
+        }
+        self.slots += 1;
+        Ok(())
     }
 }
 

@@ -30,8 +30,8 @@ use name::Name;
 pub use presets::PRESETS;
 use rpapi_engine::presets::Preset;
 use rpapi_engine::{
-    Backend, Capabilities, Description, Error, ErrorKind, Identity, PresetDefinition, Result,
-    Settings,
+    Backend, Capabilities, Description, Error, ErrorKind, Identity, PresetDefinition,
+    ResolveEvents, Result, Settings,
 };
 use rpapi_os::lock;
 
@@ -54,9 +54,6 @@ enum Kind {
 }
 
 impl Backend for Cuda {
-    type Event = Event;
-    type Control = GpuControl;
-
     fn identity(&self) -> Identity {
         let mut identity = Identity::new("cuda", "Counters, kernels and copies of NVIDIA GPUs");
         identity.starts_late = true;
@@ -101,6 +98,19 @@ impl Backend for Cuda {
             .collect()
     }
 
+    fn own_presets(&self) -> &'static [Preset] {
+        &PRESETS
+    }
+
+    fn preset(&self, name: &str) -> Result<Option<PresetDefinition>> {
+        Ok(presets::definition(name))
+    }
+}
+
+impl ResolveEvents for Cuda {
+    type Event = Event;
+    type Control = GpuControl;
+
     fn resolve(&self, name: &str) -> Result<Event> {
         let devices = &Machine::get()?.devices;
         let name = Name::parse(name, devices.len())?;
@@ -120,14 +130,6 @@ impl Backend for Cuda {
                 metric.describe(&machine.devices, !self.listing.load(Relaxed))
             }
         }
-    }
-
-    fn own_presets(&self) -> &'static [Preset] {
-        &PRESETS
-    }
-
-    fn preset(&self, name: &str) -> Result<Option<PresetDefinition>> {
-        Ok(presets::definition(name))
     }
 
     fn control(&self, _settings: &Settings) -> Result<GpuControl> {

@@ -18,8 +18,8 @@ use std::borrow::Cow;
 pub use counting::Counters;
 pub use names::Event;
 use rpapi_engine::{
-    Backend, Capabilities, Description, Error, ErrorKind, Identity, PresetDefinition, Result,
-    Settings,
+    Backend, Capabilities, Description, Error, ErrorKind, Identity, PresetDefinition,
+    ResolveEvents, Result, Settings,
 };
 use rpapi_os::optional;
 pub use tables::{RawEvent, Table};
@@ -37,9 +37,6 @@ pub fn is_software_event(name: &str) -> bool {
 }
 
 impl Backend for PerfEvent {
-    type Event = Event;
-    type Control = Counters;
-
     fn identity(&self) -> Identity {
         let mut identity = Identity::new("perf_event", "Events of the cores and of the kernel");
         identity.short_name = "perf";
@@ -68,23 +65,6 @@ impl Backend for PerfEvent {
         names::listing::is_pmu(name)
     }
 
-    fn resolve(&self, name: &str) -> Result<Event> {
-        let event = names::resolve(name)?;
-        if !event.is_uncore() {
-            return Ok(event);
-        }
-        // The engine asks that component next. If it fails too, this is the error that is shown.
-        Uncore.start()?;
-        Err(Error::new(
-            ErrorKind::NoSuchEvent,
-            "it is an uncore event, which only the perf_event_uncore component counts",
-        ))
-    }
-
-    fn describe(&self, event: &Event) -> Description {
-        event.describe(probe::exists)
-    }
-
     fn preset(&self, name: &str) -> Result<Option<PresetDefinition>> {
         let exists = |so_far: bool, name: &String| match so_far {
             true => optional(names::resolve(name))?.map_or(Ok(false), |it| probe::exists(&it)),
@@ -101,6 +81,28 @@ impl Backend for PerfEvent {
             }
         }
         Ok(None)
+    }
+}
+
+impl ResolveEvents for PerfEvent {
+    type Event = Event;
+    type Control = Counters;
+
+    fn resolve(&self, name: &str) -> Result<Event> {
+        let event = names::resolve(name)?;
+        if !event.is_uncore() {
+            return Ok(event);
+        }
+        // The engine asks that component next. If it fails too, this is the error that is shown.
+        Uncore.start()?;
+        Err(Error::new(
+            ErrorKind::NoSuchEvent,
+            "it is an uncore event, which only the perf_event_uncore component counts",
+        ))
+    }
+
+    fn describe(&self, event: &Event) -> Description {
+        event.describe(probe::exists)
     }
 
     fn control(&self, settings: &Settings) -> Result<Counters> {

@@ -4,7 +4,7 @@
 
 use std::io;
 
-use rpapi_engine::{Capabilities, Control, Domain, Granularity, Result, Settings};
+use rpapi_engine::{AddEvents, Capabilities, Control, Domain, Granularity, Result, Settings};
 use rpapi_os::file::if_present;
 use rpapi_os::optional;
 

@@ -5,8 +5,8 @@
 use std::borrow::Cow;
 
 use rpapi_engine::{
-    Backend, Capabilities, Description, Domain, Error, ErrorKind, Granularity, Identity, Result,
-    Settings,
+    Backend, Capabilities, Description, Domain, Error, ErrorKind, Granularity, Identity,
+    ResolveEvents, Result, Settings,
 };
 
 use crate::names::{self, listing};
@@ -32,9 +32,6 @@ fn own_settings(settings: &Settings) -> Settings {
 }
 
 impl Backend for Uncore {
-    type Event = Event;
-    type Control = Counters;
-
     fn identity(&self) -> Identity {
         let mut identity = Identity::new(
             "perf_event_uncore",
@@ -78,6 +75,11 @@ impl Backend for Uncore {
     fn known_names(&self) -> Cow<'static, [String]> {
         listing::known_uncore()
     }
+}
+
+impl ResolveEvents for Uncore {
+    type Event = Event;
+    type Control = Counters;
 
     fn resolve(&self, name: &str) -> Result<Event> {
         Some(names::resolve(name)?)

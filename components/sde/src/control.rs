@@ -3,7 +3,9 @@
 #![forbid(unsafe_code)]
 
 use rpapi_engine::overflow::in_handler;
-use rpapi_engine::{Caller, Control, Error, ErrorKind, Interrupts, Meaning, Result, Sampling};
+use rpapi_engine::{
+    AddEvents, Caller, Control, Error, ErrorKind, Interrupts, Meaning, Result, Sampling,
+};
 
 use crate::libsde::{Libsde, cannot_write, meaning_of};
 use crate::reader::Reader;
@@ -130,17 +132,6 @@ impl SdeControl {
 }
 
 impl Control for SdeControl {
-    type Event = Event;
-
-    fn add(&mut self, event: &Event) -> Result<()> {
-        self.add_member(event, None)
-    }
-
-    fn add_sampled(&mut self, event: &Event, sampling: Sampling) -> Result<Interrupts> {
-        self.add_member(event, Some(sampling))
-            .map(|()| Interrupts::Notifier)
-    }
-
     fn meaning(&self, index: usize) -> Meaning {
         match &self.members[index].reader {
             Reader::Cursor(reader) => meaning_of(reader.properties()),
@@ -231,7 +222,7 @@ impl Control for SdeControl {
             .for_each(|member| member.watch = None);
     }
 
-    fn discard_in_child(self) {
+    fn discard_in_child(self: Box<Self>) {
         for Member { reader, watch } in self.members {
             watch.into_iter().for_each(Watch::discard_in_child);
             if let Reader::Shared(reader) = reader {
@@ -239,5 +230,18 @@ impl Control for SdeControl {
                 std::mem::forget(reader);
             }
         }
+    }
+}
+
+impl AddEvents for SdeControl {
+    type Event = Event;
+
+    fn add(&mut self, event: &Event) -> Result<()> {
+        self.add_member(event, None)
+    }
+
+    fn add_sampled(&mut self, event: &Event, sampling: Sampling) -> Result<Interrupts> {
+        self.add_member(event, Some(sampling))
+            .map(|()| Interrupts::Notifier)
     }
 }

@@ -23,8 +23,8 @@ pub use libsde::{adopt, home_of, is_address, locate};
 pub use listing::load_library_events;
 pub use poller::set_timer_for_overflow;
 use rpapi_engine::{
-    Backend, Capabilities, Description, Domain, Error, ErrorKind, Identity, MAX_EVENTS, Result,
-    Settings,
+    Backend, Capabilities, Description, Domain, Error, ErrorKind, Identity, MAX_EVENTS,
+    ResolveEvents, Result, Settings,
 };
 use rpapi_os::fork;
 use rpapi_sde_abi::Hooks;
@@ -52,9 +52,6 @@ pub struct Sde;
 pub struct Event(CString);
 
 impl Backend for Sde {
-    type Event = Event;
-    type Control = control::SdeControl;
-
     fn identity(&self) -> Identity {
         let mut identity = Identity::new(NAME, "Events that libraries define in software");
         identity.samples_in_software = true;
@@ -90,6 +87,11 @@ impl Backend for Sde {
     fn list(&self) -> Result<Vec<String>> {
         Ok(Libsde::find()?.names())
     }
+}
+
+impl ResolveEvents for Sde {
+    type Event = Event;
+    type Control = control::SdeControl;
 
     /// Any well-formed name resolves, because its library may register it later.
     fn resolve(&self, name: &str) -> Result<Event> {

@@ -1,7 +1,8 @@
 //! The component, which programs look for by name before they ask about devices.
 
 use rpapi_engine::{
-    Backend, Caller, Control, Description, Error, ErrorKind, Identity, Result, Settings,
+    AddEvents, Backend, Caller, Control, Description, Error, ErrorKind, Identity, ResolveEvents,
+    Result, Settings,
 };
 
 /// The `sysdetect` component.
@@ -18,9 +19,6 @@ impl Sysdetect {
 pub enum Nothing {}
 
 impl Backend for Sysdetect {
-    type Event = Nothing;
-    type Control = Nothing;
-
     fn identity(&self) -> Identity {
         Identity::new(Self::NAME, "The machine's devices and their attributes")
     }
@@ -28,6 +26,11 @@ impl Backend for Sysdetect {
     fn list(&self) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
+}
+
+impl ResolveEvents for Sysdetect {
+    type Event = Nothing;
+    type Control = Nothing;
 
     fn resolve(&self, _name: &str) -> Result<Nothing> {
         Err(no_events(ErrorKind::NoSuchEvent))
@@ -43,13 +46,15 @@ impl Backend for Sysdetect {
 }
 
 impl Control for Nothing {
+    fn read(&mut self, _values: &mut [i64], _caller: Caller) -> Result<()> {
+        match *self {}
+    }
+}
+
+impl AddEvents for Nothing {
     type Event = Self;
 
     fn add(&mut self, _event: &Self) -> Result<()> {
-        match *self {}
-    }
-
-    fn read(&mut self, _values: &mut [i64], _caller: Caller) -> Result<()> {
         match *self {}
     }
 }

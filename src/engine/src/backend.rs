@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use crate::presets::Preset;
 use crate::{
-    Capabilities, Control, Description, Error, Identity, PresetDefinition, Result, Settings,
+    AddEvents, Capabilities, Description, Error, Identity, PresetDefinition, Result, Settings,
 };
 
 /// A component as the engine sees it. Built-in components that need its hooks implement it; the
@@ -16,11 +16,6 @@ use crate::{
 /// engine calls when a program first needs it. The engine calls every method with the
 /// [fork gate](rpapi_os::fork::Gate) held, so a lock taken inside one is never held across a fork.
 pub trait Backend: Send + Sync + 'static {
-    /// A resolved event: whatever a control needs in order to count it.
-    type Event: Send + Sync + 'static;
-    /// The component's share of one event set.
-    type Control: Control<Event = Self::Event>;
-
     /// The component's names.
     fn identity(&self) -> Identity;
 
@@ -56,14 +51,6 @@ pub trait Backend: Send + Sync + 'static {
         self.list().unwrap_or_default().into()
     }
 
-    /// Looks up a name, given without the `component:::` prefix and with any qualifiers. The engine
-    /// keeps the result for the life of the process. Whether the event can be counted just now is
-    /// decided later, by [`Control::add`].
-    fn resolve(&self, name: &str) -> Result<Self::Event>;
-
-    /// Describes an event.
-    fn describe(&self, event: &Self::Event) -> Description;
-
     /// Whether this machine has a PMU by this name, in any letter case, as the `CPU`
     /// lines of users' definitions give it. It is asked before `start`.
     fn has_pmu(&self, _name: &str) -> Result<bool> {
@@ -82,6 +69,23 @@ pub trait Backend: Send + Sync + 'static {
     fn preset(&self, _name: &str) -> Result<Option<PresetDefinition>> {
         Ok(None)
     }
+}
+
+/// The part of a [`Backend`] that knows its types of event and control.
+pub trait ResolveEvents: Backend {
+    /// A resolved event: whatever a control needs in order to count it.
+    type Event: Send + Sync + 'static;
+
+    /// The component's share of one event set.
+    type Control: AddEvents<Event = Self::Event>;
+
+    /// Looks up a name, given without the `component:::` prefix and with any qualifiers. The engine
+    /// keeps the result for the life of the process. Whether the event can be counted just now is
+    /// decided later, by [`AddEvents::add`].
+    fn resolve(&self, name: &str) -> Result<Self::Event>;
+
+    /// Describes an event.
+    fn describe(&self, event: &Self::Event) -> Description;
 
     /// Makes an empty control on the thread that will start it, or refuses the settings.
     fn control(&self, settings: &Settings) -> Result<Self::Control>;

@@ -8,9 +8,9 @@ use std::sync::{Mutex, OnceLock};
 use rpapi_os::fork::Gate;
 use rpapi_os::{loader, lock};
 
-use crate::erased::{AnyBackend, AnyControl, Erased};
+use crate::erased::{AnyBackend, AnyControl};
 use crate::{
-    Backend, Capabilities, Domain, Error, ErrorKind, Granularity, Identity, Result, Settings,
+    Capabilities, Domain, Error, ErrorKind, Granularity, Identity, ResolveEvents, Result, Settings,
 };
 
 const MAX_COMPONENTS: usize = 64;
@@ -49,8 +49,8 @@ pub enum Status {
 
 impl ComponentId {
     /// Adds a component to the table, without starting it.
-    pub fn register(component: impl Backend) -> Result<Self> {
-        Self::insert(component.identity(), Box::new(Erased(component)))
+    pub fn register(component: impl ResolveEvents) -> Result<Self> {
+        Self::insert(component.identity(), Box::new(component))
     }
 
     /// Not generic, so that the library's start runs one copy of it and not one for each component.
@@ -187,7 +187,7 @@ impl ComponentId {
                            put its events in a set that is not attached";
             return Err(Error::new(ErrorKind::Component, message).about(self.identity().name));
         }
-        component.control(settings)
+        component.any_control(settings)
     }
 
     /// The component, started.

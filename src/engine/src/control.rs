@@ -16,24 +16,12 @@ use crate::{Error, ErrorKind, Meaning, Register, Result};
 /// `reset` and `meaning` can be reached from a signal handler, and should neither lock nor
 /// allocate.
 pub trait Control: Send + 'static {
-    /// The component's resolved event.
-    type Event;
-
-    /// Adds an event. After an error the control must be as it was.
-    fn add(&mut self, event: &Self::Event) -> Result<()>;
-
-    /// Adds an event that is to report each time that it grows by a threshold. Without this
-    /// ability the engine polls the event from a timer.
-    fn add_sampled(&mut self, event: &Self::Event, _sampling: Sampling) -> Result<Interrupts> {
-        self.add(event).map(|()| Interrupts::None)
-    }
-
     /// How to interpret the values of the event at `index`.
     fn meaning(&self, _index: usize) -> Meaning {
         Meaning::Count
     }
 
-    /// For an event that is multiplexed, its share of them up to the last read.
+    /// For an event that is multiplexed, its share of the counters up to the last read.
     fn coverage(&self, _index: usize) -> Option<Coverage> {
         None
     }
@@ -115,10 +103,21 @@ pub trait Control: Send + 'static {
     fn end_sampling(&mut self) {}
 
     /// Disposes of the copy that a forked child inherited, without disturbing the parent.
-    fn discard_in_child(self)
-    where
-        Self: Sized,
-    {
+    fn discard_in_child(self: Box<Self>) {}
+}
+
+/// The part of a [`Control`] that knows the component's type of event.
+pub trait AddEvents: Control {
+    /// The component's resolved event.
+    type Event;
+
+    /// Adds an event. After an error the control must be as it was.
+    fn add(&mut self, event: &Self::Event) -> Result<()>;
+
+    /// Adds an event that is to report each time that it grows by a threshold. Without this
+    /// ability the engine polls the event from a timer.
+    fn add_sampled(&mut self, event: &Self::Event, _sampling: Sampling) -> Result<Interrupts> {
+        self.add(event).map(|()| Interrupts::None)
     }
 }
 

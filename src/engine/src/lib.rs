@@ -25,9 +25,9 @@ mod set;
 mod settings;
 pub mod threads;
 
-pub use backend::Backend;
+pub use backend::{Backend, ResolveEvents};
 pub use components::{ComponentId, Status};
-pub use control::{Caller, Control, Coverage, Interrupts, PreciseAddress, Sampling};
+pub use control::{AddEvents, Caller, Control, Coverage, Interrupts, PreciseAddress, Sampling};
 pub use description::{Capabilities, Description, Identity, PresetDefinition, Variant};
 pub use events::{Derivation, EventCode, EventInfo, MAX_NAME_LENGTH};
 pub use register::Register;

@@ -6,8 +6,9 @@ use std::sync::Once;
 
 use rpapi_engine::presets::{Preset, Subjects};
 use rpapi_engine::{
-    Backend, Caller, ComponentId, Control, Description, Error, ErrorKind, EventCode, EventSet,
-    Identity, Meaning, PresetDefinition, Result, SetHandle, Settings, Variant,
+    AddEvents, Backend, Caller, ComponentId, Control, Description, Error, ErrorKind, EventCode,
+    EventSet, Identity, Meaning, PresetDefinition, ResolveEvents, Result, SetHandle, Settings,
+    Variant,
 };
 use rpapi_formula::Formula;
 
@@ -60,9 +61,6 @@ struct FakeControl {
 }
 
 impl Backend for Fake {
-    type Event = String;
-    type Control = FakeControl;
-
     fn identity(&self) -> Identity {
         let mut identity = Identity::new(self.0, "a fake");
         identity.bare_names = self.0 == "cpu";
@@ -72,23 +70,6 @@ impl Backend for Fake {
 
     fn list(&self) -> Result<Vec<String>> {
         Ok(EVENTS.map(String::from).into())
-    }
-
-    fn resolve(&self, name: &str) -> Result<String> {
-        let known = EVENTS.contains(&name) || name == "a:x" || name == "a:y";
-        known
-            .then(|| name.to_owned())
-            .ok_or(Error::new(ErrorKind::NoSuchEvent, "unknown"))
-    }
-
-    fn describe(&self, event: &String) -> Description {
-        let mut description = Description::new(event);
-        if event == "a" {
-            description.variants = ["x", "gone", "y"]
-                .map(|suffix| Variant::new(suffix, "a mask"))
-                .into();
-        }
-        description
     }
 
     fn own_presets(&self) -> &'static [Preset] {
@@ -111,6 +92,28 @@ impl Backend for Fake {
         }
         Ok(Some(definition))
     }
+}
+
+impl ResolveEvents for Fake {
+    type Event = String;
+    type Control = FakeControl;
+
+    fn resolve(&self, name: &str) -> Result<String> {
+        let known = EVENTS.contains(&name) || name == "a:x" || name == "a:y";
+        known
+            .then(|| name.to_owned())
+            .ok_or(Error::new(ErrorKind::NoSuchEvent, "unknown"))
+    }
+
+    fn describe(&self, event: &String) -> Description {
+        let mut description = Description::new(event);
+        if event == "a" {
+            description.variants = ["x", "gone", "y"]
+                .map(|suffix| Variant::new(suffix, "a mask"))
+                .into();
+        }
+        description
+    }
 
     fn control(&self, _: &Settings) -> Result<FakeControl> {
         Ok(FakeControl {
@@ -121,12 +124,6 @@ impl Backend for Fake {
 }
 
 impl Control for FakeControl {
-    type Event = String;
-
-    fn add(&mut self, event: &String) -> Result<()> {
-        call(format!("add {event}")).map(|()| self.events.push(event.clone()))
-    }
-
     fn meaning(&self, index: usize) -> Meaning {
         match self.events[index].as_str() {
             "level" => Meaning::Level,
@@ -150,6 +147,14 @@ impl Control for FakeControl {
     fn stop(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
         call(format!("stop {}", self.component))?;
         self.read(values, caller)
+    }
+}
+
+impl AddEvents for FakeControl {
+    type Event = String;
+
+    fn add(&mut self, event: &String) -> Result<()> {
+        call(format!("add {event}")).map(|()| self.events.push(event.clone()))
     }
 }
 

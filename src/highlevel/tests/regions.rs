@@ -6,7 +6,8 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 use rpapi_engine::{
-    Backend, Caller, ComponentId, Control, Description, Error, Identity, Result, Settings,
+    AddEvents, Backend, Caller, ComponentId, Control, Description, Error, Identity, ResolveEvents,
+    Result, Settings,
 };
 use rpapi_highlevel::rates::{self, Counters, Rate};
 use rpapi_highlevel::regions::{self, Region};
@@ -61,9 +62,6 @@ fn spin(time: Duration) {
 struct Faltering;
 
 impl Backend for Faltering {
-    type Event = ();
-    type Control = Reads;
-
     fn identity(&self) -> Identity {
         Identity::new("faltering", "a fake")
     }
@@ -71,6 +69,11 @@ impl Backend for Faltering {
     fn list(&self) -> Result<Vec<String>> {
         Ok(vec!["reads".into()])
     }
+}
+
+impl ResolveEvents for Faltering {
+    type Event = ();
+    type Control = Reads;
 
     fn resolve(&self, _: &str) -> Result<()> {
         Ok(())
@@ -88,12 +91,6 @@ impl Backend for Faltering {
 struct Reads(i64);
 
 impl Control for Reads {
-    type Event = ();
-
-    fn add(&mut self, (): &()) -> Result<()> {
-        Ok(())
-    }
-
     fn read(&mut self, values: &mut [i64], _: Caller) -> Result<()> {
         self.0 += 10;
         values[0] = self.0;
@@ -101,6 +98,14 @@ impl Control for Reads {
             20 => Err(Error::new(ErrorKind::CountsLost, "injected")),
             _ => Ok(()),
         }
+    }
+}
+
+impl AddEvents for Reads {
+    type Event = ();
+
+    fn add(&mut self, (): &()) -> Result<()> {
+        Ok(())
     }
 }
 

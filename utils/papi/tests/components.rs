@@ -5,8 +5,8 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rpapi_engine::{
-    Backend, Caller, Capabilities, ComponentId, Control, Description, Error, ErrorKind, Identity,
-    Meaning, PresetDefinition, Result, Settings, Variant,
+    AddEvents, Backend, Caller, Capabilities, ComponentId, Control, Description, Error, ErrorKind,
+    Identity, Meaning, PresetDefinition, ResolveEvents, Result, Settings, Variant,
 };
 use rpapi_formula::Formula;
 use serde_json::Value;
@@ -38,9 +38,6 @@ struct Event {
 struct Readings(Vec<usize>);
 
 impl Backend for Fake {
-    type Event = Event;
-    type Control = Readings;
-
     fn identity(&self) -> Identity {
         let mut identity = match self {
             Self::Meter => Identity::new("meter", "A meter"),
@@ -71,6 +68,17 @@ impl Backend for Fake {
         Ok(EVENTS.map(|(name, ..)| name.into()).into())
     }
 
+    fn preset(&self, name: &str) -> Result<Option<PresetDefinition>> {
+        let formula = Formula::parse("balance * 2 + masked:ALL").unwrap();
+        Ok((matches!(self, Self::Meter) && name == "PAPI_TLB_SD")
+            .then(|| PresetDefinition::new(formula, "Roughly, \"twice\"")))
+    }
+}
+
+impl ResolveEvents for Fake {
+    type Event = Event;
+    type Control = Readings;
+
     fn resolve(&self, name: &str) -> Result<Event> {
         let base = name.strip_suffix(":ALL");
         let index = EVENTS.iter().position(|row| row.0 == base.unwrap_or(name));
@@ -91,18 +99,25 @@ impl Backend for Fake {
         description
     }
 
-    fn preset(&self, name: &str) -> Result<Option<PresetDefinition>> {
-        let formula = Formula::parse("balance * 2 + masked:ALL").unwrap();
-        Ok((matches!(self, Self::Meter) && name == "PAPI_TLB_SD")
-            .then(|| PresetDefinition::new(formula, "Roughly, \"twice\"")))
-    }
-
     fn control(&self, _settings: &Settings) -> Result<Readings> {
         Ok(Readings(Vec::new()))
     }
 }
 
 impl Control for Readings {
+    fn meaning(&self, index: usize) -> Meaning {
+        EVENTS[self.0[index]].1
+    }
+
+    fn read(&mut self, values: &mut [i64], _caller: Caller) -> Result<()> {
+        for (value, &index) in values.iter_mut().zip(&self.0) {
+            *value = EVENTS[index].2;
+        }
+        Ok(())
+    }
+}
+
+impl AddEvents for Readings {
     type Event = Event;
 
     fn add(&mut self, event: &Event) -> Result<()> {
@@ -113,17 +128,6 @@ impl Control for Readings {
             return Err(Error::new(ErrorKind::Conflict, "the meter is full"));
         }
         self.0.push(event.index);
-        Ok(())
-    }
-
-    fn meaning(&self, index: usize) -> Meaning {
-        EVENTS[self.0[index]].1
-    }
-
-    fn read(&mut self, values: &mut [i64], _caller: Caller) -> Result<()> {
-        for (value, &index) in values.iter_mut().zip(&self.0) {
-            *value = EVENTS[index].2;
-        }
         Ok(())
     }
 }

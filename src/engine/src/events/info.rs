@@ -130,6 +130,6 @@ impl Definition {
 
 impl Native {
     fn describe(&self) -> Description {
-        self.component.component().describe(&*self.event)
+        self.component.component().describe_any(&*self.event)
     }
 }

@@ -86,7 +86,7 @@ impl EventCode {
                 native
                     .component
                     .component()
-                    .describe(&*native.event)
+                    .describe_any(&*native.event)
                     .variants
                     .into(),
                 0,

@@ -214,7 +214,7 @@ impl Native {
             return Ok(native);
         }
         rpapi_os::heap::check()?;
-        let event = started.resolve(bare_name)?;
+        let event = started.resolve_any(bare_name)?;
         let mut registry = REGISTRY.write().unwrap_or_else(PoisonError::into_inner);
         let Registry { natives, names } = &mut *registry;
         Ok(names.entry(name.as_str().into()).or_insert_with(|| {

@@ -85,9 +85,6 @@ impl<C: Component> Adapter<C> {
 }
 
 impl<C: Component> crate::Backend for Adapter<C> {
-    type Event = Arc<Event<C::Key>>;
-    type Control = Control<C::Counters>;
-
     fn identity(&self) -> Identity {
         let mut identity = Identity::new(self.about.name, self.about.description);
         if !self.about.version.is_empty() {
@@ -123,6 +120,11 @@ impl<C: Component> crate::Backend for Adapter<C> {
             Ok(listed.map(|event| event.name.clone()).collect())
         })
     }
+}
+
+impl<C: Component> crate::ResolveEvents for Adapter<C> {
+    type Event = Arc<Event<C::Key>>;
+    type Control = Control<C::Counters>;
 
     fn resolve(&self, name: &str) -> Result<Self::Event> {
         self.guard(|state| {

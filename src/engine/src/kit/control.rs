@@ -92,19 +92,6 @@ impl<C: Counters> Control<C> {
 }
 
 impl<C: Counters> crate::Control for Control<C> {
-    type Event = Arc<Event<C::Key>>;
-
-    fn add(&mut self, event: &Self::Event) -> Result<()> {
-        self.guard(|counters, _| counters.add(&event.key))?;
-        self.slots.push(Slot {
-            meaning: event.meaning,
-            writable: event.writable,
-            offset: Value::default(),
-        });
-        self.values.push(Value::default());
-        Ok(())
-    }
-
     fn meaning(&self, index: usize) -> Meaning {
         self.slots[index].meaning
     }
@@ -153,8 +140,23 @@ impl<C: Counters> crate::Control for Control<C> {
         Ok(())
     }
 
-    fn discard_in_child(mut self) {
+    fn discard_in_child(mut self: Box<Self>) {
         self.dispose(C::discard_in_child);
+    }
+}
+
+impl<C: Counters> crate::AddEvents for Control<C> {
+    type Event = Arc<Event<C::Key>>;
+
+    fn add(&mut self, event: &Self::Event) -> Result<()> {
+        self.guard(|counters, _| counters.add(&event.key))?;
+        self.slots.push(Slot {
+            meaning: event.meaning,
+            writable: event.writable,
+            offset: Value::default(),
+        });
+        self.values.push(Value::default());
+        Ok(())
     }
 }
 

@@ -164,7 +164,7 @@ impl Set {
                 lane.natives.len(),
                 lane.control.as_mut().expect("just opened"),
             );
-            control.add(&*native.event, None)?;
+            control.add_any(&*native.event, None)?;
             let meaning = control.meaning(slot);
             lane.push(native, meaning);
             Ok(slot)

@@ -179,14 +179,14 @@ impl Set {
                 !watch.request.polled || native.component.identity().samples_in_software
             });
         let Some(watch) = watches.next() else {
-            return control.add(&*native.event, None).map(drop);
+            return control.add_any(&*native.event, None).map(drop);
         };
         watches.for_each(|other| other.source = Interrupts::None);
         let sampling = Sampling {
             threshold: watch.request.threshold,
             notifier,
         };
-        watch.source = control.add(&*native.event, Some(sampling))?;
+        watch.source = control.add_any(&*native.event, Some(sampling))?;
         watch.handled = 0;
         Ok(())
     }
