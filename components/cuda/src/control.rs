@@ -2,16 +2,16 @@
 
 #![forbid(unsafe_code)]
 
-use rpapi_engine::{AddEvents, Caller, Control, Error, Meaning, Result};
+use rpapi_engine::{Caller, Control, Error, Meaning, Resolved, Result};
 use rpapi_os::thread::without_cancellation;
 
+use crate::Event;
 use crate::activity::Tracing;
 use crate::counters::Meter;
 use crate::machine::Machine;
-use crate::{Event, Kind};
 
 /// The CUDA events of one event set, on any number of devices.
-pub struct GpuControl {
+pub(crate) struct GpuControl {
     slots: usize,
     meters: Vec<Meter>,
     tracing: Tracing,
@@ -78,6 +78,22 @@ impl GpuControl {
 }
 
 impl Control for GpuControl {
+    fn add(&mut self, event: &Resolved) -> Result<()> {
+        Machine::get()?;
+        match event.get() {
+            Event::Activity(activity) => self.tracing.add(*activity, self.slots),
+            Event::Metric(metric) => {
+                let mut meters = self.meters.iter_mut();
+                match meters.find(|meter| meter.device.number == metric.device.number) {
+                    Some(meter) => meter.add(metric, self.slots)?,
+                    None => self.meters.push(Meter::new(metric, self.slots)?),
+                }
+            }
+        }
+        self.slots += 1;
+        Ok(())
+    }
+
     fn meaning(&self, index: usize) -> Meaning {
         let mut meters = self.meters.iter();
         meters
@@ -118,26 +134,6 @@ impl Control for GpuControl {
     /// The child has none of CUDA's threads, and must not call it.
     fn discard_in_child(self: Box<Self>) {
         std::mem::forget(self);
-    }
-}
-
-impl AddEvents for GpuControl {
-    type Event = Event;
-
-    fn add(&mut self, event: &Event) -> Result<()> {
-        Machine::get()?;
-        match &event.0 {
-            Kind::Activity(activity) => self.tracing.add(*activity, self.slots),
-            Kind::Metric(metric) => {
-                let mut meters = self.meters.iter_mut();
-                match meters.find(|meter| meter.device.number == metric.device.number) {
-                    Some(meter) => meter.add(metric, self.slots)?,
-                    None => self.meters.push(Meter::new(metric, self.slots)?),
-                }
-            }
-        }
-        self.slots += 1;
-        Ok(())
     }
 }
 

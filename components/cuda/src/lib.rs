@@ -23,15 +23,15 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use activity::Activity;
-pub use control::GpuControl;
+use control::GpuControl;
 use counters::Metric;
 use machine::Machine;
 use name::Name;
 pub use presets::PRESETS;
 use rpapi_engine::presets::Preset;
 use rpapi_engine::{
-    Backend, Capabilities, Description, Error, ErrorKind, Identity, PresetDefinition,
-    ResolveEvents, Result, Settings,
+    Backend, Capabilities, Control, Description, Error, ErrorKind, Identity, PresetDefinition,
+    Resolved, Result, Settings,
 };
 use rpapi_os::lock;
 
@@ -46,9 +46,7 @@ pub struct Cuda {
 }
 
 /// A resolved event.
-pub struct Event(Kind);
-
-enum Kind {
+enum Event {
     Activity(Activity),
     Metric(Metric),
 }
@@ -105,35 +103,29 @@ impl Backend for Cuda {
     fn preset(&self, name: &str) -> Result<Option<PresetDefinition>> {
         Ok(presets::definition(name))
     }
-}
 
-impl ResolveEvents for Cuda {
-    type Event = Event;
-    type Control = GpuControl;
-
-    fn resolve(&self, name: &str) -> Result<Event> {
+    fn resolve(&self, name: &str) -> Result<Resolved> {
         let devices = &Machine::get()?.devices;
         let name = Name::parse(name, devices.len())?;
-        let kind = match Activity::resolve(&name) {
-            Some(activity) => Kind::Activity(activity?),
-            None if name.may_be_metric() => Kind::Metric(Metric::resolve(devices, &name)?),
+        Ok(Resolved::new(match Activity::resolve(&name) {
+            Some(activity) => Event::Activity(activity?),
+            None if name.may_be_metric() => Event::Metric(Metric::resolve(devices, &name)?),
             None => return Err(name::no_such_event()),
-        };
-        Ok(Event(kind))
+        }))
     }
 
-    fn describe(&self, event: &Event) -> Description {
-        match (&event.0, Machine::get()) {
+    fn describe(&self, event: &Resolved) -> Description {
+        match (event.get(), Machine::get()) {
             (_, Err(error)) => Description::new(error.to_string()),
-            (Kind::Activity(activity), Ok(machine)) => activity.describe(machine.devices.len()),
-            (Kind::Metric(metric), Ok(machine)) => {
+            (Event::Activity(activity), Ok(machine)) => activity.describe(machine.devices.len()),
+            (Event::Metric(metric), Ok(machine)) => {
                 metric.describe(&machine.devices, !self.listing.load(Relaxed))
             }
         }
     }
 
-    fn control(&self, _settings: &Settings) -> Result<GpuControl> {
-        Machine::get().map(GpuControl::new)
+    fn control(&self, _settings: &Settings) -> Result<Box<dyn Control>> {
+        Ok(Box::new(GpuControl::new(Machine::get()?)))
     }
 }
 

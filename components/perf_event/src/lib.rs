@@ -15,11 +15,11 @@ mod uncore;
 
 use std::borrow::Cow;
 
-pub use counting::Counters;
-pub use names::Event;
+use counting::Counters;
+use names::Event;
 use rpapi_engine::{
-    Backend, Capabilities, Description, Error, ErrorKind, Identity, PresetDefinition,
-    ResolveEvents, Result, Settings,
+    Backend, Capabilities, Control, Description, Error, ErrorKind, Identity, PresetDefinition,
+    Resolved, Result, Settings,
 };
 use rpapi_os::optional;
 pub use tables::{RawEvent, Table};
@@ -82,16 +82,11 @@ impl Backend for PerfEvent {
         }
         Ok(None)
     }
-}
 
-impl ResolveEvents for PerfEvent {
-    type Event = Event;
-    type Control = Counters;
-
-    fn resolve(&self, name: &str) -> Result<Event> {
+    fn resolve(&self, name: &str) -> Result<Resolved> {
         let event = names::resolve(name)?;
         if !event.is_uncore() {
-            return Ok(event);
+            return Ok(Resolved::new(event));
         }
         // The engine asks that component next. If it fails too, this is the error that is shown.
         Uncore.start()?;
@@ -101,11 +96,11 @@ impl ResolveEvents for PerfEvent {
         ))
     }
 
-    fn describe(&self, event: &Event) -> Description {
-        event.describe(probe::exists)
+    fn describe(&self, event: &Resolved) -> Description {
+        event.get::<Event>().describe(probe::exists)
     }
 
-    fn control(&self, settings: &Settings) -> Result<Counters> {
-        Counters::new(settings)
+    fn control(&self, settings: &Settings) -> Result<Box<dyn Control>> {
+        Ok(Box::new(Counters::new(settings)?))
     }
 }

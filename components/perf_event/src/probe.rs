@@ -4,7 +4,7 @@
 
 use std::io;
 
-use rpapi_engine::{AddEvents, Capabilities, Control, Domain, Granularity, Result, Settings};
+use rpapi_engine::{Capabilities, Control, Domain, Granularity, Result, Settings};
 use rpapi_os::file::if_present;
 use rpapi_os::optional;
 
@@ -42,7 +42,9 @@ fn succeeded<T>(outcome: Result<T>) -> Result<bool> {
 
 /// Whether a new event set would take the event.
 pub(crate) fn exists(event: &Event) -> Result<bool> {
-    succeeded(Counters::new(&Settings::default()).and_then(|mut counters| counters.add(event)))
+    succeeded(
+        Counters::new(&Settings::default()).and_then(|mut counters| counters.open(event, None)),
+    )
 }
 
 /// Whether this process may count at these levels.
@@ -81,7 +83,7 @@ fn times_it_fits(part: &Part) -> Result<usize> {
 
 fn reads_in_user_space() -> Result<bool> {
     let mut counters = Counters::new(&Settings::default())?;
-    counters.add(&names::resolve("perf::INSTRUCTIONS")?)?;
+    counters.open(&names::resolve("perf::INSTRUCTIONS")?, None)?;
     counters.start(&mut [0])?;
     counters.switch_on()?;
     counters.reads_in_user_space()

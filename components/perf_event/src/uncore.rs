@@ -5,13 +5,14 @@
 use std::borrow::Cow;
 
 use rpapi_engine::{
-    Backend, Capabilities, Description, Domain, Error, ErrorKind, Granularity, Identity,
-    ResolveEvents, Result, Settings,
+    Backend, Capabilities, Control, Description, Domain, Error, ErrorKind, Granularity, Identity,
+    Resolved, Result, Settings,
 };
 
-use crate::names::{self, listing};
+use crate::counting::Counters;
+use crate::names::{self, Event, listing};
+use crate::probe;
 use crate::sysfs::Pmu;
-use crate::{Counters, Event, probe};
 
 /// The `perf_event_uncore` component: memory controllers, shared caches, links and energy meters.
 #[derive(Clone, Copy, Debug, Default)]
@@ -75,26 +76,22 @@ impl Backend for Uncore {
     fn known_names(&self) -> Cow<'static, [String]> {
         listing::known_uncore()
     }
-}
 
-impl ResolveEvents for Uncore {
-    type Event = Event;
-    type Control = Counters;
-
-    fn resolve(&self, name: &str) -> Result<Event> {
+    fn resolve(&self, name: &str) -> Result<Resolved> {
         Some(names::resolve(name)?)
             .filter(Event::is_uncore)
+            .map(Resolved::new)
             .ok_or(Error::new(
                 ErrorKind::NoSuchEvent,
                 "it is no uncore event; the perf_event component counts it",
             ))
     }
 
-    fn describe(&self, event: &Event) -> Description {
-        event.describe(probe::exists)
+    fn describe(&self, event: &Resolved) -> Description {
+        event.get::<Event>().describe(probe::exists)
     }
 
-    fn control(&self, settings: &Settings) -> Result<Counters> {
-        Counters::new(&own_settings(settings))
+    fn control(&self, settings: &Settings) -> Result<Box<dyn Control>> {
+        Ok(Box::new(Counters::new(&own_settings(settings))?))
     }
 }

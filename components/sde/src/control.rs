@@ -4,7 +4,7 @@
 
 use rpapi_engine::overflow::in_handler;
 use rpapi_engine::{
-    AddEvents, Caller, Control, Error, ErrorKind, Interrupts, Meaning, Result, Sampling,
+    Caller, Control, Error, ErrorKind, Interrupts, Meaning, Resolved, Result, Sampling,
 };
 
 use crate::libsde::{Libsde, cannot_write, meaning_of};
@@ -13,7 +13,7 @@ use crate::watch::Watch;
 use crate::{Event, exit};
 
 /// The component's share of an event set.
-pub struct SdeControl {
+pub(crate) struct SdeControl {
     libsde: &'static Libsde,
     members: Vec<Member>,
 }
@@ -132,6 +132,15 @@ impl SdeControl {
 }
 
 impl Control for SdeControl {
+    fn add(&mut self, event: &Resolved) -> Result<()> {
+        self.add_member(event.get(), None)
+    }
+
+    fn add_sampled(&mut self, event: &Resolved, sampling: Sampling) -> Result<Interrupts> {
+        self.add_member(event.get(), Some(sampling))
+            .map(|()| Interrupts::Notifier)
+    }
+
     fn meaning(&self, index: usize) -> Meaning {
         match &self.members[index].reader {
             Reader::Cursor(reader) => meaning_of(reader.properties()),
@@ -230,18 +239,5 @@ impl Control for SdeControl {
                 std::mem::forget(reader);
             }
         }
-    }
-}
-
-impl AddEvents for SdeControl {
-    type Event = Event;
-
-    fn add(&mut self, event: &Event) -> Result<()> {
-        self.add_member(event, None)
-    }
-
-    fn add_sampled(&mut self, event: &Event, sampling: Sampling) -> Result<Interrupts> {
-        self.add_member(event, Some(sampling))
-            .map(|()| Interrupts::Notifier)
     }
 }

@@ -23,8 +23,8 @@ pub use libsde::{adopt, home_of, is_address, locate};
 pub use listing::load_library_events;
 pub use poller::set_timer_for_overflow;
 use rpapi_engine::{
-    Backend, Capabilities, Description, Domain, Error, ErrorKind, Identity, MAX_EVENTS,
-    ResolveEvents, Result, Settings,
+    Backend, Capabilities, Control, Description, Domain, Error, ErrorKind, Identity, MAX_EVENTS,
+    Resolved, Result, Settings,
 };
 use rpapi_os::fork;
 use rpapi_sde_abi::Hooks;
@@ -49,7 +49,7 @@ pub struct Sde;
 
 /// `LIBRARY::name`. Its code in libsde is looked up at each use, since PAPI's libsde gives a name
 /// a new one when it is registered again.
-pub struct Event(CString);
+struct Event(CString);
 
 impl Backend for Sde {
     fn identity(&self) -> Identity {
@@ -87,30 +87,25 @@ impl Backend for Sde {
     fn list(&self) -> Result<Vec<String>> {
         Ok(Libsde::find()?.names())
     }
-}
-
-impl ResolveEvents for Sde {
-    type Event = Event;
-    type Control = control::SdeControl;
 
     /// Any well-formed name resolves, because its library may register it later.
-    fn resolve(&self, name: &str) -> Result<Event> {
+    fn resolve(&self, name: &str) -> Result<Resolved> {
         let has_both_parts = name
             .split_once("::")
             .is_some_and(|(library, name)| !library.is_empty() && !name.is_empty());
-        CString::new(name).ok().filter(|_| has_both_parts).map(Event).ok_or(Error::new(
+        CString::new(name).ok().filter(|_| has_both_parts).map(Event).map(Resolved::new).ok_or(Error::new(
             ErrorKind::NoSuchEvent,
             "a software-defined event is named sde:::LIBRARY::name; papi_native_avail -sde FILE lists those of a library",
         ))
     }
 
-    fn describe(&self, event: &Event) -> Description {
+    fn describe(&self, event: &Resolved) -> Description {
         Libsde::find()
-            .and_then(|libsde| libsde.describe(&event.0))
+            .and_then(|libsde| libsde.describe(&event.get::<Event>().0))
             .unwrap_or_default()
     }
 
-    fn control(&self, _: &Settings) -> Result<Self::Control> {
-        Libsde::find().map(control::SdeControl::new)
+    fn control(&self, _: &Settings) -> Result<Box<dyn Control>> {
+        Ok(Box::new(control::SdeControl::new(Libsde::find()?)))
     }
 }

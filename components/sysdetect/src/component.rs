@@ -1,8 +1,7 @@
 //! The component, which programs look for by name before they ask about devices.
 
 use rpapi_engine::{
-    AddEvents, Backend, Caller, Control, Description, Error, ErrorKind, Identity, ResolveEvents,
-    Result, Settings,
+    Backend, Control, Description, Error, ErrorKind, Identity, Resolved, Result, Settings,
 };
 
 /// The `sysdetect` component.
@@ -14,10 +13,6 @@ impl Sysdetect {
     pub const NAME: &str = "sysdetect";
 }
 
-/// Stands for the events and controls of a component that has none.
-#[derive(Debug)]
-pub enum Nothing {}
-
 impl Backend for Sysdetect {
     fn identity(&self) -> Identity {
         Identity::new(Self::NAME, "The machine's devices and their attributes")
@@ -26,36 +21,17 @@ impl Backend for Sysdetect {
     fn list(&self) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
-}
 
-impl ResolveEvents for Sysdetect {
-    type Event = Nothing;
-    type Control = Nothing;
-
-    fn resolve(&self, _name: &str) -> Result<Nothing> {
+    fn resolve(&self, _name: &str) -> Result<Resolved> {
         Err(no_events(ErrorKind::NoSuchEvent))
     }
 
-    fn describe(&self, event: &Nothing) -> Description {
-        match *event {}
+    fn describe(&self, _event: &Resolved) -> Description {
+        Description::default()
     }
 
-    fn control(&self, _settings: &Settings) -> Result<Nothing> {
+    fn control(&self, _settings: &Settings) -> Result<Box<dyn Control>> {
         Err(no_events(ErrorKind::Component))
-    }
-}
-
-impl Control for Nothing {
-    fn read(&mut self, _values: &mut [i64], _caller: Caller) -> Result<()> {
-        match *self {}
-    }
-}
-
-impl AddEvents for Nothing {
-    type Event = Self;
-
-    fn add(&mut self, _event: &Self) -> Result<()> {
-        match *self {}
     }
 }
 

@@ -6,7 +6,8 @@ use std::borrow::Cow;
 
 use crate::presets::Preset;
 use crate::{
-    AddEvents, Capabilities, Description, Error, Identity, PresetDefinition, Result, Settings,
+    Capabilities, Control, Description, Error, Identity, PresetDefinition, Resolved, Result,
+    Settings,
 };
 
 /// A component as the engine sees it. Built-in components that need its hooks implement it; the
@@ -69,24 +70,15 @@ pub trait Backend: Send + Sync + 'static {
     fn preset(&self, _name: &str) -> Result<Option<PresetDefinition>> {
         Ok(None)
     }
-}
-
-/// The part of a [`Backend`] that knows its types of event and control.
-pub trait ResolveEvents: Backend {
-    /// A resolved event: whatever a control needs in order to count it.
-    type Event: Send + Sync + 'static;
-
-    /// The component's share of one event set.
-    type Control: AddEvents<Event = Self::Event>;
 
     /// Looks up a name, given without the `component:::` prefix and with any qualifiers. The engine
     /// keeps the result for the life of the process. Whether the event can be counted just now is
-    /// decided later, by [`AddEvents::add`].
-    fn resolve(&self, name: &str) -> Result<Self::Event>;
+    /// decided later, by [`Control::add`].
+    fn resolve(&self, name: &str) -> Result<Resolved>;
 
     /// Describes an event.
-    fn describe(&self, event: &Self::Event) -> Description;
+    fn describe(&self, event: &Resolved) -> Description;
 
     /// Makes an empty control on the thread that will start it, or refuses the settings.
-    fn control(&self, settings: &Settings) -> Result<Self::Control>;
+    fn control(&self, settings: &Settings) -> Result<Box<dyn Control>>;
 }

@@ -8,9 +8,9 @@ use std::sync::{Mutex, OnceLock};
 use rpapi_os::fork::Gate;
 use rpapi_os::{loader, lock};
 
-use crate::erased::{AnyBackend, AnyControl};
 use crate::{
-    Capabilities, Domain, Error, ErrorKind, Granularity, Identity, ResolveEvents, Result, Settings,
+    Backend, Capabilities, Control, Domain, Error, ErrorKind, Granularity, Identity, Result,
+    Settings,
 };
 
 const MAX_COMPONENTS: usize = 64;
@@ -21,7 +21,7 @@ static REGISTERING: Mutex<()> = Mutex::new(());
 
 struct Entry {
     identity: Identity,
-    component: Box<dyn AnyBackend>,
+    component: Box<dyn Backend>,
     started: AtomicBool,
     /// Held while the component starts; holds the reason for which it last could not.
     failure: Mutex<Option<Error>>,
@@ -49,13 +49,13 @@ pub enum Status {
 
 impl ComponentId {
     /// Adds a component to the table, without starting it.
-    pub fn register(component: impl ResolveEvents) -> Result<Self> {
+    pub fn register(component: impl Backend) -> Result<Self> {
         Self::insert(component.identity(), Box::new(component))
     }
 
     /// Not generic, so that the library's start runs one copy of it and not one for each component.
     #[inline(never)]
-    fn insert(identity: Identity, component: Box<dyn AnyBackend>) -> Result<Self> {
+    fn insert(identity: Identity, component: Box<dyn Backend>) -> Result<Self> {
         let _gate = Gate::enter()?;
         let _registering = lock(&REGISTERING);
         if Self::with_prefix(identity.name).is_some() {
@@ -179,7 +179,7 @@ impl ComponentId {
     }
 
     /// Makes an empty control for the calling thread.
-    pub(crate) fn control(self, gate: &Gate, settings: &Settings) -> Result<Box<dyn AnyControl>> {
+    pub(crate) fn control(self, gate: &Gate, settings: &Settings) -> Result<Box<dyn Control>> {
         let component = self.started(gate)?;
         let elsewhere = settings.attached.is_some() || settings.cpu.is_some() || settings.from_exec;
         if elsewhere && !self.identity().attaches {
@@ -187,11 +187,11 @@ impl ComponentId {
                            put its events in a set that is not attached";
             return Err(Error::new(ErrorKind::Component, message).about(self.identity().name));
         }
-        component.any_control(settings)
+        component.control(settings)
     }
 
     /// The component, started.
-    pub(crate) fn started(self, _gate: &Gate) -> Result<&'static dyn AnyBackend> {
+    pub(crate) fn started(self, _gate: &Gate) -> Result<&'static dyn Backend> {
         self.check_enabled()?;
         let entry = self.entry();
         if !entry.started.load(Ordering::Acquire) {
@@ -207,7 +207,7 @@ impl ComponentId {
     }
 
     /// The component, which may not have started.
-    pub(crate) fn component(self) -> &'static dyn AnyBackend {
+    pub(crate) fn component(self) -> &'static dyn Backend {
         &*self.entry().component
     }
 

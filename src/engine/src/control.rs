@@ -2,6 +2,8 @@
 
 #![forbid(unsafe_code)]
 
+use std::any::Any;
+
 use crate::overflow::Notifier;
 use crate::{Error, ErrorKind, Meaning, Register, Result};
 
@@ -16,6 +18,15 @@ use crate::{Error, ErrorKind, Meaning, Register, Result};
 /// `reset` and `meaning` can be reached from a signal handler, and should neither lock nor
 /// allocate.
 pub trait Control: Send + 'static {
+    /// Adds an event. After an error the control must be as it was.
+    fn add(&mut self, event: &Resolved) -> Result<()>;
+
+    /// Adds an event that is to report each time that it grows by a threshold. Without this
+    /// ability the engine polls the event from a timer.
+    fn add_sampled(&mut self, event: &Resolved, _sampling: Sampling) -> Result<Interrupts> {
+        self.add(event).map(|()| Interrupts::None)
+    }
+
     /// How to interpret the values of the event at `index`.
     fn meaning(&self, _index: usize) -> Meaning {
         Meaning::Count
@@ -106,18 +117,19 @@ pub trait Control: Send + 'static {
     fn discard_in_child(self: Box<Self>) {}
 }
 
-/// The part of a [`Control`] that knows the component's type of event.
-pub trait AddEvents: Control {
-    /// The component's resolved event.
-    type Event;
+/// Whatever a control needs in order to count one event, in a type that only its component knows.
+pub struct Resolved(Box<dyn Any + Send + Sync>);
 
-    /// Adds an event. After an error the control must be as it was.
-    fn add(&mut self, event: &Self::Event) -> Result<()>;
+impl Resolved {
+    /// Wraps the component's own type of event.
+    pub fn new(event: impl Any + Send + Sync) -> Self {
+        Self(Box::new(event))
+    }
 
-    /// Adds an event that is to report each time that it grows by a threshold. Without this
-    /// ability the engine polls the event from a timer.
-    fn add_sampled(&mut self, event: &Self::Event, _sampling: Sampling) -> Result<Interrupts> {
-        self.add(event).map(|()| Interrupts::None)
+    /// What [`new`](Self::new) was given.
+    pub fn get<E: Any>(&self) -> &E {
+        let event = self.0.downcast_ref();
+        event.expect("an event goes only to the component that resolved it")
     }
 }
 

@@ -6,9 +6,8 @@ use std::sync::Once;
 
 use rpapi_engine::presets::{Preset, Subjects};
 use rpapi_engine::{
-    AddEvents, Backend, Caller, ComponentId, Control, Description, Error, ErrorKind, EventCode,
-    EventSet, Identity, Meaning, PresetDefinition, ResolveEvents, Result, SetHandle, Settings,
-    Variant,
+    Backend, Caller, ComponentId, Control, Description, Error, ErrorKind, EventCode, EventSet,
+    Identity, Meaning, PresetDefinition, Resolved, Result, SetHandle, Settings, Variant,
 };
 use rpapi_formula::Formula;
 
@@ -92,20 +91,16 @@ impl Backend for Fake {
         }
         Ok(Some(definition))
     }
-}
 
-impl ResolveEvents for Fake {
-    type Event = String;
-    type Control = FakeControl;
-
-    fn resolve(&self, name: &str) -> Result<String> {
+    fn resolve(&self, name: &str) -> Result<Resolved> {
         let known = EVENTS.contains(&name) || name == "a:x" || name == "a:y";
         known
-            .then(|| name.to_owned())
+            .then(|| Resolved::new(name.to_owned()))
             .ok_or(Error::new(ErrorKind::NoSuchEvent, "unknown"))
     }
 
-    fn describe(&self, event: &String) -> Description {
+    fn describe(&self, event: &Resolved) -> Description {
+        let event: &String = event.get();
         let mut description = Description::new(event);
         if event == "a" {
             description.variants = ["x", "gone", "y"]
@@ -115,15 +110,20 @@ impl ResolveEvents for Fake {
         description
     }
 
-    fn control(&self, _: &Settings) -> Result<FakeControl> {
-        Ok(FakeControl {
+    fn control(&self, _: &Settings) -> Result<Box<dyn Control>> {
+        Ok(Box::new(FakeControl {
             component: self.0,
             events: Vec::new(),
-        })
+        }))
     }
 }
 
 impl Control for FakeControl {
+    fn add(&mut self, event: &Resolved) -> Result<()> {
+        let event: &String = event.get();
+        call(format!("add {event}")).map(|()| self.events.push(event.clone()))
+    }
+
     fn meaning(&self, index: usize) -> Meaning {
         match self.events[index].as_str() {
             "level" => Meaning::Level,
@@ -147,14 +147,6 @@ impl Control for FakeControl {
     fn stop(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
         call(format!("stop {}", self.component))?;
         self.read(values, caller)
-    }
-}
-
-impl AddEvents for FakeControl {
-    type Event = String;
-
-    fn add(&mut self, event: &String) -> Result<()> {
-        call(format!("add {event}")).map(|()| self.events.push(event.clone()))
     }
 }
 

@@ -6,8 +6,7 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 use rpapi_engine::{
-    AddEvents, Backend, Caller, ComponentId, Control, Description, Error, Identity, ResolveEvents,
-    Result, Settings,
+    Backend, Caller, ComponentId, Control, Description, Error, Identity, Resolved, Result, Settings,
 };
 use rpapi_highlevel::rates::{self, Counters, Rate};
 use rpapi_highlevel::regions::{self, Region};
@@ -69,28 +68,27 @@ impl Backend for Faltering {
     fn list(&self) -> Result<Vec<String>> {
         Ok(vec!["reads".into()])
     }
-}
 
-impl ResolveEvents for Faltering {
-    type Event = ();
-    type Control = Reads;
-
-    fn resolve(&self, _: &str) -> Result<()> {
-        Ok(())
+    fn resolve(&self, _: &str) -> Result<Resolved> {
+        Ok(Resolved::new(()))
     }
 
-    fn describe(&self, (): &()) -> Description {
+    fn describe(&self, _: &Resolved) -> Description {
         Description::new("reads")
     }
 
-    fn control(&self, _: &Settings) -> Result<Reads> {
-        Ok(Reads(0))
+    fn control(&self, _: &Settings) -> Result<Box<dyn Control>> {
+        Ok(Box::new(Reads(0)))
     }
 }
 
 struct Reads(i64);
 
 impl Control for Reads {
+    fn add(&mut self, _: &Resolved) -> Result<()> {
+        Ok(())
+    }
+
     fn read(&mut self, values: &mut [i64], _: Caller) -> Result<()> {
         self.0 += 10;
         values[0] = self.0;
@@ -98,14 +96,6 @@ impl Control for Reads {
             20 => Err(Error::new(ErrorKind::CountsLost, "injected")),
             _ => Ok(()),
         }
-    }
-}
-
-impl AddEvents for Reads {
-    type Event = ();
-
-    fn add(&mut self, (): &()) -> Result<()> {
-        Ok(())
     }
 }
 

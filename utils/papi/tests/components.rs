@@ -5,8 +5,8 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rpapi_engine::{
-    AddEvents, Backend, Caller, Capabilities, ComponentId, Control, Description, Error, ErrorKind,
-    Identity, Meaning, PresetDefinition, ResolveEvents, Result, Settings, Variant,
+    Backend, Caller, Capabilities, ComponentId, Control, Description, Error, ErrorKind, Identity,
+    Meaning, PresetDefinition, Resolved, Result, Settings, Variant,
 };
 use rpapi_formula::Formula;
 use serde_json::Value;
@@ -73,23 +73,18 @@ impl Backend for Fake {
         Ok((matches!(self, Self::Meter) && name == "PAPI_TLB_SD")
             .then(|| PresetDefinition::new(formula, "Roughly, \"twice\"")))
     }
-}
 
-impl ResolveEvents for Fake {
-    type Event = Event;
-    type Control = Readings;
-
-    fn resolve(&self, name: &str) -> Result<Event> {
+    fn resolve(&self, name: &str) -> Result<Resolved> {
         let base = name.strip_suffix(":ALL");
         let index = EVENTS.iter().position(|row| row.0 == base.unwrap_or(name));
-        Ok(Event {
+        Ok(Resolved::new(Event {
             index: index.ok_or(Error::new(ErrorKind::NoSuchEvent, "unknown"))?,
             has_mask: base.is_some(),
-        })
+        }))
     }
 
-    fn describe(&self, event: &Event) -> Description {
-        let (name, meaning, _) = EVENTS[event.index];
+    fn describe(&self, event: &Resolved) -> Description {
+        let (name, meaning, _) = EVENTS[event.get::<Event>().index];
         let mut description = Description::new(if name == "volts" { "Voltage" } else { AWKWARD });
         description.meaning = meaning;
         description.units = if name == "volts" { "V" } else { "" }.into();
@@ -99,12 +94,24 @@ impl ResolveEvents for Fake {
         description
     }
 
-    fn control(&self, _settings: &Settings) -> Result<Readings> {
-        Ok(Readings(Vec::new()))
+    fn control(&self, _settings: &Settings) -> Result<Box<dyn Control>> {
+        Ok(Box::new(Readings(Vec::new())))
     }
 }
 
 impl Control for Readings {
+    fn add(&mut self, event: &Resolved) -> Result<()> {
+        let event: &Event = event.get();
+        if EVENTS[event.index].0 == "masked" && !event.has_mask {
+            return Err(Error::new(ErrorKind::Qualifier, "it needs a mask"));
+        }
+        if self.0.len() == 2 {
+            return Err(Error::new(ErrorKind::Conflict, "the meter is full"));
+        }
+        self.0.push(event.index);
+        Ok(())
+    }
+
     fn meaning(&self, index: usize) -> Meaning {
         EVENTS[self.0[index]].1
     }
@@ -113,21 +120,6 @@ impl Control for Readings {
         for (value, &index) in values.iter_mut().zip(&self.0) {
             *value = EVENTS[index].2;
         }
-        Ok(())
-    }
-}
-
-impl AddEvents for Readings {
-    type Event = Event;
-
-    fn add(&mut self, event: &Event) -> Result<()> {
-        if EVENTS[event.index].0 == "masked" && !event.has_mask {
-            return Err(Error::new(ErrorKind::Qualifier, "it needs a mask"));
-        }
-        if self.0.len() == 2 {
-            return Err(Error::new(ErrorKind::Conflict, "the meter is full"));
-        }
-        self.0.push(event.index);
         Ok(())
     }
 }

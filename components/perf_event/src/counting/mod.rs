@@ -15,8 +15,8 @@ use std::os::fd::RawFd;
 use group::{Group, Role};
 use hybrid::Stay;
 use rpapi_engine::{
-    AddEvents, Caller, Control, Coverage, Domain, Error, ErrorKind, Interrupts, Meaning,
-    PreciseAddress, Register, Result, Sampling, Settings,
+    Caller, Control, Coverage, Domain, Error, ErrorKind, Interrupts, Meaning, PreciseAddress,
+    Register, Resolved, Result, Sampling, Settings,
 };
 use rpapi_os::clock::virtual_ns;
 use rpapi_os::{Errno, HasErrno};
@@ -35,7 +35,7 @@ const JUST_STARTED_NS: i64 = 50_000;
 /// Events that can be read together form a group. Most sets have one; software events never share
 /// one with hardware events, which can then be read without a system call. An event that is counted
 /// on several threads, CPUs or PMUs is in a group for each, and its value is their sum.
-pub struct Counters {
+pub(crate) struct Counters {
     settings: Settings,
     targets: Vec<Target>,
     /// In the order of their ranks.
@@ -212,6 +212,43 @@ impl Counters {
 }
 
 impl Control for Counters {
+    fn add(&mut self, event: &Resolved) -> Result<()> {
+        self.open(event.get(), None)
+    }
+
+    fn add_sampled(&mut self, event: &Resolved, sampling: Sampling) -> Result<Interrupts> {
+        let event: &Event = event.get();
+        let parts = event.parts()?;
+        let cannot_interrupt =
+            |part: &Part| part.top_down || matches!(part.pmu, PmuKind::Uncore(_));
+        if event.scale().is_some() || parts.iter().any(cannot_interrupt) {
+            return self.open(event, None).map(|()| Interrupts::None);
+        }
+        match self.open(event, Some(sampling)) {
+            // Some counters, and some virtual machines' counters, cannot interrupt.
+            Err(error) if matches!(error.errno(), Some(Errno::EOPNOTSUPP | Errno::EINVAL)) => {
+                match event.qualifiers.precision() {
+                    Some(_) => Err(precise::refusal(
+                        "this CPU and kernel record no address for it",
+                    )),
+                    None => self.open(event, None).map(|()| Interrupts::None),
+                }
+            }
+            Err(error) => Err(error),
+            Ok(()) => {
+                if !parts[0].encoding.is_software() {
+                    let gauge = throttling::Gauge::new(
+                        self.events - 1,
+                        sampling.threshold,
+                        self.targets.len(),
+                    );
+                    self.gauges.extend(gauge);
+                }
+                Ok(Interrupts::Kernel)
+            }
+        }
+    }
+
     fn meaning(&self, index: usize) -> Meaning {
         let scale = self.scales.iter().find(|(slot, _)| *slot == index);
         scale.map_or(Meaning::Count, |(_, scale)| scale.meaning())
@@ -304,45 +341,5 @@ impl Control for Counters {
 
     fn discard_in_child(self: Box<Self>) {
         self.groups.into_iter().for_each(Group::discard_in_child);
-    }
-}
-
-impl AddEvents for Counters {
-    type Event = Event;
-
-    fn add(&mut self, event: &Event) -> Result<()> {
-        self.open(event, None)
-    }
-
-    fn add_sampled(&mut self, event: &Event, sampling: Sampling) -> Result<Interrupts> {
-        let parts = event.parts()?;
-        let cannot_interrupt =
-            |part: &Part| part.top_down || matches!(part.pmu, PmuKind::Uncore(_));
-        if event.scale().is_some() || parts.iter().any(cannot_interrupt) {
-            return self.add(event).map(|()| Interrupts::None);
-        }
-        match self.open(event, Some(sampling)) {
-            // Some counters, and some virtual machines' counters, cannot interrupt.
-            Err(error) if matches!(error.errno(), Some(Errno::EOPNOTSUPP | Errno::EINVAL)) => {
-                match event.qualifiers.precision() {
-                    Some(_) => Err(precise::refusal(
-                        "this CPU and kernel record no address for it",
-                    )),
-                    None => self.add(event).map(|()| Interrupts::None),
-                }
-            }
-            Err(error) => Err(error),
-            Ok(()) => {
-                if !parts[0].encoding.is_software() {
-                    let gauge = throttling::Gauge::new(
-                        self.events - 1,
-                        sampling.threshold,
-                        self.targets.len(),
-                    );
-                    self.gauges.extend(gauge);
-                }
-                Ok(Interrupts::Kernel)
-            }
-        }
     }
 }

@@ -15,7 +15,7 @@ const BOTH_MODES: Domain = Domain::USER.union(Domain::KERNEL);
 
 impl Counters {
     /// Opens the whole event, or nothing of it.
-    pub(super) fn open(&mut self, event: &Event, sampling: Option<Sampling>) -> Result<()> {
+    pub(crate) fn open(&mut self, event: &Event, sampling: Option<Sampling>) -> Result<()> {
         let slot = self.events;
         let outcome = self.open_parts(event, sampling);
         if outcome.is_ok() {

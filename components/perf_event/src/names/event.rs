@@ -189,7 +189,7 @@ impl Found {
 }
 
 /// An event of the `perf_event` or the `perf_event_uncore` component.
-pub struct Event {
+pub(crate) struct Event {
     pub(super) found: Found,
     pub(crate) qualifiers: Qualifiers,
 }

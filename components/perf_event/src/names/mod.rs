@@ -28,8 +28,7 @@ mod tracepoint;
 use std::borrow::Cow;
 
 pub(crate) use cores::part_on;
-pub use event::Event;
-pub(crate) use event::{Encoding, Part, PmuKind, Scale};
+pub(crate) use event::{Encoding, Event, Part, PmuKind, Scale};
 use event::{Found, Masks};
 pub(crate) use qualifiers::Qualifiers;
 use rpapi_engine::{Error, ErrorKind, Result};

@@ -102,7 +102,7 @@ impl Definition {
             .and_then(|mut control| {
                 self.natives
                     .iter()
-                    .try_for_each(|native| control.add_any(&*native.event, None).map(drop))
+                    .try_for_each(|native| control.add(&native.event))
             });
         match opened {
             // The counters are in use just now, which says nothing against the event.

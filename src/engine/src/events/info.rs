@@ -129,7 +129,7 @@ impl Definition {
 }
 
 impl Native {
-    fn describe(&self) -> Description {
-        self.component.component().describe_any(&*self.event)
+    pub(super) fn describe(&self) -> Description {
+        self.component.component().describe(&self.event)
     }
 }

@@ -81,16 +81,7 @@ impl EventCode {
                 variants,
                 index,
             } => (base, variants, index + 1),
-            _ => (
-                native,
-                native
-                    .component
-                    .component()
-                    .describe_any(&*native.event)
-                    .variants
-                    .into(),
-                0,
-            ),
+            _ => (native, native.describe().variants.into(), 0),
         };
         let put_variant = |index: usize| {
             let name = format!("{}:{}", base.name, variants[index].suffix);

@@ -20,8 +20,7 @@ use rpapi_os::fork::Gate;
 pub(crate) use user::Definitions;
 use user::UserEvent;
 
-use crate::erased::AnyEvent;
-use crate::{ComponentId, Error, ErrorKind, Result};
+use crate::{ComponentId, Error, ErrorKind, Resolved, Result};
 
 /// The length in bytes of the longest event name.
 pub const MAX_NAME_LENGTH: usize = 1023;
@@ -47,7 +46,7 @@ pub(crate) struct Native {
     pub(crate) code: EventCode,
     pub(crate) name: String,
     pub(crate) component: ComponentId,
-    pub(crate) event: Box<AnyEvent>,
+    pub(crate) event: Resolved,
     place: Mutex<listing::Place>,
 }
 
@@ -214,7 +213,7 @@ impl Native {
             return Ok(native);
         }
         rpapi_os::heap::check()?;
-        let event = started.resolve_any(bare_name)?;
+        let event = started.resolve(bare_name)?;
         let mut registry = REGISTRY.write().unwrap_or_else(PoisonError::into_inner);
         let Registry { natives, names } = &mut *registry;
         Ok(names.entry(name.as_str().into()).or_insert_with(|| {

@@ -7,9 +7,11 @@ use std::sync::{Arc, Mutex};
 use rpapi_kit::{About, Component, Error, ErrorKind, Event, Meaning, Result, Target, panic};
 use rpapi_os::loader;
 
-use crate::kit::control::Control;
+use crate::kit::control::KitControl;
 use crate::kit::poison::Poison;
-use crate::{Capabilities, ComponentId, Description, Identity, MAX_EVENTS, Settings};
+use crate::{
+    Capabilities, ComponentId, Control, Description, Identity, MAX_EVENTS, Resolved, Settings,
+};
 
 /// What fits the `short_name` of PAPI's component info.
 const MAX_NAME_LENGTH: usize = 63;
@@ -120,33 +122,28 @@ impl<C: Component> crate::Backend for Adapter<C> {
             Ok(listed.map(|event| event.name.clone()).collect())
         })
     }
-}
 
-impl<C: Component> crate::ResolveEvents for Adapter<C> {
-    type Event = Arc<Event<C::Key>>;
-    type Control = Control<C::Counters>;
-
-    fn resolve(&self, name: &str) -> Result<Self::Event> {
+    fn resolve(&self, name: &str) -> Result<Resolved> {
         self.guard(|state| {
-            if let Some(event) = state.find(name) {
-                return Ok(event);
+            if state.find(name).is_none() {
+                state.refresh()?;
             }
-            state.refresh()?;
-            state.find(name).ok_or(Error::new(
+            state.find(name).map(Resolved::new).ok_or(Error::new(
                 ErrorKind::NoSuchEvent,
                 "its component has no such event; papi_native_avail lists them",
             ))
         })
     }
 
-    fn describe(&self, event: &Self::Event) -> Description {
+    fn describe(&self, event: &Resolved) -> Description {
+        let event: &Arc<Event<C::Key>> = event.get();
         let mut description = Description::new(&event.description);
         description.units.clone_from(&event.unit);
         description.meaning = event.meaning;
         description
     }
 
-    fn control(&self, settings: &Settings) -> Result<Self::Control> {
+    fn control(&self, settings: &Settings) -> Result<Box<dyn Control>> {
         if settings.cpu.is_some() {
             let message = "this component cannot count one CPU; use a set that is not tied to one";
             return Err(Error::new(ErrorKind::Component, message).about(self.about.name));
@@ -154,6 +151,6 @@ impl<C: Component> crate::ResolveEvents for Adapter<C> {
         let mut target = Target::default();
         target.attached = settings.attached.map(i32::cast_unsigned);
         let counters = self.guard(|state| state.component.open(&target))?;
-        Ok(Control::new(counters, Arc::clone(&self.poison)))
+        Ok(Box::new(KitControl::new(counters, self.poison.clone())))
     }
 }

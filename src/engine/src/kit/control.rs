@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use rpapi_kit::{Counters, Error, ErrorKind, Event, Meaning, Result, Value};
 
-use crate::Caller;
 use crate::kit::poison::Poison;
+use crate::{Caller, Control, Resolved};
 
-pub(crate) struct Control<C: Counters> {
+pub(crate) struct KitControl<C: Counters> {
     /// `None` only while they are being disposed of.
     counters: Option<C>,
     poison: Arc<Poison>,
@@ -54,7 +54,7 @@ impl Slot {
     }
 }
 
-impl<C: Counters> Control<C> {
+impl<C: Counters> KitControl<C> {
     pub(crate) fn new(counters: C, poison: Arc<Poison>) -> Self {
         Self {
             counters: Some(counters),
@@ -91,7 +91,19 @@ impl<C: Counters> Control<C> {
     }
 }
 
-impl<C: Counters> crate::Control for Control<C> {
+impl<C: Counters> Control for KitControl<C> {
+    fn add(&mut self, event: &Resolved) -> Result<()> {
+        let event: &Arc<Event<C::Key>> = event.get();
+        self.guard(|counters, _| counters.add(&event.key))?;
+        self.slots.push(Slot {
+            meaning: event.meaning,
+            writable: event.writable,
+            offset: Value::default(),
+        });
+        self.values.push(Value::default());
+        Ok(())
+    }
+
     fn meaning(&self, index: usize) -> Meaning {
         self.slots[index].meaning
     }
@@ -145,22 +157,7 @@ impl<C: Counters> crate::Control for Control<C> {
     }
 }
 
-impl<C: Counters> crate::AddEvents for Control<C> {
-    type Event = Arc<Event<C::Key>>;
-
-    fn add(&mut self, event: &Self::Event) -> Result<()> {
-        self.guard(|counters, _| counters.add(&event.key))?;
-        self.slots.push(Slot {
-            meaning: event.meaning,
-            writable: event.writable,
-            offset: Value::default(),
-        });
-        self.values.push(Value::default());
-        Ok(())
-    }
-}
-
-impl<C: Counters> Drop for Control<C> {
+impl<C: Counters> Drop for KitControl<C> {
     fn drop(&mut self) {
         // A set may be dropped while it runs, and then no caller is left to tell.
         let _ = self.turn_off();

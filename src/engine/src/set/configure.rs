@@ -164,7 +164,7 @@ impl Set {
                 lane.natives.len(),
                 lane.control.as_mut().expect("just opened"),
             );
-            control.add_any(&*native.event, None)?;
+            control.add(&native.event)?;
             let meaning = control.meaning(slot);
             lane.push(native, meaning);
             Ok(slot)

@@ -6,9 +6,8 @@ use std::collections::BTreeMap;
 
 use rpapi_formula::Number;
 
-use crate::erased::AnyControl;
 use crate::events::Native;
-use crate::{Caller, ComponentId, Coverage, EventCode, Meaning, Result};
+use crate::{Caller, ComponentId, Control, Coverage, EventCode, Meaning, Result};
 
 pub(super) struct Lane {
     pub(super) component: ComponentId,
@@ -16,7 +15,7 @@ pub(super) struct Lane {
     /// The place of each in `natives`.
     slots: BTreeMap<EventCode, usize>,
     /// `None` while the lane is closed. It is opened again, from `natives`, when it is next needed.
-    pub(super) control: Option<Box<dyn AnyControl>>,
+    pub(super) control: Option<Box<dyn Control>>,
     /// The raw values at the last stop, or at the read in progress.
     pub(super) raw: Vec<i64>,
     /// The raw values at the last start, reset or accumulation. Nothing is ever reset at its
@@ -69,7 +68,7 @@ impl Lane {
 
     /// Takes a new control that holds the lane's events. Its counts begin at zero, and the lane's
     /// final values stay as they were.
-    pub(super) fn install(&mut self, control: Box<dyn AnyControl>) {
+    pub(super) fn install(&mut self, control: Box<dyn Control>) {
         for (slot, meaning) in self.meanings.iter_mut().enumerate() {
             let earlier = std::mem::replace(meaning, control.meaning(slot));
             if *meaning != earlier {

@@ -11,7 +11,6 @@
 //!
 //! So the exchange that claims a set for a quick read also makes every check that the read needs.
 
-use rpapi_os::sync::{AtomicU32, AtomicUsize, compiler_fence};
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
@@ -19,12 +18,12 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use rpapi_os::fork::{self, Gate};
 use rpapi_os::lock;
+use rpapi_os::sync::{AtomicU32, AtomicUsize, compiler_fence};
 use rpapi_os::waiting::{Patience, spin};
 
 use super::{Path, Set, SetHandle, table};
-use crate::erased::AnyControl;
 use crate::overflow::Notifier;
-use crate::{Error, ErrorKind, Register, Result, threads};
+use crate::{Control, Error, ErrorKind, Register, Result, threads};
 
 const QUICK: usize = 1;
 
@@ -362,7 +361,7 @@ impl QuickClaim {
     ///
     /// [`into_claim`]: Self::into_claim
     #[inline(always)]
-    pub(super) fn control(&mut self) -> &mut dyn AnyControl {
+    pub(super) fn control(&mut self) -> &mut dyn Control {
         // SAFETY: the slot is held. Either way of making this claim has checked that it has a set
         // whose path is `Quick`, and such a set has one lane, which is open.
         unsafe {

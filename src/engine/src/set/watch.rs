@@ -10,13 +10,14 @@ use rpapi_os::fork::Gate;
 use rpapi_os::timer::Timer;
 
 use super::{Entry, Set};
-use crate::erased::AnyControl;
 use crate::events::Native;
 use crate::overflow::{
     Action, Installed, InterruptGuard, Notifier, Request, polling_period, polling_timer,
 };
 use crate::running_sets::Listed;
-use crate::{ComponentId, Error, ErrorKind, EventCode, Granularity, Interrupts, Result, Sampling};
+use crate::{
+    ComponentId, Control, Error, ErrorKind, EventCode, Granularity, Interrupts, Result, Sampling,
+};
 
 /// The number of bits in an overflow vector.
 pub(super) const MAX_WATCHED: usize = 64;
@@ -164,7 +165,7 @@ impl Set {
     /// such entries the second is polled.
     pub(super) fn add_to_control(
         &mut self,
-        control: &mut dyn AnyControl,
+        control: &mut dyn Control,
         native: &Native,
         slot: usize,
     ) -> Result<()> {
@@ -179,14 +180,14 @@ impl Set {
                 !watch.request.polled || native.component.identity().samples_in_software
             });
         let Some(watch) = watches.next() else {
-            return control.add_any(&*native.event, None).map(drop);
+            return control.add(&native.event);
         };
         watches.for_each(|other| other.source = Interrupts::None);
         let sampling = Sampling {
             threshold: watch.request.threshold,
             notifier,
         };
-        watch.source = control.add_any(&*native.event, Some(sampling))?;
+        watch.source = control.add_sampled(&native.event, sampling)?;
         watch.handled = 0;
         Ok(())
     }
