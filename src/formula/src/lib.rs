@@ -240,28 +240,15 @@ impl Formula {
             Linear,
         }
         use Part::{Constant, Linear};
-        let mut stack = [Linear; MAX_DEPTH];
-        let mut height = 0;
-        for step in &self.steps {
-            let part = match *step {
-                Step::Operand(_) => Linear,
-                Step::Constant(value) => Constant(value),
-                Step::Apply(operator) => {
-                    height -= 2;
-                    match (stack[height], operator, stack[height + 1]) {
-                        (Constant(a), _, Constant(b)) => Constant(a.apply(operator, b)),
-                        (Linear, '+' | '-', Linear)
-                        | (Linear, '*' | '/', Constant(_))
-                        | (Constant(_), '*', Linear)
-                        | (Constant(Number::Integer(0)), '-', Linear) => Linear,
-                        _ => return false,
-                    }
-                }
-            };
-            stack[height] = part;
-            height += 1;
-        }
-        true
+        let apply = |left, operator, right| match (left, operator, right) {
+            (Constant(a), _, Constant(b)) => Some(Constant(Number::apply(a, operator, b))),
+            (Linear, '+' | '-', Linear)
+            | (Linear, '*' | '/', Constant(_))
+            | (Constant(_), '*', Linear)
+            | (Constant(Number::Integer(0)), '-', Linear) => Some(Linear),
+            _ => None,
+        };
+        self.fold(|_| Linear, Constant, apply).is_some()
     }
 
     /// The formula in PAPI's postfix notation.
@@ -294,45 +281,49 @@ impl Formula {
     /// let formula = rpapi_formula::Formula::parse("1 / (a / b)")?;
     /// assert_eq!(formula.evaluate_float(|index| [4.0, 1.0][index]), Some(0.25));
     /// assert_eq!(formula.evaluate_float(|index| [4.0, 0.0][index]), None);
-    /// # Ok::<(), rpapi_engine::Error>(())
+    /// # Ok::<(), rpapi_os::Error>(())
     /// ```
     pub fn evaluate_float(&self, operand: impl Fn(usize) -> f64) -> Option<f64> {
-        let mut stack = [0.0; MAX_DEPTH];
-        let mut height = 0;
-        for step in &self.steps {
-            let value = match *step {
-                Step::Operand(index) => operand(index),
-                Step::Constant(value) => value.to_float(),
-                Step::Apply('/') if stack[height - 1] == 0.0 => return None,
-                Step::Apply(operator) => {
-                    height -= 2;
-                    let [left, right] = [stack[height], stack[height + 1]].map(Number::Float);
-                    left.apply(operator, right).to_float()
-                }
-            };
-            stack[height] = value.is_finite().then_some(value)?;
-            height += 1;
-        }
-        Some(stack[0])
+        let apply = |left: f64, operator, right: f64| {
+            let is_defined =
+                left.is_finite() && right.is_finite() && (operator, right) != ('/', 0.0);
+            let value = Number::Float(left).apply(operator, Number::Float(right));
+            is_defined.then_some(value.to_float())
+        };
+        self.fold(operand, Number::to_float, apply)
+            .filter(|value| value.is_finite())
     }
 
     /// Its value, given that of each operand.
     pub fn evaluate(&self, operand: impl Fn(usize) -> Number) -> i64 {
-        let mut stack = [Number::Integer(0); MAX_DEPTH];
+        let apply = |left: Number, operator, right| Some(left.apply(operator, right));
+        self.fold(operand, |value| value, apply)
+            .map_or(0, Number::truncated)
+    }
+
+    /// Runs the steps on a stack of `T`, for as long as `apply` gives a result.
+    #[inline]
+    fn fold<T: Copy>(
+        &self,
+        operand: impl Fn(usize) -> T,
+        constant: impl Fn(Number) -> T,
+        apply: impl Fn(T, char, T) -> Option<T>,
+    ) -> Option<T> {
+        let mut stack = [constant(Number::Integer(0)); MAX_DEPTH];
         let mut height = 0;
         for step in &self.steps {
             let value = match *step {
                 Step::Operand(index) => operand(index),
-                Step::Constant(value) => value,
+                Step::Constant(value) => constant(value),
                 Step::Apply(operator) => {
                     height -= 2;
-                    stack[height].apply(operator, stack[height + 1])
+                    apply(stack[height], operator, stack[height + 1])?
                 }
             };
             stack[height] = value;
             height += 1;
         }
-        stack[0].truncated()
+        Some(stack[0])
     }
 }
 

@@ -74,7 +74,7 @@ impl Formula {
     /// let names = ["time", "page-faults"];
     /// let formula = rpapi_formula::Formula::parse_among("page-faults/time-1", &names)?;
     /// assert_eq!(formula.operands(), ["page-faults", "time"]);
-    /// # Ok::<(), rpapi_engine::Error>(())
+    /// # Ok::<(), rpapi_os::Error>(())
     /// ```
     pub fn parse_among(text: &str, names: &[&str]) -> Result<Self> {
         check_length(text)?;
