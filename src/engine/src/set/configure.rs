@@ -141,7 +141,7 @@ impl Set {
             is_signed,
             ..
         } = definition;
-        self.check_room(code, component, &natives)?;
+        self.check_room(code, component)?;
         if self.sampler.is_some() {
             super::watch::check_signal_safe(component)?;
         }
@@ -189,19 +189,11 @@ impl Set {
         Ok(())
     }
 
-    fn check_room(
-        &self,
-        code: EventCode,
-        component: ComponentId,
-        natives: &[&Native],
-    ) -> Result<()> {
-        // This spares a search through the entries.
-        let is_new =
-            |native: &&Native| self.lanes.iter().all(|lane| lane.slot_of(native).is_none());
+    fn check_room(&self, code: EventCode, component: ComponentId) -> Result<()> {
         let (kind, message) = if self.bound.is_some_and(|bound| bound != component) {
             let message = "the event set is bound to another component; use a set that is not";
             (ErrorKind::InvalidArgument, message)
-        } else if !natives.iter().any(is_new) && self.position(code).is_some() {
+        } else if self.position(code).is_some() {
             (
                 ErrorKind::Conflict,
                 "the event set holds this event already",

@@ -2,18 +2,14 @@
 
 #![forbid(unsafe_code)]
 
-use std::collections::BTreeMap;
-
 use rpapi_formula::Number;
 
 use crate::events::Native;
-use crate::{Caller, ComponentId, Control, Coverage, EventCode, Meaning, Result};
+use crate::{Caller, ComponentId, Control, Coverage, Meaning, Result};
 
 pub(super) struct Lane {
     pub(super) component: ComponentId,
     pub(super) natives: Vec<&'static Native>,
-    /// The place of each in `natives`.
-    slots: BTreeMap<EventCode, usize>,
     /// `None` while the lane is closed. It is opened again, from `natives`, when it is next needed.
     pub(super) control: Option<Box<dyn Control>>,
     /// The raw values at the last stop, or at the read in progress.
@@ -31,7 +27,6 @@ impl Lane {
         Self {
             component,
             natives: Vec::new(),
-            slots: BTreeMap::new(),
             control: None,
             raw: Vec::new(),
             baseline: Vec::new(),
@@ -41,12 +36,13 @@ impl Lane {
     }
 
     pub(super) fn slot_of(&self, native: &Native) -> Option<usize> {
-        self.slots.get(&native.code).copied()
+        self.natives
+            .iter()
+            .position(|&own| std::ptr::eq(own, native))
     }
 
     /// Makes room for an event that the control has taken.
     pub(super) fn push(&mut self, native: &'static Native, meaning: Meaning) {
-        self.slots.insert(native.code, self.natives.len());
         self.natives.push(native);
         self.meanings.push(meaning);
         for values in [&mut self.raw, &mut self.baseline, &mut self.origin] {
@@ -57,9 +53,7 @@ impl Lane {
     /// Takes out one event, which closes the lane.
     pub(super) fn remove(&mut self, slot: usize) {
         self.control = None;
-        self.slots.remove(&self.natives.remove(slot).code);
-        let later = self.slots.values_mut().filter(|other| **other > slot);
-        later.for_each(|other| *other -= 1);
+        self.natives.remove(slot);
         self.meanings.remove(slot);
         for values in [&mut self.raw, &mut self.baseline, &mut self.origin] {
             values.remove(slot);
