@@ -11,12 +11,13 @@ mod suggestion;
 mod user;
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError, RwLock};
+use std::sync::Mutex;
 
 pub(crate) use definition::Definition;
 pub use info::{Derivation, EventInfo};
 use preset::PresetEvent;
 use rpapi_os::fork::Gate;
+use rpapi_os::lock;
 pub(crate) use user::Definitions;
 use user::UserEvent;
 
@@ -29,7 +30,7 @@ const PRESET_BIT: u32 = 0x8000_0000;
 const NATIVE_BIT: u32 = 0x4000_0000;
 const KIND_BITS: u32 = PRESET_BIT | NATIVE_BIT;
 
-static REGISTRY: RwLock<Registry> = RwLock::new(Registry {
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
     natives: Vec::new(),
     names: BTreeMap::new(),
 });
@@ -146,7 +147,7 @@ impl EventCode {
         if self.is_preset() {
             return PresetEvent::of(gate, self).map(Event::Preset);
         }
-        let registry = REGISTRY.read().unwrap_or_else(PoisonError::into_inner);
+        let registry = lock(&REGISTRY);
         let native = registry
             .natives
             .get(self.index())
@@ -173,12 +174,7 @@ fn components_for(name: &str) -> (impl Iterator<Item = ComponentId>, &str) {
 
 impl Native {
     fn known(name: &str) -> Option<&'static Self> {
-        REGISTRY
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
-            .names
-            .get(name)
-            .copied()
+        lock(&REGISTRY).names.get(name).copied()
     }
 
     fn named(gate: &Gate, name: &str) -> Result<&'static Self> {
@@ -214,7 +210,7 @@ impl Native {
         }
         rpapi_os::heap::check()?;
         let event = started.resolve(bare_name)?;
-        let mut registry = REGISTRY.write().unwrap_or_else(PoisonError::into_inner);
+        let mut registry = lock(&REGISTRY);
         let Registry { natives, names } = &mut *registry;
         Ok(names.entry(name.as_str().into()).or_insert_with(|| {
             let code = EventCode(NATIVE_BIT | natives.len() as u32);

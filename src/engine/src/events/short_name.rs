@@ -1,9 +1,9 @@
 //! Names for the buffers of the C interface. One that was merely cut could be another event's.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::sync::PoisonError;
 
 use rpapi_os::fork::Gate;
+use rpapi_os::lock;
 
 use super::{Event, EventCode, REGISTRY};
 use crate::{Error, ErrorKind, Result};
@@ -29,7 +29,7 @@ impl EventCode {
         }
         if let (Event::Native(native), SHORT_LENGTH..) = (self.event(&gate)?, bytes) {
             let short = shortened(name);
-            let mut registry = REGISTRY.write().unwrap_or_else(PoisonError::into_inner);
+            let mut registry = lock(&REGISTRY);
             let named = registry.names.entry(short.as_str().into());
             if named.or_insert(native).code == self {
                 return Ok(short);
