@@ -1,19 +1,17 @@
 //! A file of the kernel's that is kept open and read again and again. A read neither locks nor
 //! allocates, even when it fails.
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::str::FromStr;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use rpapi_kit::{Error, ErrorKind, Result};
-use rpapi_os::Errno;
 use rpapi_os::descriptors::Kept;
+use rpapi_os::{Errno, intern};
 
 /// The bytes that all such files have given this process, which `io` leaves out of its counts.
 pub(crate) static BYTES_READ: AtomicU64 = AtomicU64::new(0);
@@ -28,20 +26,6 @@ pub(crate) struct CounterFile {
     file: Kept,
     /// What a failed read says.
     complaint: &'static str,
-}
-
-/// Keeps a message for the life of the process, so that a read can fail with it without allocating.
-pub(crate) fn lasting(message: String) -> &'static str {
-    static KEPT: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-    // Keeping a message twice is better than waiting.
-    let Ok(mut kept) = KEPT.try_lock() else {
-        return message.leak();
-    };
-    kept.get(&*message).copied().unwrap_or_else(|| {
-        let message = message.leak();
-        kept.insert(message);
-        message
-    })
 }
 
 /// Why a file could not be opened in order to `action` it.
@@ -72,7 +56,7 @@ impl CounterFile {
             "{} gives no value; its device may be off or gone",
             path.display()
         );
-        Self::open_with(path, lasting(complaint))
+        Self::open_with(path, intern(&complaint))
     }
 
     pub(crate) fn open_with(path: &Path, complaint: &'static str) -> Result<Self> {

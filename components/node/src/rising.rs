@@ -4,8 +4,7 @@
 #![forbid(unsafe_code)]
 
 use rpapi_kit::{Error, ErrorKind, Result};
-
-use crate::file::lasting;
+use rpapi_os::intern;
 
 pub(crate) struct Rising {
     /// The last reading since the start; `None` once it has fallen.
@@ -21,7 +20,7 @@ impl Rising {
         );
         Self {
             last: Some(0),
-            complaint: lasting(complaint),
+            complaint: intern(&complaint),
         }
     }
 

@@ -10,8 +10,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use rpapi_kit::{About, Component, Counters, Error, ErrorKind, Event, Result, Target, Value};
+use rpapi_os::intern;
 
-use crate::file::{CounterFile, lasting, refusal};
+use crate::file::{CounterFile, refusal};
 use crate::power_pmu::{Meter, MeterId};
 use crate::rising::Rising;
 use crate::wrapping::{Energy, Watcher};
@@ -133,7 +134,7 @@ impl SysfsValue {
                 file: CounterFile::open(path)?,
                 rising: Rising::new(path.display()),
                 ceiling: *ceiling,
-                if_stuck: lasting(format!(
+                if_stuck: intern(&format!(
                     "{} is stuck at its highest value; have it reset, as `perfquery -R` does",
                     path.display()
                 )),

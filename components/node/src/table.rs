@@ -5,8 +5,9 @@
 use std::ops::ControlFlow;
 
 use rpapi_kit::{Counters, Error, ErrorKind, Result, Value};
+use rpapi_os::intern;
 
-use crate::file::{CounterFile, lasting, parse};
+use crate::file::{CounterFile, parse};
 use crate::rising::Rising;
 
 /// The kernel gives a page at a time.
@@ -107,7 +108,7 @@ impl Counters for Table {
 
     fn add(&mut self, cell: &Cell) -> Result<()> {
         let row = format!("{} {}", self.subject, cell.row);
-        let absence = lasting(format!("the kernel no longer lists the {row}"));
+        let absence = intern(&format!("the kernel no longer lists the {row}"));
         self.cells.push(Watched {
             cell: cell.clone(),
             reading: None,

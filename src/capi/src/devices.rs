@@ -1,9 +1,8 @@
 //! The device-attribute calls.
 
 use std::cell::Cell;
-use std::ffi::{CStr, CString, c_char, c_int, c_ulong, c_void};
+use std::ffi::{c_char, c_int, c_ulong, c_void};
 use std::ptr;
-use std::sync::{Mutex, PoisonError};
 
 use rpapi_abi::*;
 use rpapi_highlevel::sysdetect::{Detection, DeviceType, Devices, Gpu, Sysdetect};
@@ -190,19 +189,9 @@ fn type_of(handle: *mut c_void) -> c_int {
 }
 
 /// A copy of `text` that programs may keep. There are only a few such texts.
-fn lasting(text: &str) -> Result<&'static CStr> {
-    static COPIES: Mutex<Vec<&CStr>> = Mutex::new(Vec::new());
+fn lasting(text: &str) -> Result<*const c_char> {
     let _gate = Gate::enter()?;
-    let mut copies = COPIES.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(copy) = copies
-        .iter()
-        .find(|copy| copy.to_bytes() == text.as_bytes())
-    {
-        return Ok(copy);
-    }
-    let copy = Box::leak(CString::new(text).unwrap_or_default().into_boxed_c_str());
-    copies.push(copy);
-    Ok(copy)
+    Ok(rpapi_os::intern(&format!("{text}\0")).as_ptr().cast())
 }
 
 /// # Safety
@@ -213,7 +202,7 @@ unsafe fn store(value: Value, out: *mut c_void) -> Result<()> {
         match value {
             Value::Number(number) => *place(out.cast::<c_int>())? = number,
             Value::Long(number) => *place(out.cast::<c_ulong>())? = number,
-            Value::Text(text) => *place(out.cast::<*const c_char>())? = lasting(text)?.as_ptr(),
+            Value::Text(text) => *place(out.cast::<*const c_char>())? = lasting(text)?,
         }
     }
     Ok(())

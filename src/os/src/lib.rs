@@ -24,13 +24,26 @@ pub mod timer;
 pub mod waiting;
 pub mod worker;
 
+use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use error::{Error, ErrorKind, HasErrno, Result, into_message, optional};
 pub use nix::errno::Errno;
 pub use shared_memory::SharedMemory;
 
 /// Locks a mutex whose data every critical section leaves whole, even one that panics.
-pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex
-        .lock()
-        .unwrap_or_else(std::sync::PoisonError::into_inner)
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Gives `text` the life of the process, so that a signal handler can fail with it or a C program
+/// keep it. Equal texts share one copy. Call this inside the fork gate.
+pub fn intern(text: &str) -> &'static str {
+    static KEPT: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut kept = lock(&KEPT);
+    kept.get(text).copied().unwrap_or_else(|| {
+        let text = &*text.to_owned().leak();
+        kept.insert(text);
+        text
+    })
 }

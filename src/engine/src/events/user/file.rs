@@ -11,10 +11,11 @@ use std::string::FromUtf8Error;
 use rpapi_formula::{Formula, Shape};
 use rpapi_os::file::OFlag;
 use rpapi_os::fork::Gate;
+use rpapi_os::intern;
 use rpapi_os::stderr::warn;
 
 use super::syntax::{Fields, Kind, Line, Quoted, Written, bad};
-use super::{Definitions, UserEvent, kept, mixed};
+use super::{Definitions, UserEvent, mixed};
 use crate::events::{EventCode, Native, PresetEvent, components_for, suggestion};
 use crate::{ComponentId, Error, ErrorKind, MAX_NAME_LENGTH, Result};
 
@@ -169,15 +170,15 @@ impl Loader<'_> {
         Ok(UserEvent {
             name: preset
                 .and_then(EventCode::preset)
-                .map_or_else(|| kept(&written.name), |preset| preset.name),
+                .map_or_else(|| intern(&written.name), |preset| preset.name),
             preset,
             component,
             formula: formula.into(),
             kind_name: has_own_name.then(|| written.kind.keyword()),
             is_signed: preset.is_none() && (!is_alias || terms[0].is_signed),
-            long_text: kept(&written.long_text),
-            short_text: kept(&written.short_text),
-            note: kept(&written.note),
+            long_text: intern(&written.long_text),
+            short_text: intern(&written.short_text),
+            note: intern(&written.note),
             place: place.into(),
         })
     }

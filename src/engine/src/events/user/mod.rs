@@ -3,7 +3,7 @@
 mod file;
 mod syntax;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -35,17 +35,6 @@ pub(super) struct UserEvent {
     pub(super) note: &'static str,
     /// The file and the line.
     pub(super) place: Arc<str>,
-}
-
-/// Gives `text` the life of the process. Reading the same file again keeps nothing more.
-fn kept(text: &str) -> &'static str {
-    static KEPT: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
-    let mut kept = lock(&KEPT);
-    kept.get(text).copied().unwrap_or_else(|| {
-        let text = &*text.to_owned().leak();
-        kept.insert(text);
-        text
-    })
 }
 
 #[derive(Clone)]
