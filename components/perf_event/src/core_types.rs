@@ -59,12 +59,12 @@ fn find() -> Result<Vec<CoreType>> {
     if cfg!(target_arch = "x86_64") && exists(Pmu::path(Pmu::CPU, "type"))? {
         return Ok(Vec::new());
     }
-    let names = Pmu::names_where(|name| exists(Pmu::path(name, "cpus")))?;
-    if names.len() < 2 {
+    let pmus = Pmu::matching(|name| exists(Pmu::path(name, "cpus")))?;
+    if pmus.len() < 2 {
         return Ok(Vec::new());
     }
     let mut types = Vec::new();
-    for pmu in Pmu::named(names)? {
+    for pmu in pmus {
         // A type whose cores are all switched off refuses events.
         let cpus = sysfs::cpu_list(pmu.file("cpus"))?.unwrap_or_default();
         if let Some(&first) = cpus.first() {

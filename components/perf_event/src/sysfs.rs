@@ -54,31 +54,12 @@ impl Pmu {
     /// The name of the cores' PMU on x86-64, unless they are of several types.
     pub(crate) const CPU: &str = "cpu";
 
-    /// Those of the PMUs' names that are `wanted`.
-    pub(crate) fn names(wanted: impl Fn(&str) -> bool) -> Result<Vec<String>> {
-        let mut names = names_in(Path::new(DEVICES))?;
-        names.retain(|name| wanted(name));
-        Ok(names)
-    }
-
-    /// The PMUs whose names are `wanted`.
-    pub(crate) fn matching(wanted: impl Fn(&str) -> bool) -> Result<Vec<Self>> {
-        Self::named(Self::names(wanted)?)
-    }
-
-    /// Those of the PMUs' names for which `is_wanted` finds so in sysfs.
-    pub(crate) fn names_where(is_wanted: impl Fn(&str) -> Result<bool>) -> Result<Vec<String>> {
-        let mut wanted = Vec::new();
-        for name in Self::names(|_| true)? {
-            wanted.extend(is_wanted(&name)?.then_some(name));
-        }
-        Ok(wanted)
-    }
-
-    pub(crate) fn named(names: Vec<String>) -> Result<Vec<Self>> {
+    /// The PMUs whose names are `wanted`, in the order of those.
+    pub(crate) fn matching(wanted: impl Fn(&str) -> Result<bool>) -> Result<Vec<Self>> {
         let mut found = Vec::new();
-        for name in names {
-            if let Some(kind) = text(Self::path(&name, "type"))?
+        for name in Self::names()? {
+            if wanted(&name)?
+                && let Some(kind) = text(Self::path(&name, "type"))?
                 && let Ok(kind) = kind.parse()
             {
                 found.push(Self { name, kind });
@@ -88,12 +69,17 @@ impl Pmu {
     }
 
     pub(crate) fn all() -> Result<Vec<Self>> {
-        Self::matching(|_| true)
+        Self::matching(|_| Ok(true))
+    }
+
+    /// The name of every PMU. No file is opened for it.
+    pub(crate) fn names() -> Result<Vec<String>> {
+        names_in(Path::new(DEVICES))
     }
 
     /// The PMU of a CPU whose cores are all alike, or all alike but for those that are offline.
     pub(crate) fn of_cores() -> Result<Option<Self>> {
-        for pmu in Self::named(Self::names_where(Self::is_of_cores)?)? {
+        for pmu in Self::matching(Self::is_of_cores)? {
             if text(pmu.file("cpus"))?.is_none_or(|cpus| !cpus.is_empty()) {
                 return Ok(Some(pmu));
             }

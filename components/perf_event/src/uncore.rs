@@ -46,7 +46,7 @@ impl Backend for Uncore {
     }
 
     fn start(&self) -> Result<()> {
-        if Pmu::names_where(Pmu::is_uncore)?.is_empty() {
+        if Pmu::matching(Pmu::is_uncore)?.is_empty() {
             return Err(Error::new(
                 ErrorKind::Component,
                 "the kernel describes no uncore PMU; a virtual machine usually has none, and \

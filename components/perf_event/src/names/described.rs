@@ -18,7 +18,7 @@ pub(super) fn resolve(pmu_name: &str, rest: &str) -> Result<Event> {
         return Err(generic::no_such_mask(mask));
     }
     let found = find(pmu_name, terms)?.ok_or_else(|| {
-        let mut known = Pmu::names(|_| true).unwrap_or_default();
+        let mut known = Pmu::names().unwrap_or_default();
         known.dedup_by(|one, other| sysfs::family(one) == sysfs::family(other));
         unknown(format!(
             "the kernel describes no PMU {pmu_name:?} on this machine; it has {}",
@@ -34,7 +34,7 @@ pub(super) fn resolve(pmu_name: &str, rest: &str) -> Result<Event> {
 
 /// `None` if there is no such PMU.
 pub(super) fn find(pmu_name: &str, terms: &str) -> Result<Option<Found>> {
-    let mut pmus = Pmu::matching(|name| name.eq_ignore_ascii_case(pmu_name))?;
+    let mut pmus = Pmu::matching(|name| Ok(name.eq_ignore_ascii_case(pmu_name)))?;
     if pmus.is_empty() && pmu_name.eq_ignore_ascii_case(Pmu::CPU) {
         pmus = core_pmus()?;
     } else if pmus.is_empty() {
@@ -43,9 +43,9 @@ pub(super) fn find(pmu_name: &str, terms: &str) -> Result<Option<Found>> {
             let short = family.strip_prefix("uncore_").unwrap_or(family);
             family.eq_ignore_ascii_case(pmu_name) || short.eq_ignore_ascii_case(pmu_name)
         };
-        pmus = Pmu::named(Pmu::names_where(|name| {
+        pmus = Pmu::matching(|name| {
             Ok((is_meant(name) || is_meant(sysfs::family(name))) && Pmu::is_uncore(name)?)
-        })?)?;
+        })?;
     }
     sum(&pmus, terms)
 }
@@ -161,9 +161,7 @@ fn of_pmu(pmu: &Pmu, terms: &str) -> Result<Found> {
 /// The names of the events of either the uncore PMUs or the others. Numbered copies of a PMU are
 /// followed by their sum.
 pub(super) fn names(uncore: bool) -> Result<Vec<String>> {
-    let pmus = Pmu::named(Pmu::names_where(
-        |name| Ok(Pmu::is_uncore(name)? == uncore),
-    )?)?;
+    let pmus = Pmu::matching(|name| Ok(Pmu::is_uncore(name)? == uncore))?;
     let mut names = Vec::new();
     for copies in pmus.chunk_by(|one, other| sysfs::family(&one.name) == sysfs::family(&other.name))
     {

@@ -173,6 +173,10 @@ pub(crate) fn uncore_pmus(events: &[String]) -> Result<Vec<String>> {
             .any(|name| name.split("::").next() == Some(pmu_name))
     };
     pmus.retain(has_events);
-    pmus.extend(Pmu::names_where(Pmu::is_uncore)?);
+    pmus.extend(
+        Pmu::matching(Pmu::is_uncore)?
+            .into_iter()
+            .map(|pmu| pmu.name),
+    );
     Ok(pmus)
 }

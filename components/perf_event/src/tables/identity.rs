@@ -129,7 +129,8 @@ pub(super) fn kernel_mixes_core_types() -> Result<bool> {
 static ARM_EVENTS: OnceLock<Vec<Vec<String>>> = OnceLock::new();
 
 pub(super) fn read_arm_events() -> Result<()> {
-    let cores = Pmu::names(|name| name.starts_with("armv"))?;
+    let mut cores = Pmu::names()?;
+    cores.retain(|name| name.starts_with("armv"));
     let lists = (cores.iter()).map(|core| file::names_in(&Pmu::path(core, "events")));
     let _ = ARM_EVENTS.set(lists.collect::<Result<_>>()?);
     Ok(())
