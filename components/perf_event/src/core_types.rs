@@ -5,8 +5,7 @@
 
 #![forbid(unsafe_code)]
 
-use std::sync::OnceLock;
-
+use once_cell::race::OnceBox;
 use rpapi_engine::Result;
 use rpapi_os::file::exists;
 
@@ -25,7 +24,7 @@ impl PartialEq for CoreType {
     }
 }
 
-static KNOWN: OnceLock<Vec<CoreType>> = OnceLock::new();
+static KNOWN: OnceBox<Vec<CoreType>> = OnceBox::new();
 
 /// What [`all`] has found. Safe in a signal handler.
 pub(crate) fn known() -> &'static [CoreType] {
@@ -34,10 +33,7 @@ pub(crate) fn known() -> &'static [CoreType] {
 
 /// The machine's types of core, or none if all its cores are alike.
 pub(crate) fn all() -> Result<&'static [CoreType]> {
-    match KNOWN.get() {
-        Some(known) => Ok(known),
-        None => find().map(|found| &KNOWN.get_or_init(|| found)[..]),
-    }
+    Ok(KNOWN.get_or_try_init(|| find().map(Box::new))?)
 }
 
 /// The type whose PMU has events of this `type`.

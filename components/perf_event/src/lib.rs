@@ -58,7 +58,7 @@ impl Backend for PerfEvent {
     }
 
     fn known_names(&self) -> Cow<'static, [String]> {
-        names::listing::known()
+        names::listing::known().map_or(Cow::default(), Cow::from)
     }
 
     fn has_pmu(&self, name: &str) -> Result<bool> {

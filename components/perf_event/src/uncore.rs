@@ -74,7 +74,7 @@ impl Backend for Uncore {
     }
 
     fn known_names(&self) -> Cow<'static, [String]> {
-        listing::known_uncore()
+        listing::known_uncore().map_or(Cow::default(), Cow::from)
     }
 
     fn resolve(&self, name: &str) -> Result<Resolved> {

@@ -4,9 +4,9 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::mem::ManuallyDrop;
-use std::sync::OnceLock;
 
 use libloading::{Library, Symbol};
+use once_cell::race::OnceBox;
 
 const CUDA_ERROR_STUB_LIBRARY: c_int = 34;
 const CUDA_ERROR_NO_DEVICE: c_int = 100;
@@ -51,12 +51,8 @@ pub struct Gpu {
 
 /// The GPUs in CUDA's order, or why there are none. Only success is remembered.
 pub(crate) fn gpus() -> Result<&'static [Gpu], &'static str> {
-    static GPUS: OnceLock<Vec<Gpu>> = OnceLock::new();
-    if let Some(gpus) = GPUS.get() {
-        return Ok(gpus);
-    }
-    let found = Driver::start()?.gpus()?;
-    Ok(GPUS.get_or_init(|| found))
+    static GPUS: OnceBox<Vec<Gpu>> = OnceBox::new();
+    Ok(GPUS.get_or_try_init(|| Driver::start()?.gpus().map(Box::new))?)
 }
 
 /// Never unloaded, since the driver runs threads of its own.

@@ -2,11 +2,10 @@
 
 #![forbid(unsafe_code)]
 
-use std::borrow::Cow;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::OnceLock;
 
+use once_cell::race::OnceBox;
 use rpapi_engine::{Domain, Error, Result, Variant};
 use rpapi_os::optional;
 
@@ -55,28 +54,17 @@ fn uncore_candidates() -> Result<Vec<String>> {
     Ok([portable, pfm::names(true)?, described::names(true)?].concat())
 }
 
-/// Every name of the `perf_event` component, without opening any.
-pub(crate) fn known() -> Cow<'static, [String]> {
-    static KNOWN: OnceLock<Vec<String>> = OnceLock::new();
-    remembered(
-        &KNOWN,
-        || Ok([candidates()?, tracepoint::names()?].concat()),
-    )
+/// Every name of the `perf_event` component, without opening any. They are kept, because some
+/// programs try one name after another, and each miss asks for suggestions.
+pub(crate) fn known() -> Result<&'static Vec<String>> {
+    static KNOWN: OnceBox<Vec<String>> = OnceBox::new();
+    KNOWN.get_or_try_init(|| Ok([candidates()?, tracepoint::names()?].concat().into()))
 }
 
 /// Likewise for `perf_event_uncore`.
-pub(crate) fn known_uncore() -> Cow<'static, [String]> {
-    static KNOWN: OnceLock<Vec<String>> = OnceLock::new();
-    remembered(&KNOWN, uncore_candidates)
-}
-
-/// Some programs try one name after another, and each miss asks for suggestions.
-fn remembered(
-    known: &'static OnceLock<Vec<String>>,
-    find: fn() -> Result<Vec<String>>,
-) -> Cow<'static, [String]> {
-    let found = || find().ok().map(|names| known.get_or_init(|| names));
-    known.get().or_else(found).map_or(Cow::default(), Cow::from)
+pub(crate) fn known_uncore() -> Result<&'static Vec<String>> {
+    static KNOWN: OnceBox<Vec<String>> = OnceBox::new();
+    KNOWN.get_or_try_init(|| uncore_candidates().map(Box::new))
 }
 
 /// The names of the `perf_event` component that can be counted here.
