@@ -7,42 +7,22 @@ use rpapi_engine::{Domain, Result, Variant};
 use super::{number, unknown};
 use crate::sys::abi;
 
-/// The qualifiers that listings show, spelt as in PAPI's.
-const LISTED: &[(&str, &str)] = &[
-    ("u=0", "Whether to count in user mode"),
-    ("k=0", "Whether to count in the kernel"),
-    ("h=0", "Whether to count in the hypervisor"),
-    (
-        "precise=0",
-        "How exact the address of an overflow must be, from 0 to 3",
-    ),
-    (
-        "excl=0",
-        "Whether to keep all other events off the counters",
-    ),
-    ("mg=0", "Whether to count inside guest machines"),
-    ("mh=0", "Whether to count on the host of guest machines"),
-    ("cpu=0", "The one CPU on which to count"),
-    (
-        "pinned=0",
-        "Whether to keep a counter even in a multiplexed set",
-    ),
-];
-
-/// Each qualifier's name and greatest value. `period` and `freq` are accepted and, as in PAPI, do
-/// not change what is counted; the threshold of an overflow sets the period.
-const KNOWN: [(&str, u64); 11] = [
-    ("u", 1),
-    ("k", 1),
-    ("h", 1),
-    ("precise", 3),
-    ("excl", 1),
-    ("mg", 1),
-    ("mh", 1),
-    ("cpu", i32::MAX as u64),
-    ("pinned", 1),
-    ("period", u64::MAX),
-    ("freq", u64::MAX),
+/// Each qualifier's name, its greatest value and, if listings show it, what it does. `period` and
+/// `freq` are accepted and, as in PAPI, do not change what is counted; the threshold of an overflow
+/// sets the period.
+#[rustfmt::skip]
+const KNOWN: [(&str, u64, Option<&str>); 11] = [
+    ("u", 1, Some("Whether to count in user mode")),
+    ("k", 1, Some("Whether to count in the kernel")),
+    ("h", 1, Some("Whether to count in the hypervisor")),
+    ("precise", 3, Some("How exact the address of an overflow must be, from 0 to 3")),
+    ("excl", 1, Some("Whether to keep all other events off the counters")),
+    ("mg", 1, Some("Whether to count inside guest machines")),
+    ("mh", 1, Some("Whether to count on the host of guest machines")),
+    ("cpu", i32::MAX as u64, Some("The one CPU on which to count")),
+    ("pinned", 1, Some("Whether to keep a counter even in a multiplexed set")),
+    ("period", u64::MAX, None),
+    ("freq", u64::MAX, None),
 ];
 const LEVELS: [(&str, Domain); 3] = [
     ("u", Domain::USER),
@@ -62,7 +42,7 @@ pub(crate) struct Qualifiers {
 fn index_of(name: &str) -> Option<usize> {
     KNOWN
         .iter()
-        .position(|(known, _)| known.eq_ignore_ascii_case(name))
+        .position(|(known, ..)| known.eq_ignore_ascii_case(name))
 }
 
 fn parse_value(text: &str) -> Option<u64> {
@@ -73,10 +53,11 @@ fn parse_value(text: &str) -> Option<u64> {
     }
 }
 
+/// Spelt as in PAPI's listings.
 pub(super) fn listed() -> impl Iterator<Item = Variant> {
-    LISTED
-        .iter()
-        .map(|&(suffix, text)| Variant::new(suffix, text))
+    let variant =
+        |(name, _, text): (_, _, Option<_>)| Some(Variant::new(format!("{name}=0"), text?));
+    KNOWN.into_iter().filter_map(variant)
 }
 
 /// The qualifiers that `part` stands for if it is a run of perf's modifiers, such as `ukpp`. Only
@@ -123,7 +104,7 @@ impl Qualifiers {
     }
 
     fn set(&mut self, index: usize, text: Option<&str>) -> Result<()> {
-        let (name, greatest) = KNOWN[index];
+        let (name, greatest, _) = KNOWN[index];
         let value = text
             .map_or((greatest <= 3).then_some(1), parse_value)
             .filter(|&value| value <= greatest);
