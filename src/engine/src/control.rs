@@ -15,7 +15,7 @@ use crate::{Error, ErrorKind, Meaning, Register, Result};
 ///
 /// Values are raw: a cumulative one may start anywhere, because the engine subtracts a baseline.
 /// Each slice of values has one element per added event, in order. `start`, `read`, `stop`,
-/// `reset` and `meaning` can be reached from a signal handler, and should neither lock nor
+/// `move_baselines` and `meaning` can be reached from a signal handler, and should neither lock nor
 /// allocate.
 pub trait Control: Send + 'static {
     /// Adds an event. After an error the control must be as it was.
@@ -82,17 +82,14 @@ pub trait Control: Send + 'static {
         self.read(values, caller)
     }
 
-    /// Begins a new interval for values that no baseline can reset, such as a maximum. It follows
-    /// a read, and is called only if some event is multiplexed or is not a plain [`Meaning::Count`].
-    fn reset(&mut self) {}
-
     /// Whether some count needs [`move_baselines`](Self::move_baselines).
     fn moves_baselines(&self) -> bool {
         false
     }
 
-    /// Corrects the baselines that a start or a reset has just taken, for counts whose growth is
-    /// not the difference of two raw values. Overflow still follows the raw values.
+    /// Begins a new interval. It may correct the baselines that a start or a reset has just taken, for
+    /// counts whose growth is not the difference of two raw values. Overflow still follows the raw
+    /// values. It is left out for plain counts that are not multiplexed and do not ask for it.
     fn move_baselines(&mut self, _baselines: &mut [i64]) {}
 
     /// Writes values to the events' sources, which are then their raw values.

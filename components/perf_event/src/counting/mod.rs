@@ -309,7 +309,7 @@ impl Control for Counters {
         })
     }
 
-    fn reset(&mut self) {
+    fn move_baselines(&mut self, _: &mut [i64]) {
         (self.groups.iter_mut()).for_each(|group| group.schedule_mut().reset());
     }
 

@@ -299,11 +299,6 @@ impl Set {
         for lane in &mut self.lanes {
             lane.rebase();
             lane.move_baselines();
-            if (self.settings.multiplex || !lane.has_counts_only())
-                && let Some(control) = &mut lane.control
-            {
-                control.reset();
-            }
         }
     }
 
