@@ -1,7 +1,5 @@
 //! The system calls. Nothing else in this crate reaches the kernel's perf_event interface.
 
-use rpapi_os::descriptors::{SYS_ioctl, SYS_read};
-use rpapi_os::{Errno, HasErrno};
 use std::ffi::c_long;
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
@@ -11,9 +9,9 @@ pub(crate) use perf_event_open_sys::bindings as abi;
 use perf_event_open_sys::perf_event_open;
 use rpapi_engine::Result;
 use rpapi_engine::overflow::Notifier;
-use rpapi_os::descriptors::Kept;
-use rpapi_os::pages;
+use rpapi_os::descriptors::{Kept, SYS_ioctl, SYS_read};
 use rpapi_os::process::page_size;
+use rpapi_os::{Errno, HasErrno, pages};
 
 /// Whose work an event counts: the `pid` and `cpu` of `perf_event_open`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,10 +40,6 @@ pub(crate) fn refusal_of(
     rpapi_os::file::if_present(opened).map(|_| errno)
 }
 
-fn check(status: i64) -> io::Result<usize> {
-    usize::try_from(status).map_err(|_| io::Error::last_os_error())
-}
-
 impl Descriptor {
     pub(crate) fn open(
         attributes: &abi::perf_event_attr,
@@ -62,14 +56,11 @@ impl Descriptor {
             let opened = unsafe {
                 perf_event_open(&mut attributes, target.thread, target.cpu, leader, flags)
             };
-            match check(opened.into()) {
-                Ok(_) => {
-                    // SAFETY: the descriptor is new, so nothing else owns it.
-                    let kept = Kept::new(unsafe { OwnedFd::from_raw_fd(opened) });
-                    return kept.map(Self);
-                }
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
+            match Errno::result(opened) {
+                // SAFETY: the descriptor is new, so nothing else owns it.
+                Ok(new) => return Kept::new(unsafe { OwnedFd::from_raw_fd(new) }).map(Self),
+                Err(Errno::EINTR) => {}
+                Err(cause) => return Err(cause.into()),
             }
         }
     }

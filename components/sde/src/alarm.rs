@@ -6,11 +6,11 @@
 
 #![forbid(unsafe_code)]
 
-use rpapi_os::sync::{AtomicBool, AtomicI32, AtomicI64, AtomicU32};
 use std::ffi::c_longlong;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use rpapi_engine::overflow::Notifier;
+use rpapi_os::sync::{AtomicBool, AtomicI32, AtomicI64, AtomicU32};
 
 const SILENT: u32 = u32::MAX;
 /// As `zero`: the next total that is reported is the one to count from.
@@ -67,7 +67,7 @@ impl Alarm {
                 ..Self::default()
             })]
         });
-        alarm.notifier.store(notifier.to_raw(), Relaxed);
+        alarm.notifier.store(notifier.kernel_id(), Relaxed);
         alarm.threshold.store(threshold, Relaxed);
         alarm
     }
@@ -118,7 +118,7 @@ impl Alarm {
     pub(crate) fn report(&self, growth: i64) {
         self.latest.store(growth, Release);
         if self.passes_deadline(growth) {
-            Notifier::from_raw(self.notifier.load(Relaxed)).notify();
+            Notifier::new(self.notifier.load(Relaxed)).notify();
         }
     }
 
@@ -151,7 +151,7 @@ mod models {
 
     /// A silent alarm with a threshold of 100.
     fn alarm() -> &'static Alarm {
-        Alarm::take(100, Notifier::from_raw(0))
+        Alarm::take(100, Notifier::new(0))
     }
 
     #[test]

@@ -76,11 +76,14 @@ pub(crate) fn set_domain(handle: c_int, bits: c_int) -> Result<()> {
 
 fn set_default_domain(index: c_int, bits: c_int) -> Result<()> {
     let id = component(index)?;
-    apply_domain(bits, |domain| id.set_default_domain(domain))
+    apply_domain(bits, |domain| {
+        id.change_defaults(|it| it.domain = Some(domain))
+    })
 }
 
 fn set_default_granularity(index: c_int, bit: c_int) -> Result<()> {
-    component(index)?.set_default_granularity(granularity(bit)?)
+    let (id, chosen) = (component(index)?, granularity(bit)?);
+    id.change_defaults(|it| it.granularity = Some(chosen))
 }
 
 /// A set's settings, with the defaults that it would take now for what it has not chosen.

@@ -8,10 +8,7 @@ use std::sync::{Mutex, OnceLock};
 use rpapi_os::fork::Gate;
 use rpapi_os::{loader, lock};
 
-use crate::{
-    Backend, Capabilities, Control, Domain, Error, ErrorKind, Granularity, Identity, Result,
-    Settings,
-};
+use crate::{Backend, Capabilities, Control, Error, ErrorKind, Identity, Result, Settings};
 
 const MAX_COMPONENTS: usize = 64;
 
@@ -159,17 +156,8 @@ impl ComponentId {
         Ok(lock(&self.entry().defaults).clone())
     }
 
-    /// Sets the domain of the event sets that have yet to use this component.
-    pub fn set_default_domain(self, domain: Domain) -> Result<()> {
-        self.change_defaults(|defaults| defaults.domain = Some(domain))
-    }
-
-    /// Sets the granularity of the event sets that have yet to use this component.
-    pub fn set_default_granularity(self, granularity: Granularity) -> Result<()> {
-        self.change_defaults(|defaults| defaults.granularity = Some(granularity))
-    }
-
-    fn change_defaults(self, change: impl Fn(&mut Settings)) -> Result<()> {
+    /// Changes the domain or granularity of the event sets that have yet to use this component.
+    pub fn change_defaults(self, change: impl Fn(&mut Settings)) -> Result<()> {
         let gate = Gate::enter()?;
         let mut trial = self.defaults()?;
         change(&mut trial);

@@ -118,10 +118,7 @@ impl Counters {
         group.push(software, HIDDEN, None)?;
         // Before Linux 6.2 software events keep a time of their own, which drifts at each context
         // switch. One that has ever led a hardware event keeps the hardware events' time.
-        match group.try_member(hardware) {
-            Err(error) if error.is_shortage() => Err(error),
-            _ => Ok(()),
-        }
+        rpapi_os::optional(group.try_member(hardware)).map(drop)
     }
 }
 

@@ -97,10 +97,6 @@ impl Counters {
         });
     }
 
-    fn is_inherited(&self) -> bool {
-        self.settings.follows_new_threads()
-    }
-
     pub(super) fn plain_attributes(
         &self,
         encoding: Encoding,
@@ -108,7 +104,7 @@ impl Counters {
     ) -> abi::perf_event_attr {
         let mut attributes = encoding.attributes(domain);
         let whole_process = self.settings.granularity() == Granularity::Process;
-        attributes.set_inherit(self.is_inherited().into());
+        attributes.set_inherit(self.settings.follows_new_threads().into());
         attributes.set_inherit_thread((whole_process && !self.settings.inherit).into());
         attributes.set_enable_on_exec(self.settings.from_exec.into());
         attributes
@@ -177,7 +173,9 @@ impl Counters {
         let time_base = match (class, core_type) {
             (Class::Multiplexed, Some(_)) => TimeBase::CoreType,
             (_, Some(_)) => TimeBase::Unneeded,
-            _ if self.is_inherited() && part.is_on_cores() && target.cpu < 0 => TimeBase::Thread,
+            _ if self.settings.follows_new_threads() && part.is_on_cores() && target.cpu < 0 => {
+                TimeBase::Thread
+            }
             _ => TimeBase::Own,
         };
         let role = match part.top_down {

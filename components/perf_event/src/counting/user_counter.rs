@@ -97,11 +97,6 @@ impl UserCounter {
         Ok(counter.is_allowed().then_some(counter))
     }
 
-    /// Drops the counter in a forked child, which does not inherit the mapping.
-    pub(super) fn forget(self) {
-        std::mem::forget(self);
-    }
-
     #[inline(always)]
     fn page(&self) -> *mut abi::perf_event_mmap_page {
         let sequence = self.0.guard().as_ptr();

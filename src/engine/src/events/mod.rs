@@ -128,10 +128,7 @@ impl EventCode {
 
     /// Whether the event can be counted here. It is an error if that cannot be found out just now.
     pub fn is_available(self) -> Result<bool> {
-        match self.check_available() {
-            Err(error) if error.is_shortage() => Err(error),
-            outcome => Ok(outcome.is_ok()),
-        }
+        Ok(rpapi_os::optional(self.check_available())?.is_some())
     }
 
     fn index(self) -> usize {

@@ -25,18 +25,14 @@ pub struct Notifier {
 }
 
 impl Notifier {
-    pub(crate) fn new(kernel_id: i32) -> Self {
+    /// For the thread with this id.
+    pub fn new(kernel_id: i32) -> Self {
         Self { kernel_id }
     }
 
-    /// The notifier as a number, which an atomic can hold.
-    pub const fn to_raw(self) -> i32 {
+    /// The thread's id, which an atomic can hold.
+    pub fn kernel_id(self) -> i32 {
         self.kernel_id
-    }
-
-    /// The notifier that [`to_raw`](Self::to_raw) was called on.
-    pub const fn from_raw(kernel_id: i32) -> Self {
-        Self { kernel_id }
     }
 
     fn pending_bit(self) -> (&'static AtomicU64, u64) {

@@ -191,7 +191,7 @@ impl Set {
 
     #[inline(never)]
     fn read_entries(&mut self, values: &mut [i64], for_c: bool) -> Result<()> {
-        self.refresh()?;
+        self.update(Lane::read)?;
         for (value, entry) in values.iter_mut().zip(&self.entries) {
             *value = match self.value(entry, for_c) {
                 Number::Integer(count) => count,
@@ -223,7 +223,7 @@ impl Set {
 
     #[inline(never)]
     fn accumulate_entries(&mut self, totals: &mut [i64], for_c: bool) -> Result<()> {
-        self.refresh()?;
+        self.update(Lane::read)?;
         self.check_scheduled(for_c)?;
         for (index, total) in totals.iter_mut().enumerate() {
             // `ABSENT` is no amount: it stands in for a total of nothing, until the event exists.
@@ -249,20 +249,10 @@ impl Set {
     fn reset_entries(&mut self) -> Result<()> {
         // A stopped set that has lost its counts may still be reset, as before a restart.
         if self.running || !self.spoiled {
-            self.look()?;
+            self.update(Lane::look)?;
         }
         self.rebase();
         Ok(())
-    }
-
-    /// Brings the raw values up to date. Those of a stopped set are its final ones.
-    fn refresh(&mut self) -> Result<()> {
-        self.update(Lane::read)
-    }
-
-    /// Like `refresh`, where the values do not reach the program.
-    fn look(&mut self) -> Result<()> {
-        self.update(Lane::look)
     }
 
     /// Looks only at the lanes that can overflow. The others may be slow to read.
@@ -276,6 +266,7 @@ impl Set {
         })
     }
 
+    /// Brings the raw values up to date. Those of a stopped set are its final ones.
     fn update(&mut self, read: impl Fn(&mut Lane, Caller) -> Result<()>) -> Result<()> {
         self.component()?;
         if self.spoiled {

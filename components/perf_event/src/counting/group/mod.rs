@@ -384,6 +384,6 @@ impl Group {
         std::mem::forget(self.anchor.take().map(|anchor| anchor.page));
         let rings = self.members.iter_mut().map(|member| member.ring.take());
         rings.for_each(std::mem::forget);
-        self.counters.drain(..).for_each(UserCounter::forget);
+        self.counters.drain(..).for_each(std::mem::forget);
     }
 }
