@@ -23,4 +23,4 @@ mod nvidia;
 
 pub use component::Sysdetect;
 pub use devices::{Detection, DeviceType, Devices};
-pub use nvidia::Gpu;
+pub use nvidia::{Attribute, Gpu};

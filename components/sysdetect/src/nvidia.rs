@@ -7,6 +7,7 @@ use std::mem::ManuallyDrop;
 
 use libloading::{Library, Symbol};
 use once_cell::race::OnceBox;
+use rpapi_abi::*;
 
 const CUDA_ERROR_STUB_LIBRARY: c_int = 34;
 const CUDA_ERROR_NO_DEVICE: c_int = 100;
@@ -19,35 +20,44 @@ pub struct Gpu {
     pub name: String,
     /// A number that is the same in every process, whatever the device's position is there.
     pub uid: u64,
-    /// Threads in a warp.
-    pub warp_size: u32,
-    /// The most threads in a block.
-    pub threads_per_block: u32,
-    /// The most blocks on a multiprocessor.
-    pub blocks_per_multiprocessor: u32,
-    /// The most bytes of shared memory for a block.
-    pub shared_memory_per_block: u32,
-    /// The most bytes of shared memory for a multiprocessor.
-    pub shared_memory_per_multiprocessor: u32,
-    /// The longest sides of a block.
-    pub block_sides: [u32; 3],
-    /// The longest sides of a grid.
-    pub grid_sides: [u32; 3],
-    /// The number of multiprocessors.
-    pub multiprocessors: u32,
-    /// Whether kernels can run at the same time.
-    pub concurrent_kernels: bool,
-    /// Whether host memory can be mapped.
-    pub maps_host_memory: bool,
-    /// Whether copies can overlap kernels.
-    pub overlaps_copies: bool,
-    /// Whether device and host share an address space.
-    pub unified_addressing: bool,
-    /// Whether managed memory works.
-    pub managed_memory: bool,
-    /// The major and minor compute capability.
-    pub compute_capability: [u32; 2],
+    /// Its limits and abilities, in the order in which `papi_hardware_avail` shows them.
+    pub attributes: Vec<Attribute>,
 }
+
+/// One number that the driver gives for a GPU.
+#[derive(Clone, Copy, Debug)]
+pub struct Attribute {
+    /// Its `PAPI_dev_attr_e`.
+    pub id: c_int,
+    /// What it is, in a few words.
+    pub label: &'static str,
+    /// The number; for an ability, 0 or 1.
+    pub value: u32,
+}
+
+/// PAPI's id, the driver's `CUdevice_attribute`, and the label.
+#[rustfmt::skip]
+const ATTRIBUTES: [(c_int, c_int, &str); 19] = [
+    (PAPI_DEV_ATTR__CUDA_UINT_WARP_SIZE, 10, "Warp size"),
+    (PAPI_DEV_ATTR__CUDA_UINT_THR_PER_BLK, 1, "Max threads per block"),
+    (PAPI_DEV_ATTR__CUDA_UINT_BLK_PER_SM, 106, "Max blocks per multiprocessor"),
+    (PAPI_DEV_ATTR__CUDA_UINT_SHM_PER_BLK, 8, "Max shared memory per block"),
+    (PAPI_DEV_ATTR__CUDA_UINT_SHM_PER_SM, 81, "Max shared memory per multiprocessor"),
+    (PAPI_DEV_ATTR__CUDA_UINT_BLK_DIM_X, 2, "Max block dim x"),
+    (PAPI_DEV_ATTR__CUDA_UINT_BLK_DIM_Y, 3, "Max block dim y"),
+    (PAPI_DEV_ATTR__CUDA_UINT_BLK_DIM_Z, 4, "Max block dim z"),
+    (PAPI_DEV_ATTR__CUDA_UINT_GRD_DIM_X, 5, "Max grid dim x"),
+    (PAPI_DEV_ATTR__CUDA_UINT_GRD_DIM_Y, 6, "Max grid dim y"),
+    (PAPI_DEV_ATTR__CUDA_UINT_GRD_DIM_Z, 7, "Max grid dim z"),
+    (PAPI_DEV_ATTR__CUDA_UINT_SM_COUNT, 16, "Multiprocessor count"),
+    (PAPI_DEV_ATTR__CUDA_UINT_MULTI_KERNEL, 31, "Multiple kernels per context"),
+    (PAPI_DEV_ATTR__CUDA_UINT_MAP_HOST_MEM, 19, "Can map host memory"),
+    (PAPI_DEV_ATTR__CUDA_UINT_MEMCPY_OVERLAP, 15, "Can overlap compute and data transfer"),
+    (PAPI_DEV_ATTR__CUDA_UINT_UNIFIED_ADDR, 41, "Has unified addressing"),
+    (PAPI_DEV_ATTR__CUDA_UINT_MANAGED_MEM, 83, "Has managed memory"),
+    (PAPI_DEV_ATTR__CUDA_UINT_COMP_CAP_MAJOR, 75, "Compute capability"),
+    (PAPI_DEV_ATTR__CUDA_UINT_COMP_CAP_MINOR, 76, "Compute capability"),
+];
 
 /// The GPUs in CUDA's order, or why there are none. Only success is remembered.
 pub(crate) fn gpus() -> Result<&'static [Gpu], &'static str> {
@@ -103,16 +113,6 @@ impl Driver {
         (0..count).map(|ordinal| self.gpu(ordinal)).collect()
     }
 
-    /// `attribute` is a `CUdevice_attribute`.
-    fn attribute(&self, device: c_int, attribute: c_int) -> Result<u32, &'static str> {
-        let mut value = 0;
-        // SAFETY: the declaration's types, and a live place for the result.
-        unsafe {
-            call!(self, cuDeviceGetAttribute(&mut value => &mut c_int, attribute => c_int, device => c_int));
-        }
-        Ok(value.cast_unsigned())
-    }
-
     fn gpu(&self, ordinal: c_int) -> Result<Gpu, &'static str> {
         const NAME_BYTES: c_int = 256;
         let (mut device, mut name, mut uuid) = (0, [0u8; NAME_BYTES as usize], [[0u8; 8]; 2]);
@@ -123,24 +123,19 @@ impl Driver {
             call!(self, cuDeviceGetUuid_v2(&mut uuid => &mut [[u8; 8]; 2], device => c_int));
         }
         let name = CStr::from_bytes_until_nul(&name).unwrap_or_default();
-        let get = |attribute| self.attribute(device, attribute);
+        let mut attributes = Vec::new();
+        for (id, attribute, label) in ATTRIBUTES {
+            let mut value = 0;
+            // SAFETY: the declaration's types but for the result's sign, and a live place for that.
+            unsafe {
+                call!(self, cuDeviceGetAttribute(&mut value => &mut u32, attribute => c_int, device => c_int));
+            }
+            attributes.push(Attribute { id, label, value });
+        }
         Ok(Gpu {
             name: name.to_string_lossy().into_owned(),
             uid: u64::from_be_bytes(uuid[0]) ^ u64::from_be_bytes(uuid[1]),
-            warp_size: get(10)?,
-            threads_per_block: get(1)?,
-            blocks_per_multiprocessor: get(106)?,
-            shared_memory_per_block: get(8)?,
-            shared_memory_per_multiprocessor: get(81)?,
-            block_sides: [get(2)?, get(3)?, get(4)?],
-            grid_sides: [get(5)?, get(6)?, get(7)?],
-            multiprocessors: get(16)?,
-            concurrent_kernels: get(31)? != 0,
-            maps_host_memory: get(19)? != 0,
-            overlaps_copies: get(15)? != 0,
-            unified_addressing: get(41)? != 0,
-            managed_memory: get(83)? != 0,
-            compute_capability: [get(75)?, get(76)?],
+            attributes,
         })
     }
 }

@@ -96,31 +96,16 @@ pub(crate) fn device_attribute(type_id: c_int, id: c_int, attribute: c_int) -> R
 }
 
 fn gpu_attribute(gpu: &'static Gpu, attribute: c_int) -> Result<Value> {
-    let number = match attribute {
-        PAPI_DEV_ATTR__CUDA_ULONG_UID => return Ok(Value::Long(gpu.uid)),
-        PAPI_DEV_ATTR__CUDA_CHAR_DEVICE_NAME => return Ok(Value::Text(&gpu.name)),
-        PAPI_DEV_ATTR__CUDA_UINT_WARP_SIZE => gpu.warp_size,
-        PAPI_DEV_ATTR__CUDA_UINT_SHM_PER_BLK => gpu.shared_memory_per_block,
-        PAPI_DEV_ATTR__CUDA_UINT_SHM_PER_SM => gpu.shared_memory_per_multiprocessor,
-        PAPI_DEV_ATTR__CUDA_UINT_BLK_DIM_X => gpu.block_sides[0],
-        PAPI_DEV_ATTR__CUDA_UINT_BLK_DIM_Y => gpu.block_sides[1],
-        PAPI_DEV_ATTR__CUDA_UINT_BLK_DIM_Z => gpu.block_sides[2],
-        PAPI_DEV_ATTR__CUDA_UINT_GRD_DIM_X => gpu.grid_sides[0],
-        PAPI_DEV_ATTR__CUDA_UINT_GRD_DIM_Y => gpu.grid_sides[1],
-        PAPI_DEV_ATTR__CUDA_UINT_GRD_DIM_Z => gpu.grid_sides[2],
-        PAPI_DEV_ATTR__CUDA_UINT_THR_PER_BLK => gpu.threads_per_block,
-        PAPI_DEV_ATTR__CUDA_UINT_SM_COUNT => gpu.multiprocessors,
-        PAPI_DEV_ATTR__CUDA_UINT_MULTI_KERNEL => gpu.concurrent_kernels.into(),
-        PAPI_DEV_ATTR__CUDA_UINT_MAP_HOST_MEM => gpu.maps_host_memory.into(),
-        PAPI_DEV_ATTR__CUDA_UINT_MEMCPY_OVERLAP => gpu.overlaps_copies.into(),
-        PAPI_DEV_ATTR__CUDA_UINT_UNIFIED_ADDR => gpu.unified_addressing.into(),
-        PAPI_DEV_ATTR__CUDA_UINT_MANAGED_MEM => gpu.managed_memory.into(),
-        PAPI_DEV_ATTR__CUDA_UINT_COMP_CAP_MAJOR => gpu.compute_capability[0],
-        PAPI_DEV_ATTR__CUDA_UINT_COMP_CAP_MINOR => gpu.compute_capability[1],
-        PAPI_DEV_ATTR__CUDA_UINT_BLK_PER_SM => gpu.blocks_per_multiprocessor,
-        _ => return Err(no_such_attribute()),
-    };
-    Ok(Value::Number(int(number)))
+    match attribute {
+        PAPI_DEV_ATTR__CUDA_ULONG_UID => Ok(Value::Long(gpu.uid)),
+        PAPI_DEV_ATTR__CUDA_CHAR_DEVICE_NAME => Ok(Value::Text(&gpu.name)),
+        _ => {
+            let found = gpu.attributes.iter().find(|it| it.id == attribute);
+            Ok(Value::Number(int(found
+                .ok_or_else(no_such_attribute)?
+                .value)))
+        }
+    }
 }
 
 /// `id` is the position of a NUMA node or hardware thread where the attribute is about one, so that

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use rpapi_abi::{PAPI_DEV_ATTR__CUDA_UINT_MANAGED_MEM, PAPI_DEV_ATTR__CUDA_UINT_MULTI_KERNEL};
 use rpapi_machine::{Associativity, Contents, Hardware};
 use rpapi_sysdetect::{DeviceType, Devices, Gpu};
 
@@ -61,34 +62,17 @@ fn gpu(out: &mut dyn Write, id: usize, gpu: &Gpu) -> io::Result<()> {
     row("Id", &id)?;
     row("UID", &gpu.uid)?;
     row("Name", &gpu.name)?;
-    row("Warp size", &gpu.warp_size)?;
-    row("Max threads per block", &gpu.threads_per_block)?;
-    row(
-        "Max blocks per multiprocessor",
-        &gpu.blocks_per_multiprocessor,
-    )?;
-    row("Max shared memory per block", &gpu.shared_memory_per_block)?;
-    row(
-        "Max shared memory per multiprocessor",
-        &gpu.shared_memory_per_multiprocessor,
-    )?;
-    for (shape, sides) in [("block", gpu.block_sides), ("grid", gpu.grid_sides)] {
-        for (axis, side) in ('x'..='z').zip(sides) {
-            row(&format!("Max {shape} dim {axis}"), &side)?;
-        }
+    let abilities = PAPI_DEV_ATTR__CUDA_UINT_MULTI_KERNEL..=PAPI_DEV_ATTR__CUDA_UINT_MANAGED_MEM;
+    // The two parts of the compute capability share a label.
+    for parts in gpu.attributes.chunk_by(|one, next| one.label == next.label) {
+        let texts = parts.iter().map(|part| match part.value {
+            0 if abilities.contains(&part.id) => "no".into(),
+            _ if abilities.contains(&part.id) => "yes".into(),
+            number => number.to_string(),
+        });
+        row(parts[0].label, &Vec::from_iter(texts).join("."))?;
     }
-    row("Multiprocessor count", &gpu.multiprocessors)?;
-    for (ability, has) in [
-        ("Multiple kernels per context", gpu.concurrent_kernels),
-        ("Can map host memory", gpu.maps_host_memory),
-        ("Can overlap compute and data transfer", gpu.overlaps_copies),
-        ("Has unified addressing", gpu.unified_addressing),
-        ("Has managed memory", gpu.managed_memory),
-    ] {
-        row(ability, &if has { "yes" } else { "no" })?;
-    }
-    let [major, minor] = gpu.compute_capability;
-    row("Compute capability", &format!("{major}.{minor}"))
+    Ok(())
 }
 
 fn cpus(out: &mut dyn Write, vendor: &str, hardware: &Hardware) -> io::Result<()> {
