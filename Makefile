@@ -3,7 +3,7 @@
 # make uninstall    remove what `make install` put under PREFIX
 # make dist         pack a relocatable tarball and a .deb into DIST, for glibc GLIBC and later; honours CARGO_BUILD_TARGET
 # make example      build and run a small C program on the library
-# make test         run the tests; SUITES="behaviour install" picks from ctests/suites
+# make test         run the tests; SUITES="behaviour install" picks from ctests/suites, and SUITES=SUITE/NAME one test
 # make soak         run 200 threads on the library for 10 minutes, or for SOAK_SECONDS
 # make memcheck     run the C tests under valgrind, of which `make test` runs a few
 # make loom         explore the models of the lock-free code further than `make test` does

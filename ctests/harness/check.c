@@ -27,15 +27,25 @@ bool is_under_valgrind(void)
     return getenv("TEST_UNDER_VALGRIND");
 }
 
+char *wrong_number;
+
+/* Returns whether the test may go on. */
+static bool note_wrong_number(const char *file, int line, const char *source, long long actual)
+{
+    if (wrong_number && !*wrong_number)
+        snprintf(wrong_number, WRONG_NUMBER_SIZE, "%s is %lld at %s:%d", source, actual, file, line);
+    return wrong_number;
+}
+
 void check_equal(const char *file, int line, const char *source, long long actual, long long expected)
 {
-    if (actual != expected && !is_under_valgrind())
+    if (actual != expected && !note_wrong_number(file, line, source, actual))
         fail(file, line, "%s is %lld, not %lld", source, actual, expected);
 }
 
 void check_range(const char *file, int line, const char *source, long long actual, long long least, long long most)
 {
-    if ((actual < least || actual > most) && !is_under_valgrind())
+    if ((actual < least || actual > most) && !note_wrong_number(file, line, source, actual))
         fail(file, line, "%s is %lld, not from %lld to %lld", source, actual, least, most);
 }
 

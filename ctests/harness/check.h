@@ -1,4 +1,5 @@
-/* Tests and assertions. A file of TEST blocks is a program; `program NAME...` runs only those tests.
+/* Tests and assertions. A file of TEST blocks is a program; `program NAME...` runs only those tests,
+ * and `program --list` names them.
  *
  * Each test has a process of its own, in which PAPI is not yet initialised, and an empty working
  * folder. It fails by a failed check on any thread, a crash, or a hang; only then is its output shown. */
@@ -40,9 +41,12 @@ void run_in_child(void (*body)(void));
 /* Fails unless the process runs on a libpapi from the folder in TEST_LIBDIR, where that is set. */
 void check_loaded_library(void);
 
-/* Valgrind's own page faults, time and files are counted too. There CHECK_EQ and CHECK_RANGE let
- * anything pass, so that a test goes on to its end. */
+/* Valgrind's own page faults, time and files are counted too. There a test goes on after CHECK_EQ or
+ * CHECK_RANGE has failed, so that memcheck sees the rest of it, but it is then reported as skipped. The first
+ * such failure is described in `wrong_number`, which the test's processes share; elsewhere that is null. */
 bool is_under_valgrind(void);
+enum { WRONG_NUMBER_SIZE = 512 };
+extern char *wrong_number;
 
 /* What the macros above expand to. */
 enum { EXIT_SKIPPED = 77 };

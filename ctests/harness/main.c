@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -100,6 +101,10 @@ static bool report(const char *name, bool ended, int wait_status, FILE *output)
     char line[4096] = "\n";
     int exit_status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : EXIT_FAILURE;
     rewind(output);
+    if (exit_status == EXIT_SUCCESS && wrong_number && *wrong_number) {
+        printf("SKIP %s: under valgrind, %s\n", name, wrong_number);
+        return true;
+    }
     if (exit_status == EXIT_SUCCESS) {
         printf("PASS %s\n", name);
         return true;
@@ -126,6 +131,8 @@ static bool run_test(const char *program, const struct test *test)
     const char *temporary = getenv("TMPDIR");
     snprintf(name, sizeof name, "%s/%s", program, test->name);
     snprintf(folder, sizeof folder, "%s/rpapi-test-XXXXXX", temporary ? temporary : "/tmp");
+    if (wrong_number)
+        *wrong_number = '\0';
     FILE *output = tmpfile();
     pid_t child = output && mkdtemp(folder) ? fork() : -1;
     if (child < 0) {
@@ -158,6 +165,16 @@ int main(int argc, char **argv)
     char program[NAME_MAX];
     snprintf(program, sizeof program, "%s/%s", basename(dirname(strdupa(argv[0]))), basename(strdupa(argv[0])));
 
+    if (argc == 2 && strcmp(argv[1], "--list") == 0) {
+        for (int i = 0; i < test_count; i++)
+            printf("%s/%s\n", program, tests[i].name);
+        return EXIT_SUCCESS;
+    }
+
+    if (is_under_valgrind()) {
+        wrong_number = mmap(NULL, WRONG_NUMBER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        CHECK(wrong_number != MAP_FAILED);
+    }
     int run = 0, failed = 0;
     for (int i = 0; i < test_count; i++) {
         if (is_chosen(tests[i].name, argc, argv)) {

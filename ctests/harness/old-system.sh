@@ -25,17 +25,17 @@ set_up_old_system() {
     [[ $(cd "$scratch" && on_old_system getconf GNU_LIBC_VERSION) == "glibc 2.28" ]]
 }
 
-# on_old_system COMMAND...: in the same folder, which must lie in $scratch. It sees no other file of this machine.
+# on_old_system COMMAND...: in the same folder, which must lie in $scratch or $work. It sees no other file of this machine.
 on_old_system() {
     # shellcheck disable=SC2016
     in_mount_namespace sh -ec '
-        for folder in "$1" "$2" /dev /proc /sys; do
+        for folder in "$1" "$2" "$3" /dev /proc /sys; do
             mkdir -p "$0$folder"
             mount --rbind "$folder" "$0$folder"
         done
-        shift 2
+        shift 3
         exec unshare --root="$0" --wd="$PWD" /usr/bin/env PATH=/usr/local/bin:/usr/bin LC_ALL=C TMPDIR=/tmp "$@"
-    ' "$old_root" "$scratch" "$old_shell" "$@"
+    ' "$old_root" "$scratch" "${work:?}" "$old_shell" "$@"
 }
 
 in_mount_namespace() {

@@ -11,6 +11,9 @@ debian_examples=/usr/share/doc/papi-examples/examples
 # PAPI 7.2, from conda-forge.
 papi_72=${PAPI_72_PREFIX:-$cache/papi-7.2}
 
+# Bats and GNU parallel, from conda-forge; harness/install-bats fetches them.
+bats_prefix=$cache/bats
+
 # NVIDIA's headers and CUPTI, from its wheels.
 nvidia_wheels=$cache/nvidia-13.0
 cuda_13=$nvidia_wheels/nvidia/cu13

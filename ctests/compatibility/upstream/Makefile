@@ -42,13 +42,6 @@ $(OUT)/tests/ctests/attach2 $(OUT)/tests/ctests/attach3: | $(OUT)/tests/ctests/a
 
 # The tests of software-defined events, each a driver and perhaps a library, go into OUT/tests/sde.
 sde_sources = $(EXAMPLES)/components/sde/tests
-sde_tests = Minimal_Test Simple_Driver+Simple_Lib Simple2_Driver+Simple2_Lib Simple2_NoPAPI_Driver+Simple2_Lib \
-	Recorder_Driver+Lib_With_Recorder Created_Counter_Driver+Lib_With_Created_Counter \
-	Overflow_Driver+Lib_With_Created_Counter Simple_CountingSet_Driver+CountingSet_Lib \
-	MemoryLeak_CountingSet_Driver+CountingSet_Lib
-
-.PHONY: sde
-sde: $(addprefix $(OUT)/tests/sde/,$(sde_tests))
 
 $(OUT)/tests/sde/%: $(OUT)/support.a
 	@mkdir -p $(@D)

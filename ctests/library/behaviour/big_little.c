@@ -35,9 +35,11 @@ TEST(an_older_arm_kernel_gets_the_architectural_events)
     CHECK_STATUS(PAPI_query_named_event("ref-cycles"), PAPI_ENOEVNT);
 }
 
-#ifdef __aarch64__
 TEST(each_type_of_core_has_its_own_table)
 {
+#ifndef __aarch64__
+    skip("only arm64 has this");
+#endif
     use_fake_kernel(big_little);
     write_file("0x00000000411fd070", "/sys/devices/system/cpu/cpu%d/regs/identification/midr_el1", BIG);
     write_file("0x00000000410fd034", "/sys/devices/system/cpu/cpu%d/regs/identification/midr_el1", LITTLE);
@@ -49,4 +51,3 @@ TEST(each_type_of_core_has_its_own_table)
     CHECK_EQ(counts[2], ON_LITTLE * MS);
     CHECK_EQ(fake.last_opened.type, 9);
 }
-#endif

@@ -236,9 +236,11 @@ TEST(a_breakpoint_that_cannot_be_set_is_explained)
     check_refused("mem:main", PAPI_ENOEVNT, "mem:ADDRESS");
 }
 
-#ifdef __x86_64__
 TEST(a_unit_that_cannot_tell_modes_apart_counts_both)
 {
+#ifndef __x86_64__
+    skip("only x86-64 has this");
+#endif
     require_kernel_counting();
     if (access(PMUS "/msr/events/tsc", R_OK) != 0)
         skip("this kernel has no msr unit");
@@ -253,7 +255,6 @@ TEST(a_unit_that_cannot_tell_modes_apart_counts_both)
         CHECK_RANGE(counts[i], 10 * MILLISECOND, elapsed);
     check_refused("msr/tsc/u", PAPI_ENOSUPP, "cannot tell user mode from the kernel");
 }
-#endif
 
 /* Names for the kernel's software events, whose type is 1 and of which page faults are number 2. */
 static void describe_own_unit(void)

@@ -134,7 +134,6 @@ TEST(the_listing_has_each_unit_and_their_sum)
     CHECK_STR(PAPI_get_component_info(uncore)->short_name, "peu");
 }
 
-#ifdef __x86_64__
 static void pretend_libpfm_found(const char *unit)
 {
     if (!dlopen("libpfm.so.4", RTLD_LAZY))
@@ -144,6 +143,9 @@ static void pretend_libpfm_found(const char *unit)
 
 TEST(libpfm_gives_the_names_that_papi_has)
 {
+#ifndef __x86_64__
+    skip("only x86-64 has this");
+#endif
     pretend_libpfm_found("skx_unc_imc1");
     init_server();
     CHECK_EQ(count_a_millisecond(SET_OF("skx_unc_imc1::UNC_M_CAS_COUNT:RD:cpu=4")), 20 * MS);
@@ -152,6 +154,9 @@ TEST(libpfm_gives_the_names_that_papi_has)
 
 TEST(a_unit_that_the_kernel_lacks_is_not_counted_on_the_cores)
 {
+#ifndef __x86_64__
+    skip("only x86-64 has this");
+#endif
     pretend_libpfm_found("skx_unc_imc2");
     init_server();
     /* For some units that it does not find, libpfm gives the type of the cores. */
@@ -160,7 +165,6 @@ TEST(a_unit_that_the_kernel_lacks_is_not_counted_on_the_cores)
     CHECK_STATUS(PAPI_query_named_event("skx_unc_imc2::UNC_M_CAS_COUNT:RD"), PAPI_ENOEVNT);
     CHECK_CONTAINS(last_error(), "no driver");
 }
-#endif
 
 /* The real kernel's CPU clock, described as if it were an uncore unit. */
 static void describe_clock(void)

@@ -1,4 +1,4 @@
-//! `ctests/suites/presets.sh` checks the tables against libpfm and PAPI.
+//! `ctests/suites/presets.bats` checks the tables against libpfm and PAPI.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,4 @@
-//! Profiles whose values are known. `ctests/suites/profiles.sh` has those of real programs.
+//! Profiles whose values are known. `ctests/suites/profiles.bats` has those of real programs.
 
 use serde_json::json;
 

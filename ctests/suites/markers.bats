@@ -1,0 +1,347 @@
+# shellcheck disable=SC2030,SC2031 # A test changes these variables only for itself.
+# Regions and in-process events under papi stat, from each kind of marker; and papi_instrumentation.h.
+source ctests/harness/suite.sh
+
+lib=$TEST_PREFIX/lib
+sources=$PWD/ctests/tools/markers
+likwid_h=/usr/include/likwid-marker.h
+nvtx_h=$nvtx/nvidia/cu13/include/nvtx3/nvToolsExt.h
+strict=(-Wall -Wextra -Werror)
+with_papi=(-I"$TEST_PREFIX/include" -L"$lib" "-Wl,-rpath,$lib" -lpapi)
+with_archive=(-I"$TEST_PREFIX/include" "$lib/libpapi.a" -ldl -lrt -lm)
+with_likwid=(-DLIKWID_PERFMON -llikwid)
+with_nvtx=(-DNVTX -isystem "${nvtx_h%/*/*}" -ldl)
+events=page-faults
+papi=("$TEST_PREFIX/bin/papi")
+
+setup() {
+    ulimit -c 0
+    needs python3
+    [[ $BATS_TEST_DESCRIPTION == markers_sent_nowhere_leave_no_code ]] || needs_perf_events
+}
+
+# build SOURCE ARGUMENT...: makes ./program in the test's folder.
+build() {
+    cd "$work"
+    cc -D_GNU_SOURCE -pthread "${strict[@]}" "$sources/$1" "${@:2}" -o program
+}
+
+# regions_of COMMAND...: prints them as regions.py does, and then any failure.
+regions_of() {
+    local status=0
+    "${papi[@]}" stat -e "$events" --json report.json -- "$@" >&2 || status=$?
+    python3 "$sources/regions.py" report.json
+    ((status == 0)) || echo "status $status"
+}
+
+# has_regions COMMAND...: they are those on standard input.
+has_regions() { diff - <(regions_of "$@"); }
+
+has_known_regions() {
+    has_regions "$@" <<END
+0.0 outer 1 700
+0.0 outer/inner 3 600
+0.0 forking 1 0
+0.1 worker 1 300
+1.0 child 1 400
+END
+    [[ ! -e papi_hl_output ]] || fail "PAPI's report was written too"
+}
+
+# known ARGUMENT...: of the compiler.
+known() {
+    build known.c "$@"
+    has_known_regions ./program
+}
+
+@test "through_a_shell_and_a_path_with_spaces" {
+    build known.c "${with_papi[@]}"
+    mkdir -p "a b/bin" && cp "${papi[0]}" "a b/bin" && ln -s "$lib" "a b/lib"
+    papi=("$work/a b/bin/papi")
+    has_known_regions sh -c '/bin/true && ./program'
+}
+
+# The program asks for a release that the machine lacks, and cannot start by itself.
+@test "likwid_that_is_not_installed" {
+    needs "$likwid_h"
+    cd "$work"
+    printf 'void likwid_marker%sRegion(void) {}\n' Start Stop |
+        cc -shared -fPIC -xc - -Wl,-soname,liblikwid.so.5.0 -o liblikwid.so
+    build known.c -L. "${with_likwid[@]}"
+    if ./program; then fail "LIKWID 5.0 is installed"; fi
+    has_known_regions ./program
+}
+
+# The program uses more of LIKWID than the stand-in has.
+@test "likwid_in_the_run_path_is_not_hidden" {
+    cd "$work"
+    mkdir own
+    cc -shared -fPIC -xc - -Wl,-soname,liblikwid.so.5.0 -o own/liblikwid.so.5.0 <<<'int topology_init(void) { return 0; }'
+    # shellcheck disable=SC2016
+    cc -xc - -xnone own/liblikwid.so.5.0 -Wl,--enable-new-dtags,-rpath,'$ORIGIN/own' -o program \
+        <<<'int topology_init(void); int main(void) { return topology_init(); }'
+    "${papi[@]}" stat -q ./program
+}
+
+@test "likwid_overlaps_resets_and_answers" {
+    needs "$likwid_h"
+    build likwid.c "${with_likwid[@]}"
+    has_regions ./program <<END
+0.0 first 1 300
+0.0 second 1 600
+0.0 warm 2 400
+lost 1 ends that matched no open region
+END
+}
+
+# fortran ARGUMENT...
+fortran() {
+    build touch.c -c
+    gfortran "${strict[@]}" -I/usr/include "$sources/known.F90" program "$@" -o fortran
+    has_regions ./fortran <<<$'0.0 outer 1 600\n0.0 outer/inner 3 600'
+}
+
+@test "nvtx_domains_and_ranges_across_threads" {
+    needs "$nvtx_h"
+    build nvtx.c "${with_nvtx[@]}"
+    # Each of the twenty ranges in flight also counts the strays of the others' beginnings.
+    diff - <(regions_of ./program | sed -E 's/(io:read 21) 2[3-7]00/\1 2300/') <<END
+0.0 größe 1 100
+0.0 io:read 21 2300
+0.0 request 1 400
+0.0 request/step 1 400
+0.0 request/step/(unnamed) 1 400
+0.1 orphan 1 500
+lost 1 ends that matched no open region
+END
+}
+
+@test "nvtx_from_python" {
+    needs "$nvtx/nvtx"
+    cd "$work"
+    PYTHONPATH=$nvtx has_regions python3 "$sources/ranges.py" <<END
+0.0 outer 1 700
+0.0 outer/step 2 400
+0.0 outer/io:read 1 300
+END
+}
+
+# one_tree ARGUMENT...
+one_tree() {
+    build mixed.c "$@" "${with_likwid[@]}" "${with_nvtx[@]}"
+    diff - <(regions_of ./program | grep nvtx/) <<<$'0.0 nvtx/papi 1 100\n0.0 nvtx/papi/likwid 1 100'
+}
+
+# The shared library is loaded first, so the program's own copy must pass its regions on.
+@test "one_tree_from_two_copies" {
+    needs "$nvtx_h" "$likwid_h"
+    LD_PRELOAD=$lib/libpapi.so.7.1 one_tree "${with_archive[@]}"
+}
+
+@test "a_killed_program_keeps_its_regions" {
+    build mishaps.c "${with_papi[@]}"
+    has_regions ./program kill <<<$'0.0 main 0+open\n0.0 main/done 1 100\nstatus 137'
+    has_regions ./program overwrite <<END
+0.0 main 0+open
+0.0 main/done 1 100
+0.0 main/later 1 200
+lost 1 records of regions that the command overwrote, or was killed in writing
+status 139
+END
+}
+
+@test "low_descriptors_are_the_programs" {
+    build mishaps.c "${with_papi[@]}"
+    regions_of ./program redirect </dev/zero | grep -x '0.0 main/done 2 200'
+    events=net:::lo:rx:bytes regions_of ./program redirect </dev/null | grep -xE '0.0 main/done 2 [0-9]+'
+}
+
+@test "a_run_that_is_left_out_takes_its_regions_along" {
+    build mishaps.c "${with_papi[@]}"
+    # shellcheck disable=SC2016
+    ! "${papi[@]}" stat -e page-faults -r 3 --json report.json \
+        sh -c 'echo >>runs; [ "$(wc -l <runs)" = 3 ] && exec ./program kill; ./program redirect' || fail "it succeeded"
+    python3 "$sources/regions.py" report.json | grep -x '0.0 main/done 2 200'
+    grep 'the last whole run' report.json
+}
+
+@test "limits_are_kept_and_named" {
+    build mishaps.c "${with_papi[@]}"
+    regions_of ./program threads | awk '$2 == "brief" { threads++; calls += $3 } END { print threads, calls }' |
+        diff - <(echo 256 1000)
+    regions_of ./program recurse >regions
+    diff <(grep -c '/deep 1 ' regions) - <<<255
+    diff <(tail -n 1 regions) - <<<'lost 45 calls of regions nested more than 256 deep'
+    regions_of ./program names 2>/dev/null >regions
+    grep -x '0.0 main/done 2 200' regions
+    diff <(tail -n 1 regions) - <<<"lost $((10000 - $(grep -c ' main/0' regions))) calls of regions that found the table full"
+    ulimit -n 64
+    diff <(regions_of ./program crowd | grep -cE 'crowd 1 |status') - <<<100
+    grep 'raise ulimit -n' report.json
+}
+
+# sde_totals ARGUMENT...
+sde_totals() {
+    build sde.c -I"$TEST_PREFIX/include" "$@"
+    events=$(echo sde:::solver::{steps,residual,misspelt,series,local} | tr ' ' ,)
+    has_regions sh -c ./program <<END
+total sde:::solver::steps 54321
+total sde:::solver::residual 0.125
+total sde:::solver::misspelt None
+total sde:::solver::series None
+total sde:::solver::local None
+uncounted sde:::solver::misspelt: the command never registered it; check its spelling
+uncounted sde:::solver::series: its value is the address of a copy, not a number; of a recorder, ask for NAME:CNT
+uncounted sde:::solver::local: it lives on the stack, which is gone at exit; unregister it before its function returns
+END
+}
+
+# sde_in_regions ARGUMENT...
+sde_in_regions() {
+    build sde.c -DWITH_REGIONS "$@"
+    events=page-faults,sde:::solver::steps,sde:::solver::residual
+    diff - <(regions_of ./program | sed -E 's/^(0.0 open 1) [0-9]+/\1 0/') <<END
+0.0 open 1 0 1 0.0
+0.0 solve 1 0 20 0.25
+0.0 close 1 0 4000 None
+total sde:::solver::steps 54321
+total sde:::solver::residual 0.125
+END
+}
+
+@test "a_program_without_markers_loads_no_engine" {
+    cd "$work"
+    "${papi[@]}" stat -- sh -c 'cat /proc/self/maps' >maps
+    diff <(grep -o 'libpapi.*' maps | sort -u) - <<<libpapi-markers.so
+}
+
+# The stand-in's folder is on the path only where LIKWID is missing.
+@test "the_users_variables_take_precedence" {
+    cd "$work"
+    LD_PRELOAD=libm.so.6 ASAN_OPTIONS=a=1 LD_LIBRARY_PATH='' NVTX_INJECTION64_PATH=tool.so \
+        "${papi[@]}" stat -- env >variables 2>table
+    grep -Fx "LD_PRELOAD=libm.so.6:$lib/papi/libpapi-markers.so" variables
+    grep -x 'ASAN_OPTIONS=.*:a=1' variables
+    grep -Fx -e LD_LIBRARY_PATH= -e "LD_LIBRARY_PATH=$lib/papi/likwid" variables
+    grep -x NVTX_INJECTION64_PATH=tool.so variables
+    grep NVTX_INJECTION64_PATH table
+}
+
+# The leak is the program's own, and is the only one: the pair hides another, and we add none.
+@test "sanitized_programs_start_and_report_their_leaks" {
+    needs "$(realpath -m "$(cc -print-file-name=libasan.so)")"
+    build instrumented.c -fsanitize=address -DPAPI_MARKERS "${with_papi[@]}"
+    diff - <(regions_of ./program | cut -d ' ' -f 2,3) <<<$'outer 1\nouter/inner 1'
+    for sanitizer in -fsanitize=address "-fsanitize=leak -DPAPI_MARKERS_LSAN"; do
+        # shellcheck disable=SC2086 # two words
+        build instrumented.c $sanitizer -DLEAK -I"$TEST_PREFIX/include"
+        ASAN_OPTIONS=exitcode=23 regions_of ./program 2>log | diff - <(echo status 23)
+        grep 'leak of 2222 byte' log
+        if grep 'leak of 1111 byte' log; then fail "LSAN_DISABLE did nothing"; fi
+    done
+}
+
+markers_sent_nowhere_leave_no_code() {
+    cd "$work"
+    for compiler in "cc -xc -std=c89 -O0" "c++ -xc++ -Wold-style-cast -O0" "cc -xc -O2"; do
+        $compiler "${strict[@]}" -pedantic -I"$TEST_PREFIX/include" -S "$sources/instrumented.c" -o with.s
+        $compiler -DWITHOUT_MARKERS -S "$sources/instrumented.c" -o without.s
+        diff with.s without.s
+    done
+}
+
+# switch_sends EXPECTED_PATHS EXPECTED_SYMBOL ARGUMENT...
+switch_sends() {
+    cd "$work"
+    for compiler in "cc -xc" "c++ -xc++"; do
+        $compiler "${strict[@]}" -I"$TEST_PREFIX/include" "$sources/instrumented.c" -xnone "${@:3}" -o program
+        diff <(regions_of ./program | cut -d ' ' -f 2 | paste -sd ' ') - <<<"$1"
+        nm program | grep "$2"
+    done
+}
+
+@test "init_and_close_switch_the_cuda_profiler" {
+    build instrumented.c -DPAPI_MARKERS "$sources/cuda_runtime.c" "${with_papi[@]}"
+    diff <(./program) - <<<$'start\nstop'
+    grep inner papi_hl_output/*
+}
+
+@test "markers_sent_nowhere_leave_no_code" {
+    needs c++
+    markers_sent_nowhere_leave_no_code
+}
+
+@test "papi_calls" { known "${with_papi[@]}"; }
+@test "papi_calls_linked_statically" { known "${with_archive[@]}"; }
+@test "papi_calls_in_a_static_program" { known -static "${with_archive[@]}"; }
+
+@test "papi_calls_to_papi_7_0" {
+    needs "$debian_papi"
+    known -lpapi
+}
+
+@test "papi_calls_to_papi_7_2" {
+    needs "$papi_72/lib/libpapi.so"
+    known -I"$papi_72/include" -L"$papi_72/lib" "-Wl,--disable-new-dtags,-rpath,$papi_72/lib" -lpapi
+}
+
+@test "papi_calls_from_fortran" {
+    needs gfortran
+    fortran "${with_papi[@]}"
+}
+
+@test "papi_calls_from_fortran_to_papi_7_0" {
+    needs gfortran "$debian_papi"
+    fortran -lpapi
+}
+
+@test "likwid" {
+    needs "$likwid_h"
+    known "${with_likwid[@]}"
+}
+
+@test "likwid_from_fortran" {
+    needs gfortran "$likwid_h"
+    fortran "${with_likwid[@]}"
+}
+
+@test "nvtx" {
+    needs "$nvtx_h"
+    known "${with_nvtx[@]}"
+}
+
+@test "one_tree" {
+    needs "$nvtx_h" "$likwid_h"
+    one_tree "${with_papi[@]}"
+}
+
+@test "one_tree_linked_statically" {
+    needs "$nvtx_h" "$likwid_h"
+    one_tree "${with_archive[@]}"
+}
+
+@test "sde_totals" { sde_totals -L"$lib" "-Wl,-rpath,$lib" -lsde; }
+@test "sde_totals_linked_statically" { sde_totals "$lib/libsde.a" -ldl -lm; }
+
+@test "sde_totals_with_papis_libsde" {
+    needs "$debian_libdir/libsde.so.1"
+    sde_totals "$debian_libdir/libsde.so.1"
+}
+
+@test "sde_in_regions" { sde_in_regions "${with_papi[@]}" -lsde; }
+@test "sde_in_regions_linked_statically" { sde_in_regions "$lib/libsde.a" "${with_archive[@]}"; }
+
+@test "switch_to_papi" {
+    needs c++
+    switch_sends "outer outer/inner" PAPI_hl_region_begin -DPAPI_MARKERS "${with_papi[@]}"
+}
+
+@test "switch_to_likwid" {
+    needs c++ "$likwid_h"
+    switch_sends outer likwid_markerStartRegion -DPAPI_MARKERS_LIKWID -llikwid
+}
+
+@test "switch_to_nvtx" {
+    needs c++ "$nvtx_h"
+    switch_sends inner nvtxGlobals -DPAPI_MARKERS_NVTX "${with_nvtx[@]}"
+}

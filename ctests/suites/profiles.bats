@@ -1,0 +1,195 @@
+# `papi report` on the profiles of real programs: their names, files that have changed since, pprof,
+# and the flame graph.
+source ctests/harness/suite.sh
+source ctests/harness/browser.sh
+
+papi=$TEST_PREFIX/bin/papi
+sources=$PWD/ctests/tools/profiles
+sample=$PWD/utils/report/tests/samples/profile-1.json
+strict=(-Wall -Wextra -Werror)
+cxx=(g++ "${strict[@]}" -O2 -g -pthread "$sources/names.cpp")
+refine='main;mesh::refine<int>'
+
+build_the_app() { "${cxx[@]}" -Wl,--build-id -o "$scratch/app"; }
+
+setup() {
+    [[ $BATS_TEST_DESCRIPTION != the_flame_graph_* ]] || return 0
+    needs g++
+    needs_perf_events
+    once build_the_app
+}
+
+# `page-faults` samples only every second fault, so that a function could lose its last one to the next.
+record() { "$papi" record -q -e minor-faults@1 -o profile.json -- ./app; }
+
+# fold [OPTION...]: into the files "folded" and "notes". The first use of some code may add a page
+# fault to the planted ones, so values are rounded down to tens.
+fold() {
+    timeout 100 "$papi" report profile.json --folded "$@" >exact 2>notes
+    sed 's/[0-9]$/0/' exact >folded
+    cat folded notes
+}
+
+# Goes to a folder with the C++ program and its profile.
+begin() {
+    cd "$work"
+    cp "$scratch/app" .
+    record
+}
+
+# has_no_names NOTE
+has_no_names() {
+    fold
+    grep -E '^app\+0x[0-9a-f]+;app\+0x[0-9a-f]+ 1000$' folded
+    grep -F "$1" notes
+    if grep -E 'mesh|^main' folded; then fail "a name came from the wrong file"; fi
+}
+
+@test "cpp_has_scopes_inlined_frames_and_lines" {
+    begin
+    fold
+    grep -Fx "$refine;mesh::touch 1000" folded
+    grep -E 'main::\{lambda\(\)#1\}::operator\(\) 2000$' folded
+    if grep -E '^(_*(start|libc_start|clone)|libc\.so)[^ ]*;' folded; then fail "the C library's start is shown"; fi
+    line() { grep -n "// $1 line" "$sources/names.cpp" | cut -d : -f 1; }
+    fold --lines
+    grep -F ";mesh::refine<int> at names.cpp:$(line outer);mesh::touch at names.cpp:$(line inner) 1000" folded
+}
+
+@test "fortran_has_the_names_of_the_source" {
+    needs gfortran
+    cd "$work"
+    for debug in -g -g0; do
+        gfortran "${strict[@]}" "$debug" "$sources/names.f90" -o app
+        record
+        fold
+        grep -E '^main;(MAIN|simulate);heat::step;fill [0-9]+$' folded
+    done
+}
+
+@test "rust_has_paths_without_hashes" {
+    needs rustc
+    cd "$work"
+    rustc -O "$sources/names.rs" -o app
+    record
+    fold
+    grep -E '^main;.*;names::main;<?names::Grid>?::touch [0-9]+$' folded
+}
+
+@test "a_separate_debug_file_serves_only_its_own_program" {
+    needs objcopy
+    begin
+    mkdir .debug
+    objcopy --only-keep-debug --compress-debug-sections=zlib app .debug/app.debug
+    objcopy --strip-all --add-gnu-debuglink=.debug/app.debug app
+    fold
+    grep -Fx "$refine;mesh::touch 1000" folded
+    objcopy --remove-section=.note.gnu.build-id .debug/app.debug
+    has_no_names 'Code without a symbol'
+}
+
+@test "an_address_outside_every_symbol_has_no_name" {
+    needs objcopy
+    begin
+    objcopy --strip-all --keep-symbol=main --keep-symbol=_init --keep-symbol=frame_dummy app
+    fold
+    grep -E '^main;app\+0x[0-9a-f]+ 1000$' folded
+}
+
+@test "a_function_that_the_linker_discarded_names_nothing" {
+    cd "$work"
+    echo 'void discarded(void) { __asm__(".skip 100000"); }' | cc "${strict[@]}" -g -c -x c - -o unused.o
+    "${cxx[@]}" -g0 -fPIE -pie -Wl,--gc-sections unused.o -o app
+    record
+    fold
+    grep -Fx "$refine 1000" folded
+}
+
+@test "damaged_debugging_information_leaves_the_symbols" {
+    needs objcopy
+    cd "$work"
+    "${cxx[@]}" -gdwarf-4 -o app
+    # An empty name ends the table of source files, to which the lines still refer.
+    objcopy --dump-section .debug_line=lines app
+    LC_ALL=C sed -i 's/names\.cpp/\x00ames.cpp/' lines
+    objcopy --update-section .debug_line=lines app
+    record
+    fold --lines
+    grep -Fx "$refine 1000" folded
+    grep 'app has damaged debugging information' notes
+    if grep panicked notes; then fail "the library's panic is shown"; fi
+}
+
+@test "a_file_that_is_not_the_recorded_one_gives_no_names" {
+    begin
+    "$papi" report profile.json --json kept.json
+    "${cxx[@]}" -Wl,--build-id=0x0123456789abcdef -o app
+    has_no_names 'its build id differs'
+    head -c 3000 "$scratch/app" >app
+    has_no_names 'is not a 64-bit ELF file'
+    rm app
+    has_no_names 'app is gone'
+    mkfifo app
+    has_no_names 'app is not a regular file'
+    ln -sf /dev/zero app
+    has_no_names 'app is not a regular file'
+    mv kept.json profile.json
+    fold
+    grep -Fx "$refine;mesh::touch 1000" folded
+}
+
+@test "without_a_build_id_the_age_decides" {
+    needs objcopy
+    cd "$work"
+    objcopy --remove-section=.note.gnu.build-id "$scratch/app" app
+    record
+    fold
+    grep -Fx "$refine;mesh::touch 1000" folded
+    touch -d '1 minute' app
+    has_no_names 'is newer than the run'
+}
+
+@test "pipes_in_place_of_debug_files_are_not_opened" {
+    needs objcopy
+    begin
+    mkfifo app.dwp
+    fold
+    grep -Fx "$refine 1000" folded
+    rm app.dwp
+    objcopy --only-keep-debug app app.debug
+    objcopy --add-gnu-debuglink=app.debug app
+    rm app.debug
+    mkfifo app.debug
+    fold
+    grep -Fx "$refine 1000" folded
+}
+
+@test "the_vdso_has_names" {
+    cd "$work"
+    "$papi" record -q -o profile.json -- "$scratch/app" clock
+    "$papi" report profile.json --csv | tee flat.csv
+    grep -E '"function","[a-z_]*clock_getres","linux-vdso.so.1"' flat.csv
+}
+
+@test "pprof_reads_names_lines_and_metrics" {
+    needs go
+    begin
+    pprof() { HOME=$work go tool pprof -nodefraction=0 "$@" out.pb | tee shown; }
+    "$papi" report profile.json --pprof out.pb
+    pprof -top -lines
+    grep -E '^ +100. .* mesh::touch .*names\.cpp:[0-9]+$' shown
+    grep -E '^ +0 .* 100. .* mesh::refine<int> ' shown
+    "$papi" report "$sample" --pprof out.pb
+    pprof -top
+    grep -E '^ +20ms .* <omp barrier>$' shown
+    grep -E '^ +10ms .* 100ms .* app\+0x1000$' shown
+    pprof -top -sample_index=moved -unit=B
+    grep -E '^ *8000000B .* <array density>$' shown
+}
+
+@test "the_flame_graph_zooms_searches_and_keeps_names_text" {
+    needs chromium
+    cd "$work"
+    "$papi" report "$sample" --html page.html
+    passes_in_a_browser page.html flame.js
+}
