@@ -69,7 +69,7 @@ fn every_seed_is_accepted_and_has_the_properties() {
     if let Err(error) = rpapi_highlevel::initialize()
         .and_then(|()| rpapi_highlevel::EventCode::named("task-clock")?.check_available())
     {
-        return println!("skipped: {error}");
+        panic!("skipped: {error}");
     }
     let home = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fuzz");
     for (name, target) in targets {

@@ -96,10 +96,9 @@ fn fractions_are_kept(launch: impl Fn()) {
 
 /// One test, because the counters serve one set at a time.
 #[test]
+#[ignore = "needs NVIDIA's wheels"]
 fn the_component_conforms_and_keeps_fractions() {
-    let Some(wheels) = wheels::folder() else {
-        return;
-    };
+    let wheels = wheels::folder();
     let folder = tempfile::tempdir().unwrap();
     let launch = start_mocks(&wheels, folder.path());
     ComponentId::register(Cuda::default()).unwrap();

@@ -196,6 +196,7 @@ mod tests {
 
     /// The software PMU's clock stands in for the energy, at a count for each nanosecond.
     #[test]
+    #[ignore = "needs the right to count a whole CPU"]
     fn counts_of_the_pmu_are_scaled_to_nanojoules() {
         let tree = Tree::new();
         add_pmu(&tree, 1);
@@ -203,7 +204,7 @@ mod tests {
         let mut counters = match open(&rapl().under(tree.root()), &["PACKAGE_ENERGY:PACKAGE0"]) {
             Err(error) if error.kind() == ErrorKind::Permission => {
                 assert!(error.message().contains("perf_event_paranoid=0"));
-                return println!("skipped: this user may not count a whole CPU");
+                panic!("skipped: this user may not count a whole CPU");
             }
             counters => counters.unwrap(),
         };
@@ -242,6 +243,7 @@ mod tests {
 
     /// The software PMU's clock stands in for the energy of two cores, at 1 nJ for each nanosecond.
     #[test]
+    #[ignore = "needs the right to count a whole CPU"]
     fn amds_cores_are_summed_where_each_has_a_meter() {
         let tree = on_vendor("0002");
         let put =
@@ -260,7 +262,7 @@ mod tests {
             .unwrap()
             .unwrap();
         if SysfsValue::Meters(meters).probe().is_err() {
-            return println!("skipped: this user may not count CPUs 0 and 1");
+            panic!("skipped: this user may not count CPUs 0 and 1");
         }
         assert_eq!(
             description_of_pp0(&tree),

@@ -15,6 +15,7 @@ const BUILD: &str = r#"
     make --silent -C ctests/gpu/mocks OUT="$1" NVIDIA="$cuda_13" nvml"#;
 
 #[test]
+#[ignore = "needs NVIDIA's wheels"]
 fn the_component_conforms() {
     let folder = tempfile::tempdir().unwrap();
     let built = Command::new("bash")
@@ -25,8 +26,7 @@ fn the_component_conforms() {
         .status()
         .unwrap();
     if built.code() == Some(NO_HEADERS) {
-        println!("skipped: needs NVIDIA's wheels");
-        return;
+        panic!("skipped: needs NVIDIA's wheels");
     }
     assert!(built.success());
 

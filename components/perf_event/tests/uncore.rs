@@ -27,9 +27,10 @@ fn hide_pmus() -> bool {
 }
 
 #[test]
+#[ignore = "needs the right to mount, and to count a whole CPU"]
 fn conforms() {
     if !hide_pmus() {
-        return println!("skipped: this user may not mount file systems");
+        panic!("skipped: this user may not mount file systems");
     }
     let pmu_name = "/sys/bus/event_source/devices/clock";
     fs::create_dir_all(format!("{pmu_name}/events")).unwrap();
@@ -44,7 +45,7 @@ fn conforms() {
     }
     if let Err(error) = Uncore::default().start() {
         assert_eq!(error.kind(), rpapi_engine::ErrorKind::Permission);
-        return println!("skipped: {error}");
+        panic!("skipped: {error}");
     }
     ComponentId::register(Uncore::default()).unwrap();
     Suite::of_registered("perf_event_uncore")

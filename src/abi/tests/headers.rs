@@ -154,20 +154,22 @@ fn our_headers() -> PathBuf {
 }
 
 #[test]
+#[ignore = "needs PAPI's header"]
 fn the_old_layout_is_that_of_papi_7_0() {
     let header = fs::read_to_string("/usr/include/papi.h").unwrap_or_default();
     if header.contains("PAPI_VERSION_NUMBER(7,0,") {
         V7_0.assert_matches(Path::new("/usr/include"));
     } else {
-        println!("skipped: needs PAPI 7.0's /usr/include/papi.h, from Debian 12's libpapi-dev");
+        panic!("skipped: needs PAPI 7.0's /usr/include/papi.h, from Debian 12's libpapi-dev");
     }
 }
 
 #[test]
+#[ignore = "needs PAPI's header"]
 fn the_new_layout_is_that_of_papi_7_2() {
     match env::var_os("PAPI_72_PREFIX").filter(|prefix| !prefix.is_empty()) {
         Some(prefix) => V7_2.assert_matches(&PathBuf::from(prefix).join("include")),
-        None => println!("skipped: needs PAPI 7.2, with its prefix in PAPI_72_PREFIX"),
+        None => panic!("skipped: needs PAPI 7.2, with its prefix in PAPI_72_PREFIX"),
     }
 }
 

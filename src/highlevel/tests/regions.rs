@@ -21,9 +21,7 @@ fn run(variables: &[(&str, &str)], program: fn(), check: fn(&Value, &[&str])) {
     if env::var_os(IS_PROGRAM).is_some() {
         return program();
     }
-    if task_clock().is_none() {
-        return;
-    }
+    task_clock();
     let directory = tempfile::tempdir().unwrap();
     let output = Command::new(env::current_exe().unwrap())
         .args(["--exact", thread::current().name().unwrap(), "--nocapture"])
@@ -40,12 +38,10 @@ fn run(variables: &[(&str, &str)], program: fn(), check: fn(&Value, &[&str])) {
     check(&serde_json::from_slice(&text).unwrap(), &warnings);
 }
 
-fn task_clock() -> Option<EventCode> {
+fn task_clock() -> EventCode {
     let code = rpapi_highlevel::initialize().and_then(|()| EventCode::named(TASK_CLOCK));
     let available = code.and_then(|code| code.check_available().map(|()| code));
-    available
-        .inspect_err(|error| println!("skipped: {error}"))
-        .ok()
+    available.unwrap_or_else(|error| panic!("skipped: {error}"))
 }
 
 fn number(value: &Value) -> i64 {
@@ -215,7 +211,7 @@ fn aggregation_sums_the_calls_of_a_path() {
 
 #[test]
 fn a_rate_gives_the_latest_interval_and_the_total() {
-    let Some(code) = task_clock() else { return };
+    let code = task_clock();
     let measure = || rates::measure(Rate::PerSecond(code)).unwrap();
     assert_eq!(measure(), rates::Measurement::default());
     spin(Duration::from_millis(20));
@@ -236,7 +232,7 @@ fn a_rate_gives_the_latest_interval_and_the_total() {
 
 #[test]
 fn counters_count_on_from_zero() {
-    let Some(code) = task_clock() else { return };
+    let code = task_clock();
     let (mut long, mut short) = ([0], [0]);
     Counters::start([code]).unwrap();
     spin(Duration::from_millis(50));

@@ -7,13 +7,13 @@ use crate::name::Name;
 use crate::nvidia::Cupti;
 use crate::wheels;
 
-fn described(chip: &str) -> Option<&'static [Device]> {
+fn described(chip: &str) -> &'static [Device] {
     // SAFETY: it is NVIDIA's library. The search then finds it loaded.
-    let library = unsafe { libloading::Library::new(wheels::folder()?.join("lib/libcupti.so.13")) };
+    let library = unsafe { libloading::Library::new(wheels::folder().join("lib/libcupti.so.13")) };
     std::mem::forget(library.unwrap());
     let cupti = Cupti::load(None).unwrap();
     let device = Device::described(cupti, Chip::described(cupti, chip).unwrap());
-    Some(vec![device].leak())
+    vec![device].leak()
 }
 
 fn metric(devices: &'static [Device], name: &str) -> Metric {
@@ -32,10 +32,9 @@ fn costs(metric: &Metric) -> [(usize, usize); 2] {
 
 /// A guess at a ratio's divisor that named another counter would make the image grow.
 #[test]
+#[ignore = "needs NVIDIA's wheels"]
 fn a_ratios_weight_is_made_of_its_own_counters() {
-    let Some(devices) = described("GH100") else {
-        return;
-    };
+    let devices = described("GH100");
     let bases = devices[0].chip().unwrap().bases();
     let ratios = bases.map(|base| metric(devices, base));
     let ratios: Vec<_> = ratios.filter(|it| it.name.ends_with(".pct")).collect();
@@ -48,10 +47,9 @@ fn a_ratios_weight_is_made_of_its_own_counters() {
 }
 
 #[test]
+#[ignore = "needs NVIDIA's wheels"]
 fn a_rates_weight_takes_no_further_pass() {
-    let Some(devices) = described("GA100") else {
-        return;
-    };
+    let devices = described("GA100");
     for name in [
         "dram__bytes.sum.per_second",
         "sm__inst_executed.avg.per_cycle_active",

@@ -95,10 +95,9 @@ fn facts() -> Vec<(String, usize)> {
 }
 
 #[test]
+#[ignore = "needs NVIDIA's wheels"]
 fn the_structures_are_those_of_nvidias_headers() {
-    let Some(wheels) = wheels::folder() else {
-        return;
-    };
+    let wheels = wheels::folder();
     let mut source = String::new();
     for header in ["", "_target", "_profiler_host", "_range_profiler"] {
         writeln!(source, "#include <cupti{header}.h>").unwrap();
@@ -113,7 +112,7 @@ fn the_structures_are_those_of_nvidias_headers() {
         .args([&wheels.join("include"), file.path()])
         .output();
     let Ok(compiled) = compiled else {
-        return println!("skipped: needs a C++ compiler");
+        panic!("skipped: needs a C++ compiler");
     };
     let errors = String::from_utf8_lossy(&compiled.stderr);
     assert!(compiled.status.success(), "{errors}");

@@ -3,7 +3,7 @@
 use rpapi_highlevel::EventCode;
 use serde_json::Value;
 
-use crate::{Outcome, after, can_count, command, json, run};
+use crate::{Outcome, after, command, json, require_counting, run};
 
 fn names(list: &Value) -> Vec<&str> {
     let entries = list.as_array().unwrap().iter();
@@ -65,12 +65,11 @@ fn subjects_add_up() {
 }
 
 #[test]
+#[ignore = "needs a machine without a PMU"]
 fn without_a_pmu_no_counter_is_claimed_and_the_reason_is_given() {
-    if !can_count() {
-        return;
-    }
+    require_counting();
     if run("papi_native_avail -e perf::CYCLES").status == 0 {
-        return println!("skipped: this machine has a PMU");
+        panic!("skipped: this machine has a PMU");
     }
     for line in [
         "papi_avail",
@@ -124,9 +123,7 @@ fn a_disabled_component_is_shown_with_its_reason() {
 
 #[test]
 fn native_events_are_filtered() {
-    if !can_count() {
-        return;
-    }
+    require_counting();
     let flags = "-i -CLOCK -x CPU --noqual --nogroups";
     let table = run(&format!("papi_native_avail -c {flags}")).success();
     assert_eq!(natives_in(&table), ["perf::TASK-CLOCK"]);
@@ -144,9 +141,7 @@ fn native_events_are_filtered() {
 
 #[test]
 fn the_status_of_a_query_says_whether_the_event_counts() {
-    if !can_count() {
-        return;
-    }
+    require_counting();
     let page = run("papi_native_avail -e perf::TASK-CLOCK").success();
     assert_eq!(after(&page, "Event name:"), ["perf::TASK-CLOCK"]);
     for name in ["perf::TASK-CLOK", "perf::TASK-CLOCK:cpu=99999", "none:::x"] {
@@ -161,9 +156,7 @@ fn the_status_of_a_query_says_whether_the_event_counts() {
 
 #[test]
 fn the_chooser_leaves_out_what_was_chosen() {
-    if !can_count() {
-        return;
-    }
+    require_counting();
     let list = run("papi_event_chooser NATIVE perf::TASK-CLOCK").success();
     assert!(list.contains("\nperf::PAGE-FAULTS\t0x4") && !list.contains("\nperf::TASK-CLOCK\t"));
     let outcome = run("papi_event_chooser PRESET nonsense");

@@ -62,12 +62,10 @@ fn after<'a>(text: &'a str, label: &str) -> Vec<&'a str> {
     rests.map(str::trim).collect()
 }
 
-/// Whether the kernel lets this process count; if not, says that the test is skipped.
-fn can_count() -> bool {
+/// Skips the test unless the kernel lets this process count.
+fn require_counting() {
     rpapi_highlevel::initialize().unwrap();
     let opened =
         rpapi_highlevel::EventCode::named("perf::TASK-CLOCK").and_then(|c| c.check_available());
-    opened
-        .inspect_err(|error| println!("skipped: {error}"))
-        .is_ok()
+    opened.unwrap_or_else(|error| panic!("skipped: {error}"));
 }

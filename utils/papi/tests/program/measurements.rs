@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::{Outcome, after, can_count, command, run};
+use crate::{Outcome, after, command, require_counting, run};
 
 fn numbers(text: &str, label: &str) -> Vec<f64> {
     let values = after(text, label).into_iter();
@@ -11,9 +11,7 @@ fn numbers(text: &str, label: &str) -> Vec<f64> {
 
 #[test]
 fn command_line_counts_what_it_can_and_explains_the_rest() {
-    if !can_count() {
-        return;
-    }
+    require_counting();
     let output = run("papi_command_line perf::TASK-CLOCK nonsense perf::FAULTS").success();
     let added = ["perf::TASK-CLOCK", "perf::FAULTS"];
     assert_eq!(after(&output, "Successfully added:"), added);
@@ -34,9 +32,7 @@ fn command_line_without_events_says_where_to_find_some() {
 
 #[test]
 fn cost_accounts_for_every_iteration() {
-    if !can_count() {
-        return;
-    }
+    require_counting();
     let output = run("papi_cost -t 40 -b 7 -d -s -p TESTS_QUIET").success();
     let reports: Vec<_> = output.split("Total cost for ").skip(1).collect();
     let calls = ["start/stop", "read", "read_ts", "accum", "reset"];
@@ -56,9 +52,7 @@ fn cost_accounts_for_every_iteration() {
 
 #[test]
 fn multiplex_cost_writes_a_row_for_each_size() {
-    if !can_count() {
-        return;
-    }
+    require_counting();
     let folder = tempfile::tempdir().unwrap();
     let in_folder = |line| Outcome::of(command(line).current_dir(&folder));
     in_folder("papi_multiplex_cost -t 5 -m 2 -x 4 -s").success();
@@ -81,9 +75,7 @@ fn multiplex_cost_writes_a_row_for_each_size() {
 
 #[test]
 fn multiplex_cost_names_a_file_that_it_cannot_create() {
-    if !can_count() {
-        return;
-    }
+    require_counting();
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("papi_read.dat")).unwrap();
     let outcome = Outcome::of(command("papi_multiplex_cost").current_dir(&folder));

@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use serde_json::Value;
 
 use super::{report_of, started, stat, total};
-use crate::{Outcome, can_count, command, run};
+use crate::{Outcome, command, require_counting, run};
 
 const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/group-v1.txt");
 
@@ -43,9 +43,7 @@ fn the_defaults_need_no_counters_at_all() {
 
 #[test]
 fn a_wrong_name_stops_the_run_and_an_absent_event_does_not() {
-    if !can_count() {
-        return;
-    }
+    require_counting();
     for (flags, complaint) in [
         ("-e page-faults,nonsense", "nonsense"),
         ("-e page-faults,", "empty name"),
@@ -66,9 +64,7 @@ fn a_wrong_name_stops_the_run_and_an_absent_event_does_not() {
 
 #[test]
 fn a_prefix_may_be_in_any_letter_case() {
-    if !can_count() {
-        return;
-    }
+    require_counting();
     let report = report_of("--no-regions -e page-faults,SDE:::a::b", "true");
     let reason = report["uncounted"][0]["reason"].as_str().unwrap();
     assert!(reason.starts_with("only the process itself"), "{reason}");
@@ -84,9 +80,7 @@ fn a_pattern_finds_the_events_of_rusage() {
 
 #[test]
 fn a_group_gives_its_metrics() {
-    if !can_count() {
-        return;
-    }
+    require_counting();
     let folder = tempfile::tempdir().unwrap();
     // The user's own group comes before the built-in one of its name.
     std::fs::copy(SAMPLE, folder.path().join("ipc.txt")).unwrap();
@@ -136,9 +130,7 @@ fn each_event_of_each_built_in_group_is_counted_or_explained() {
 
 #[test]
 fn each_repeated_run_counts_from_zero() {
-    if !can_count() {
-        return;
-    }
+    require_counting();
     let report = report_of("-r 4 -e page-faults", "true");
     let runs = report["runs"].as_array().unwrap().iter();
     let faults: Vec<_> = runs.map(|run| run["values"][0].as_f64().unwrap()).collect();
@@ -164,9 +156,7 @@ fn runs_are_reported_if_a_later_one_cannot_begin() {
 
 #[test]
 fn intervals_come_while_the_command_runs_and_add_up() {
-    if !can_count() {
-        return;
-    }
+    require_counting();
     let (mut papi, _) = started(&mut stat(
         "-I 5 -e page-faults --json -",
         "echo; read x; ls >/dev/null",
@@ -194,9 +184,7 @@ fn intervals_come_while_the_command_runs_and_add_up() {
 #[test]
 fn attaching_counts_a_thread_that_was_there_before() {
     const PAGES: usize = 20_000;
-    if !can_count() {
-        return;
-    }
+    require_counting();
     let (go, wait) = mpsc::channel();
     let worker = std::thread::spawn(move || {
         wait.recv().unwrap();
@@ -213,9 +201,7 @@ fn attaching_counts_a_thread_that_was_there_before() {
 
 #[test]
 fn attaching_follows_new_children_and_ends_with_the_process() {
-    if !can_count() {
-        return;
-    }
+    require_counting();
     let (mut target, _) =
         started(Command::new("sh").args(["-c", "echo; read x; /bin/true; /bin/true; /bin/true"]));
     let mut papi = command(&format!(

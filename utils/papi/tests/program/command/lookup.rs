@@ -1,7 +1,7 @@
 //! `papi list` and `papi doctor`.
 
 use super::{report_of, total};
-use crate::{Outcome, can_count, command, run};
+use crate::{Outcome, command, require_counting, run};
 
 fn names(pattern: &str) -> Vec<String> {
     let list = run(&format!("list {pattern}")).success();
@@ -16,9 +16,7 @@ fn names(pattern: &str) -> Vec<String> {
 
 #[test]
 fn what_the_list_finds_can_be_counted() {
-    if !can_count() {
-        return;
-    }
+    require_counting();
     let found = names("M*OR-FAULTS");
     assert_eq!(found, ["minor-faults", "major-faults"]);
     assert!(
@@ -58,11 +56,10 @@ fn the_doctor_gives_the_cause_and_the_remedy() {
         verdict(&ill, "Programs").starts_with("no ")
             && verdict(&ill, "Programs").contains("remove it there")
     );
-    if can_count() {
-        let well = run("doctor");
-        assert_eq!(well.status, 0);
-        assert!(verdict(&well, "Programs").starts_with("yes "));
-    }
+    require_counting();
+    let well = run("doctor");
+    assert_eq!(well.status, 0);
+    assert!(verdict(&well, "Programs").starts_with("yes "));
 }
 
 #[test]
