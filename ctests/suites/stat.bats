@@ -101,7 +101,7 @@ as_nobody() { setpriv --reuid=65534 --regid=65534 --clear-groups "$@"; }
     needs pgrep setsid
     coproc setsid "$papi" stat -q "$bin/stat/signal_count"
     job=$COPROC_PID
-    teardown() { kill -KILL -- "-$job"; }
+    teardown() { kill -KILL -- "-$job" && { wait "$job" || true; }; }
     read -rt 20 <&"${COPROC[0]}"
     # A signal that comes in the first moments is always passed on.
     for _ in {1..200}; do
