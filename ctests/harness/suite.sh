@@ -24,11 +24,16 @@ time_limit 600
 teardown() { rm -rf "$work"; }
 teardown_file() { rm -rf "$scratch" "${CARGO_HOME:-$HOME/.cargo}"/git/{db,checkouts}/"${repository##*/}"-*; }
 
+# When a command fails, bats 1.13 has lost the number of its timer's process by the time that it would end it, and then
+# waits for the time limit. So the function below ends the timer, and this keeps `set -u` from stopping the report.
+BATS_killer_pid=
+
 # Bats calls this when a command fails, and itself names the line. This adds what the command looked for, and in what.
 bats::on_failure() {
     local failed=$BASH_COMMAND variable file
     # In a subshell the output may be a test's data.
     ((BASH_SUBSHELL == 0)) || return 0
+    kill "$BATS_killer_pid" 2>/dev/null || true
     echo "expected to succeed: $failed"
     for variable in $(grep -oE '\$\{?[a-z][a-z_0-9]*' <<<"$failed" | tr -d '{$' | sort -u); do
         echo "    $variable=${!variable:-}"
