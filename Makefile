@@ -81,11 +81,12 @@ install-plugin: all
 	install -d $(libdir)/papi/examples
 	install -m 755 $(built)/libexample.so $(libdir)/papi/examples
 
-# Every process under papi stat loads this, so it is linked to take as few mappings and pages as can be.
+# Every process under papi stat loads libpapi-markers.so, so it is linked to take as few mappings and pages as can be.
 install-markers: all
 	install -d $(libdir)/papi/likwid
-	packaging/target-cc -std=gnu11 -Os -Wall -Wextra -shared -fPIC -nostartfiles utils/stat-preload/markers.c \
-		-DLIBPAPI_SONAME='"libpapi.so.$(DEFAULT_ABI)"' -o $(libdir)/papi/libpapi-markers.so \
+	install -m 755 $(built)/libpapi_stat.so $(libdir)/papi/libpapi-stat.so
+	packaging/target-cc -std=gnu11 -Os -Wall -Wextra -shared -fPIC -nostartfiles -Iinclude utils/stat-preload/markers.c \
+		-o $(libdir)/papi/libpapi-markers.so \
 		-Wl,-z,nodelete,-z,noseparate-code,-z,norelro,-z,lazy,-Bsymbolic,--as-needed -ldl
 	chmod 755 $(libdir)/papi/libpapi-markers.so
 	for abi in $(LIKWID_ABIS); do ln -sf ../libpapi-markers.so $(libdir)/papi/likwid/liblikwid.so.$$abi || exit; done

@@ -5,24 +5,22 @@
 
 #[allow(dead_code)]
 #[path = "../../utils/papi/src/command/stat/inside/collect.rs"]
-mod of_ledger;
+mod of_table;
 #[path = "../../utils/papi/src/command/record/collect.rs"]
 mod of_tree;
 #[path = "../../utils/papi/src/command/stat/inside/tree.rs"]
 mod tree;
 
 use std::fs::File;
-use std::hash::{BuildHasher, Hash};
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rpapi_highlevel::Domain;
-use rpapi_highlevel::regions::stat::ledger::{Ledger, Plan};
+use rpapi_highlevel::regions::table::{Plan, Table, seal};
 use rpapi_report::profile::{Metric, Profile};
 use rpapi_report::{Event, Report, Sample, Style};
 use rpapi_shared_memory::record::{self as shared, Frame, Label, Node, Tree};
-use rustc_hash::FxBuildHasher;
 
 use crate::outputs::{check_csv, report};
 use crate::reports::sums;
@@ -62,11 +60,11 @@ pub fn shared_memory(input: &[u8]) -> bool {
     let script = String::from_utf8_lossy(input);
     let steps: Vec<_> = script.lines().filter_map(Step::parse).collect();
     // Both run, whatever the first says.
-    ledger_has_regions(&steps) | tree_has_nodes(&steps)
+    table_has_regions(&steps) | tree_has_nodes(&steps)
 }
 
 /// `E KIND FIRST SECOND LIVE...:TEXT` appends an entry, and `L PLACE VALUE` overwrites a word.
-fn ledger_has_regions(steps: &[Step]) -> bool {
+fn table_has_regions(steps: &[Step]) -> bool {
     const END: usize = 1;
     const LINE: usize = 8;
     let mut words = vec![0; 2 * LINE];
@@ -79,7 +77,7 @@ fn ledger_has_regions(steps: &[Step]) -> bool {
     for step in steps.iter().filter(|step| step.letter == 'L') {
         words[step.place()] = step.number(1);
     }
-    // Looking through all of a ledger would make each run take a second.
+    // Looking through all of a table would make each run take a second.
     words[END] %= 1 << 14;
 
     let (of_threads, of_processes, domain) = (Vec::new(), Vec::new(), Domain::USER);
@@ -88,14 +86,14 @@ fn ledger_has_regions(steps: &[Step]) -> bool {
         of_processes,
         domain,
     };
-    let ledger = Ledger::create(&plan).unwrap();
-    let (path, _) = ledger.address().split_once(' ').unwrap();
+    let table = Table::create("fuzz", &plan).unwrap();
+    let (path, _) = table.address().split_once(' ').unwrap();
     let bytes: Vec<_> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
     let file = File::options().write(true).open(path).unwrap();
     file.write_all_at(&bytes, 0).unwrap();
 
     let names = ["faults", "sde:::a::b"];
-    let request = of_ledger::Request {
+    let request = of_table::Request {
         of_regions: vec![(0, names[0].into())],
         inside: vec![(1, names[1].into())],
         domain,
@@ -106,7 +104,7 @@ fn ledger_has_regions(steps: &[Step]) -> bool {
         ..Event::default()
     }));
     sample.values = vec![None; names.len()];
-    of_ledger::collect(&request, &ledger, &mut stat, &mut sample);
+    of_table::collect(&request, &table, &mut stat, &mut sample);
     stat.runs.push(sample);
 
     let [mut json, mut csv, mut text] = [const { Vec::new() }; 3];
@@ -121,15 +119,12 @@ fn ledger_has_regions(steps: &[Step]) -> bool {
 
 /// The words of a sealed entry that begins at `start`.
 fn entry(start: usize, step: &Step) -> Vec<i64> {
-    fn checksum(content: impl Hash) -> i64 {
-        (FxBuildHasher.hash_one(content) as u32 | 1).into()
-    }
     let (text, live) = (step.text.as_bytes(), step.numbers.get(3..).unwrap_or(&[]));
     let shape = step.number(0) & 0xff | (text.len() as i64) << 8 | (live.len() as i64) << 32;
     let fixed = [shape, step.number(1), step.number(2)];
-    let seal = checksum(text) << 32 | checksum((start, fixed));
     let pack = |bytes: &[u8]| (bytes.iter().rev()).fold(0, |word, &it| word << 8 | i64::from(it));
     let text: Vec<_> = text.chunks(8).map(pack).collect();
+    let seal = seal(start, fixed.iter().chain(&text).copied());
     [&[seal][..], &fixed, &text, live].concat()
 }
 

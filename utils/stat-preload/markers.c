@@ -1,12 +1,12 @@
-/* The library that `papi stat` preloads into its command, and the stand-in for LIKWID's.
+/* libpapi-markers.so: what `papi stat` preloads into its command, and the stand-in for LIKWID's library.
  *
- * Every process of the command pays for loading it, so it is a little C that holds no logic. It
- * passes each marker to the process's one region engine, and loads libpapi for that only when a
- * marker is reached. src/highlevel/src/regions/stat is the other side. */
+ * Every process of the command pays for loading it, so it is a little C that only defines the markers'
+ * symbols and converts their arguments. The first marker loads libpapi-stat.so, which does the work. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <papi.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -15,143 +15,188 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Where our libpapi is, seen from this library's folder. The build defines its soname. */
-#define LIBPAPI_PATH "../" LIBPAPI_SONAME
-/* PAPI_ENOINIT, for a call that no library can serve. */
-#define NO_LIBRARY (-16)
-#define NOT_COUNTED "PAPI warning: this process's regions are not counted: "
+/* It lies beside this library. */
+#define COUNTING_LIBRARY "libpapi-stat.so"
 
-typedef void *lookup_function(const char *name);
+/* These three are the other side of src/highlevel/src/regions/redirect.rs. */
+enum call { BEGIN, READ, END, STOP };
+enum status { DONE, BUSY, NO_MEMORY, NOT_OPEN, NOT_COUNTING };
+struct library {
+    int (*initialize)(void);
+    bool (*stop_rate)(void);
+};
 
-/* Gives the elected engine's functions by name. */
-static lookup_function *_Atomic engine;
+/* These two are the other side of src/likwid.rs and src/lib.rs. */
+enum operation { REGISTER_REGION, START_REGION, STOP_REGION, RESET_REGION };
+struct entries {
+    enum status (*region)(enum call call, const char *name, size_t length);
+    bool (*likwid)(enum operation operation, const char *name, size_t length);
+    void (*likwid_results)(const char *name, size_t length, int *room, double *events, double *time, int *calls);
+    int (*nvtx_initializes)(void *table_of);
+    void (*cuda_initializes)(void);
+    void (*sde_changes)(const void *libsde);
+    void (*start_totals)(void);
+};
 
-/* Each copy of the engine calls this as it is loaded. The first is elected. */
-lookup_function *papi_markers_elect(lookup_function *candidate) {
-    lookup_function *elected = NULL;
-    return atomic_compare_exchange_strong(&engine, &elected, candidate) ? candidate : elected;
+static const struct entries *_Atomic loaded;
+/* The first libpapi of ours in the process, if there is any. */
+static const struct library *_Atomic libpapi;
+/* The way to the table of regions, as it was before the program could clear its environment. */
+static const char *table;
+
+static bool stop_rate(void) {
+    return libpapi && libpapi->stop_rate();
 }
 
-static void *load_libpapi(void) {
-    char path[PATH_MAX + sizeof LIBPAPI_PATH];
+/* No lock is held: threads that race find the same, and the loader's lock may be held already. A failure may
+ * pass, as a lack of descriptors does, so the next marker tries again. */
+__attribute__((noinline)) static const struct entries *load(void) {
+    static atomic_bool warned;
+    int kept_errno = errno;
+    char path[PATH_MAX + sizeof COUNTING_LIBRARY];
     Dl_info self;
-    if (!dladdr(&engine, &self) || !realpath(self.dli_fname, path)) {
-        dprintf(STDERR_FILENO, NOT_COUNTED "cannot find libpapi: %m\n");
-        return NULL;
-    }
-    strcpy(strrchr(path, '/') + 1, LIBPAPI_PATH);
-    void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
-    if (!library) dprintf(STDERR_FILENO, NOT_COUNTED "%s\n", dlerror());
-    return library;
+    bool found = dladdr(&loaded, &self) && realpath(self.dli_fname, path);
+    if (found) strcpy(strrchr(path, '/') + 1, COUNTING_LIBRARY);
+    void *library = found ? dlopen(path, RTLD_LAZY | RTLD_LOCAL) : NULL;
+    const struct entries *(*start)(const char *, bool (*)(void)) = library ? dlsym(library, "papi_stat_start") : NULL;
+    if (start)
+        loaded = start(table, stop_rate);
+    else if (!atomic_exchange(&warned, true))
+        dprintf(STDERR_FILENO, "PAPI warning: this process's regions are not counted: cannot load %s: %s\n",
+                COUNTING_LIBRARY, found ? dlerror() : strerror(errno));
+    errno = kept_errno;
+    return loaded;
 }
 
-static void *function_of_engine(const char *name) {
-    return engine ? engine(name) : NULL;
+static bool is_ready(void) {
+    return loaded || load();
 }
-
-/* PAPI's own calls go to the library that holds the engine, so that they initialise it as ever. */
-static void *libpapi(void) {
-    Dl_info holder, found;
-    void *library = dladdr(engine, &holder) ? dlopen(holder.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    void *function = library ? dlsym(library, "PAPIF_HL_STOP") : NULL;
-    bool has_calls = function && dladdr(function, &found) && found.dli_fbase == holder.dli_fbase;
-    return has_calls ? library : load_libpapi();
-}
-
-/* Each list calls X(result, name, parameters, arguments, what to do if there is no such function). */
-#define SPELLINGS(X, lower, upper, ...)                                                                                \
-    X(void, papif_##lower, __VA_ARGS__)                                                                                \
-    X(void, papif_##lower##_, __VA_ARGS__)                                                                             \
-    X(void, papif_##lower##__, __VA_ARGS__)                                                                            \
-    X(void, PAPIF_##upper, __VA_ARGS__)
-#define FORTRAN_REGION_CALL(X, lower, upper)                                                                           \
-    SPELLINGS(X, lower, upper, (const char *name, int *check, size_t length), (name, check, length), refuse(check))
-
-#define PAPI_CALLS(X)                                                                                                  \
-    X(int, PAPI_hl_region_begin, (const char *name), (name), NO_LIBRARY)                                               \
-    X(int, PAPI_hl_read, (const char *name), (name), NO_LIBRARY)                                                       \
-    X(int, PAPI_hl_region_end, (const char *name), (name), NO_LIBRARY)                                                 \
-    X(int, PAPI_hl_stop, (void), (), NO_LIBRARY)                                                                       \
-    FORTRAN_REGION_CALL(X, hl_region_begin, HL_REGION_BEGIN)                                                           \
-    FORTRAN_REGION_CALL(X, hl_read, HL_READ)                                                                           \
-    FORTRAN_REGION_CALL(X, hl_region_end, HL_REGION_END)                                                               \
-    SPELLINGS(X, hl_stop, HL_STOP, (int *check), (check), refuse(check))
-
-#define LIKWID_REGION_CALL(X, c_name, fortran_name)                                                                    \
-    X(int, c_name, (const char *name), (name), -EFAULT)                                                                \
-    X(void, fortran_name, (const char *name, size_t length), (name, length), (void)0)
-
-#define ENGINE_CALLS(X)                                                                                                \
-    X(void, likwid_markerInit, (void), (), (void)0)                                                                    \
-    X(void, likwid_markerinit_, (void), (), (void)0)                                                                   \
-    X(void, likwid_markerThreadInit, (void), (), (void)0)                                                              \
-    X(void, likwid_markerthreadinit_, (void), (), (void)0)                                                             \
-    LIKWID_REGION_CALL(X, likwid_markerRegisterRegion, likwid_markerregisterregion_)                                   \
-    LIKWID_REGION_CALL(X, likwid_markerStartRegion, likwid_markerstartregion_)                                         \
-    LIKWID_REGION_CALL(X, likwid_markerStopRegion, likwid_markerstopregion_)                                           \
-    LIKWID_REGION_CALL(X, likwid_markerResetRegion, likwid_markerresetregion_)                                         \
-    X(void, likwid_markerGetRegion, (const char *name, int *room, double *events, double *time, int *calls),           \
-      (name, room, events, time, calls), give_nothing(room, time, calls))                                              \
-    X(void, likwid_markergetregion_,                                                                                   \
-      (const char *name, int *room, double *events, double *time, int *calls, size_t length),                          \
-      (name, room, events, time, calls, length), give_nothing(room, time, calls))                                      \
-    X(int, InitializeInjectionNvtx2, (void *table_of), (table_of), 0)                                                  \
-    X(int, InitializeInjection, (void), (), 1)                                                                         \
-    X(void, papi_markers_sde_changes, (const void *libsde), (libsde), (void)0)
-
-static void refuse(int *check) {
-    if (check) *check = NO_LIBRARY;
-}
-
-static void give_nothing(int *room, double *time, int *calls) {
-    if (room) *room = 0;
-    if (time) *time = 0;
-    if (calls) *calls = 0;
-}
-
-#define NUMBER(result, name, ...) NUMBER_OF_##name,
-enum { PAPI_CALLS(NUMBER) ENGINE_CALLS(NUMBER) CALLS };
-enum { FIRST_ENGINE_CALL = NUMBER_OF_likwid_markerInit };
-
-static void *_Atomic targets[CALLS];
-
-/* All calls of a kind are looked up at once, so that the first end of a region costs no more than
- * the next. No lock is held: threads that race find the same, and the loader's lock may be held. */
-static void *target(int number) {
-#define NAME(result, name, ...) #name "\0"
-    static const char names[] = PAPI_CALLS(NAME) ENGINE_CALLS(NAME);
-    static atomic_bool looked_up[2];
-    bool of_engine = number >= FIRST_ENGINE_CALL;
-    if (!looked_up[of_engine]) {
-        int kept_errno = errno;
-        void *library = !engine ? load_libpapi() : of_engine ? NULL : libpapi();
-        const char *name = names;
-        for (int each = 0; each < CALLS; each++, name += strlen(name) + 1) {
-            if (each >= FIRST_ENGINE_CALL)
-                targets[each] = function_of_engine(name);
-            else if (library)
-                targets[each] = dlsym(library, name);
-        }
-        looked_up[of_engine] = true;
-        errno = kept_errno;
-    }
-    return targets[number];
-}
-
-#define DEFINE(result, name, parameters, arguments, otherwise)                                                         \
-    result name parameters {                                                                                           \
-        result(*function) parameters = target(NUMBER_OF_##name);                                                       \
-        return function ? function arguments : otherwise;                                                              \
-    }
-PAPI_CALLS(DEFINE)
-ENGINE_CALLS(DEFINE)
 
 /* Events such as a plug-in's are counted from the start, marker or not. */
-__attribute__((constructor)) static void start_totals(void) {
-    if (!getenv("PAPI_STAT_TOTALS")) return;
-    if (!engine) load_libpapi();
-    void (*start)(void) = function_of_engine("papi_markers_start_totals");
-    if (start) start();
+__attribute__((constructor)) static void at_load(void) {
+    table = getenv("PAPI_REGION_TABLE");
+    if (getenv("PAPI_STAT_TOTALS") && is_ready()) loaded->start_totals();
+}
+
+static size_t c_length(const char *name) {
+    return name ? strlen(name) : 0;
+}
+
+/* Fortran pads a name with blanks. Compilers pass its length as an int or a size_t; the low half serves for both. */
+static size_t fortran_length(const char *name, int padded) {
+    size_t length = name && padded > 0 ? strnlen(name, (size_t)padded) : 0;
+    while (length > 0 && name[length - 1] == ' ') length--;
+    return length;
+}
+
+/* The regions of each libpapi that is linked statically, and of the Rust crate. */
+
+static enum status region(enum call call, const char *name, size_t length) {
+    /* Every PAPI_shutdown stops regions, and that is no reason to load anything. */
+    if (call == STOP && !loaded) return NOT_COUNTING;
+    return is_ready() ? loaded->region(call, name, length) : BUSY;
+}
+
+static void attach(const struct library *library) {
+    atomic_compare_exchange_strong(&libpapi, &(const struct library *){NULL}, library);
+}
+
+const struct {
+    enum status (*call)(enum call, const char *, size_t);
+    void (*attach)(const struct library *);
+} papi_region_sink = {region, attach};
+
+/* The regions of a shared libpapi, ours or PAPI's, whose entries these take the place of. */
+
+static int papi_region(enum call call, const char *name, size_t length) {
+    if (!name) return PAPI_EINVAL;
+    int code = call == BEGIN && libpapi ? libpapi->initialize() : PAPI_OK;
+    if (code != PAPI_OK) return code;
+    switch (region(call, name, length)) {
+    case DONE: return PAPI_OK;
+    case NO_MEMORY: return PAPI_ENOMEM;
+    case NOT_OPEN: return PAPI_EINVAL;
+    case NOT_COUNTING: return call == STOP ? PAPI_ENOEVNT : PAPI_EMISC;
+    default: return PAPI_EMISC;
+    }
+}
+
+/* Compilers spell a subroutine's name in four ways. */
+#define OTHER_SPELLINGS(lower, upper)                                                                                  \
+    __typeof__(papif_##lower) papif_##lower##_ __attribute__((alias("papif_" #lower))),                                \
+        papif_##lower##__ __attribute__((alias("papif_" #lower))),                                                     \
+        PAPIF_##upper __attribute__((alias("papif_" #lower)));
+
+#define PAPI_REGION_CALL(lower, upper, call)                                                                           \
+    int PAPI_##lower(const char *name) {                                                                               \
+        return papi_region(call, name, c_length(name));                                                                \
+    }                                                                                                                  \
+    void papif_##lower(const char *name, int *check, int padded) {                                                     \
+        int code = papi_region(call, name, fortran_length(name, padded));                                              \
+        if (check) *check = code;                                                                                      \
+    }                                                                                                                  \
+    OTHER_SPELLINGS(lower, upper)
+
+PAPI_REGION_CALL(hl_region_begin, HL_REGION_BEGIN, BEGIN)
+PAPI_REGION_CALL(hl_read, HL_READ, READ)
+PAPI_REGION_CALL(hl_region_end, HL_REGION_END, END)
+
+int PAPI_hl_stop(void) {
+    return papi_region(STOP, "", 0);
+}
+
+void papif_hl_stop(int *check) {
+    int code = PAPI_hl_stop();
+    if (check) *check = code;
+}
+OTHER_SPELLINGS(hl_stop, HL_STOP)
+
+/* LIKWID's markers. */
+
+static int likwid(enum operation operation, const char *name, size_t length) {
+    return name && is_ready() && loaded->likwid(operation, name, length) ? 0 : -EFAULT;
+}
+
+#define LIKWID_REGION_CALL(c_name, fortran_name, operation)                                                            \
+    int c_name(const char *name) {                                                                                     \
+        return likwid(operation, name, c_length(name));                                                                \
+    }                                                                                                                  \
+    void fortran_name(const char *name, int padded) {                                                                  \
+        likwid(operation, name, fortran_length(name, padded));                                                         \
+    }
+
+LIKWID_REGION_CALL(likwid_markerRegisterRegion, likwid_markerregisterregion_, REGISTER_REGION)
+LIKWID_REGION_CALL(likwid_markerStartRegion, likwid_markerstartregion_, START_REGION)
+LIKWID_REGION_CALL(likwid_markerStopRegion, likwid_markerstopregion_, STOP_REGION)
+LIKWID_REGION_CALL(likwid_markerResetRegion, likwid_markerresetregion_, RESET_REGION)
+
+/* Opens the thread's counters, so that no region counts that. */
+void likwid_markerInit(void) {
+    likwid(REGISTER_REGION, "", 0);
+}
+void likwid_markerinit_(void) __attribute__((alias("likwid_markerInit")));
+void likwid_markerThreadInit(void) __attribute__((alias("likwid_markerInit")));
+void likwid_markerthreadinit_(void) __attribute__((alias("likwid_markerInit")));
+
+/* `room` is the length of `events` as it comes in, and the number of values as it goes out. */
+static void likwid_results(const char *name, size_t length, int *room, double *events, double *time, int *calls) {
+    int values = room && events && *room > 0 ? *room : 0, count = 0;
+    double seconds = 0;
+    if (name && is_ready())
+        loaded->likwid_results(name, length, &values, events, &seconds, &count);
+    else
+        values = 0;
+    if (room) *room = values;
+    if (time) *time = seconds;
+    if (calls) *calls = count;
+}
+
+void likwid_markerGetRegion(const char *name, int *room, double *events, double *time, int *calls) {
+    likwid_results(name, c_length(name), room, events, time, calls);
+}
+
+void likwid_markergetregion_(const char *name, int *room, double *events, double *time, int *calls, int padded) {
+    likwid_results(name, fortran_length(name, padded), room, events, time, calls);
 }
 
 /* All events are counted at once, and `papi stat` writes the report. */
@@ -174,3 +219,19 @@ int likwid_pinThread(int cpu) {
 
 /* As in LIKWID, this moves the calling thread, and so the threads that it makes later. */
 int likwid_pinProcess(int cpu) __attribute__((alias("likwid_pinThread")));
+
+/* What NVTX, NVIDIA's driver and libsde call as they start. */
+
+int InitializeInjectionNvtx2(void *table_of) {
+    return is_ready() && loaded->nvtx_initializes(table_of);
+}
+
+/* Any other result could fail cuInit. */
+int InitializeInjection(void) {
+    if (is_ready()) loaded->cuda_initializes();
+    return 1;
+}
+
+void papi_sde_listener(const void *libsde) {
+    if (is_ready()) loaded->sde_changes(libsde);
+}

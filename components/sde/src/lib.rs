@@ -63,11 +63,14 @@ impl Backend for Sde {
     }
 
     fn start(&self) -> Result<()> {
-        if let Some(extension) = Libsde::find()?.extension {
-            (extension.set_hooks)(Hooks {
-                check_overflow_status,
-                set_timer_for_overflow,
-            });
+        let libsde = Libsde::find()?;
+        if let Some(extension) = libsde.extension {
+            if !libsde.is_adopted {
+                (extension.set_hooks)(Hooks {
+                    check_overflow_status,
+                    set_timer_for_overflow,
+                });
+            }
             // libsde holds its locks across a fork, and looking up a name takes one of them.
             fork::precede_installed_handlers();
         }

@@ -57,6 +57,8 @@ pub(crate) struct Libsde {
     functions: Functions,
     /// Present if it is ours.
     pub(crate) extension: Option<&'static Extension>,
+    /// A tool that [adopts](adopt) it only reads, and leaves the overflow hooks to the program's libpapi.
+    pub(crate) is_adopted: bool,
 }
 
 static FOUND: OnceLock<Libsde> = OnceLock::new();
@@ -82,6 +84,7 @@ pub unsafe fn adopt(extension: *const c_void) -> Result<()> {
             inc_counter: extension.producer.inc_counter,
         },
         extension: Some(extension),
+        is_adopted: true,
     });
     Ok(())
 }
@@ -181,6 +184,7 @@ impl Libsde {
         let libsde = extension.map(|extension| Self {
             functions,
             extension,
+            is_adopted: false,
         });
         Some(libsde.map_err(version_mismatch))
     }

@@ -109,8 +109,8 @@ TEST(the_report_and_the_progress_are_printed_only_on_request)
     run_regions(PAGE_FAULTS, print_to_a_file);
     char *expected;
     CHECK(asprintf(&expected,
-              "PAPI-HL Info: PAPI has been initiated!\nPAPI-HL Info: Using the following events:\n  " PAGE_FAULTS
-              "\nThe program's last line\nPAPI-HL Info: Print results...\n\n\nPAPI-HL Output:\n%s\n",
+              "PAPI regions: counting these events:\n  " PAGE_FAULTS
+              "\nThe program's last line\nPAPI regions: writing the report\n\n\nPAPI-HL Output:\n%s\n",
               read_files(REPORTS)) > 0);
     CHECK_STR(read_files("printed"), expected);
     free(expected);

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_ulong};
 
 use rpapi_engine::threads;
+use rpapi_highlevel::regions::redirect;
 use rpapi_highlevel::{Error, ErrorKind, Result, rates, regions};
 
 use crate::arguments::invalid;
@@ -24,6 +25,25 @@ pub(crate) fn start() -> Result<()> {
     // SAFETY: the function can be called on any thread at any time.
     unsafe { threads::set_id_function(Some(kernel_id)) }
 }
+
+/// A sink takes the place of this library's entries for regions, and they must still initialise it.
+/// This runs after the sink has been looked for.
+#[used]
+#[unsafe(link_section = ".init_array.00103")]
+static AT_LOAD: extern "C" fn() = {
+    extern "C" fn initialize() -> c_int {
+        entry(start)
+    }
+    extern "C" fn at_load() {
+        if let Some(sink) = redirect::sink() {
+            (sink.attach)(&redirect::Library {
+                initialize,
+                stop_rate: rates::release,
+            });
+        }
+    }
+    at_load
+};
 
 /// At a shutdown, frees the calling thread's counters. Its regions are kept for the report.
 pub(crate) fn stop_all() {

@@ -20,9 +20,10 @@ mod per_thread;
 pub mod profile;
 pub mod rates;
 pub mod regions;
-mod sharing;
+pub mod sharing;
 
 pub use builtin::{components, initialize, register_component};
+pub use per_thread::PerThread;
 pub use rpapi_engine::{
     Capabilities, ComponentId, Coverage, Derivation, Description, Domain, Error, ErrorKind,
     EventCode, EventInfo, EventSet, Granularity, Meaning, Result, SetHandle, SetState, Settings,

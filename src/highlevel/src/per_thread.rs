@@ -4,20 +4,22 @@
 
 use std::cell::RefCell;
 
+use rpapi_engine::{Error, ErrorKind, Result};
 use rpapi_os::thread::Key;
 
-use crate::{Error, ErrorKind, Result};
-
-pub(crate) struct PerThread<T>(Key<RefCell<Option<T>>>);
+/// A value for each thread, which is dropped as the thread ends.
+pub struct PerThread<T>(Key<RefCell<Option<T>>>);
 
 impl<T: 'static> PerThread<T> {
-    pub(crate) const fn new() -> Self {
+    /// It costs nothing until it is used.
+    #[expect(clippy::new_without_default, reason = "it is a static")]
+    pub const fn new() -> Self {
         Self(Key::new())
     }
 
     /// Calls `use_value` with the calling thread's value, which is `None` at first.
     #[inline(always)]
-    pub(crate) fn with<R>(&self, use_value: impl FnOnce(&mut Option<T>) -> Result<R>) -> Result<R> {
+    pub fn with<R>(&self, use_value: impl FnOnce(&mut Option<T>) -> Result<R>) -> Result<R> {
         let outcome = self.0.with_or_insert(
             RefCell::default,
             #[inline(always)]

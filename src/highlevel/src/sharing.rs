@@ -3,15 +3,29 @@
 
 #![forbid(unsafe_code)]
 
-use crate::{ErrorKind, EventSet, Result};
+use std::sync::OnceLock;
+
+use rpapi_engine::{ErrorKind, EventSet, Result};
+
+static STOP_RATE: OnceLock<extern "C" fn() -> bool> = OnceLock::new();
+
+/// Tells regions how to free the counters of the calling thread's rate, which another copy of this
+/// crate may measure. The function says whether there were any.
+pub fn stop_rates_with(stop: extern "C" fn() -> bool) {
+    let _ = STOP_RATE.set(stop);
+}
+
+pub(crate) fn stop_rate() -> bool {
+    STOP_RATE.get().is_some_and(|stop| stop())
+}
 
 /// Runs `attempt`, and once more if it lacked counters and `release` could free some.
 pub(crate) fn with_counters_from(
-    release: fn() -> Result<()>,
+    release: fn() -> bool,
     mut attempt: impl FnMut() -> Result<()>,
 ) -> Result<()> {
     match attempt() {
-        Err(error) if error.kind() == ErrorKind::Conflict && release().is_ok() => attempt(),
+        Err(error) if error.kind() == ErrorKind::Conflict && release() => attempt(),
         outcome => outcome,
     }
 }

@@ -1,7 +1,5 @@
 //! Real and virtual time. Every clock may be read in a signal handler.
 
-#![forbid(unsafe_code)]
-
 pub use nix::time::ClockId;
 
 /// Reading cannot fail, because every Linux has the clocks used here.
@@ -37,4 +35,17 @@ pub fn virtual_ns() -> i64 {
 /// Like [`monotonic_ns`], but it runs on while the machine is suspended.
 pub fn boot_ns() -> i64 {
     read_ns(ClockId::CLOCK_BOOTTIME)
+}
+
+/// `seconds` since 1970 as local time, in the form `20240131-235959`.
+pub fn local_timestamp(seconds: i64) -> String {
+    // SAFETY: all zeroes is a valid `tm`, and both arguments outlive the call.
+    let time = unsafe {
+        let mut time: nix::libc::tm = std::mem::zeroed();
+        nix::libc::localtime_r(&seconds, &mut time);
+        time
+    };
+    let (year, month, day) = (time.tm_year + 1900, time.tm_mon + 1, time.tm_mday);
+    let (hour, minute, second) = (time.tm_hour, time.tm_min, time.tm_sec);
+    format!("{year}{month:02}{day:02}-{hour:02}{minute:02}{second:02}")
 }

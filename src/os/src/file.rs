@@ -4,11 +4,12 @@
 
 use std::ffi::CStr;
 use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::{fs, io};
 
 pub use nix::fcntl::OFlag;
-use nix::fcntl::{FcntlArg, fcntl, open};
+use nix::fcntl::{AT_FDCWD, AtFlags, FcntlArg, RenameFlags, fcntl, open, renameat2};
 use nix::sys::stat::Mode;
 
 use crate::{Errno, Error, ErrorKind, HasErrno, Result};
@@ -67,6 +68,19 @@ pub fn open_without_waiting(path: &Path, flags: OFlag) -> Result<File, crate::Er
     let stream = open(path, flags | OFlag::O_NONBLOCK, Mode::empty())?;
     fcntl(&stream, FcntlArg::F_SETFL(flags))?;
     Ok(stream.into())
+}
+
+/// Renames, unless `to` exists. Network file systems cannot, and give `InvalidInput`.
+pub fn rename_if_free(from: &Path, to: &Path) -> io::Result<()> {
+    let flags = RenameFlags::RENAME_NOREPLACE;
+    Ok(renameat2(AT_FDCWD, from, AT_FDCWD, to, flags)?)
+}
+
+/// Gives a name to a file that was opened without one, unless `to` exists.
+pub fn link(file: &File, to: &Path) -> io::Result<()> {
+    let from = format!("/proc/thread-self/fd/{}", file.as_raw_fd());
+    let follow = AtFlags::AT_SYMLINK_FOLLOW;
+    Ok(nix::unistd::linkat(AT_FDCWD, &*from, AT_FDCWD, to, follow)?)
 }
 
 #[test]

@@ -18,6 +18,7 @@ pub mod process;
 mod shared_memory;
 pub mod signal;
 pub mod stderr;
+pub mod stdout;
 pub mod sync;
 pub mod thread;
 pub mod timer;

@@ -48,3 +48,10 @@ pub fn map_for_reading(file: std::os::fd::RawFd, bytes: usize) -> std::io::Resul
     };
     Ok(start?.cast())
 }
+
+/// Like [`prefault`], for the pages in which a piece of writable memory lies.
+pub fn populate<T>(memory: &[T]) {
+    let start = memory.as_ptr().cast::<u8>().cast_mut();
+    let offset = start.addr() % crate::process::page_size();
+    prefault(start.wrapping_sub(offset), offset + size_of_val(memory));
+}

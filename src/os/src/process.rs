@@ -69,3 +69,12 @@ pub fn may_read_cpu_id() -> bool {
 pub fn ticks_per_second() -> u64 {
     sysconf(SysconfVar::CLK_TCK).ok().flatten().unwrap_or(100) as u64
 }
+
+/// The last part of the path by which the program was started.
+pub fn name() -> &'static [u8] {
+    unsafe extern "C" {
+        static mut program_invocation_short_name: *const std::ffi::c_char;
+    }
+    // SAFETY: the C library points this at a C string before any other code runs.
+    unsafe { CStr::from_ptr(program_invocation_short_name) }.to_bytes()
+}

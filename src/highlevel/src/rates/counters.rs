@@ -1,9 +1,10 @@
 //! One list of events for each thread, as PAPI had before version 6.
 
+use rpapi_engine::{Error, ErrorKind, EventCode, EventSet, Result};
 use rpapi_os::fork;
 
 use crate::per_thread::PerThread;
-use crate::{Error, ErrorKind, EventCode, EventSet, Result, regions, sharing};
+use crate::{builtin, regions, sharing};
 
 static RUNNING: PerThread<Running> = PerThread::new();
 
@@ -29,13 +30,13 @@ impl Counters {
                 let message = "this thread's counters are running; stop them first";
                 return Err(Error::new(ErrorKind::Running, message));
             }
-            crate::initialize()?;
+            builtin::initialize()?;
             let set = EventSet::new()?;
             for event in events {
-                sharing::with_counters_from(regions::stop, || set.add_event(event))?;
+                sharing::with_counters_from(regions::release, || set.add_event(event))?;
             }
             let mut values = vec![0; set.event_count()?];
-            sharing::with_counters_from(regions::stop, || {
+            sharing::with_counters_from(regions::release, || {
                 sharing::start_and_check(&set, &mut values)
             })?;
             let running = slot.insert(Running {

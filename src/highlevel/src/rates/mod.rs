@@ -21,11 +21,12 @@ mod counters;
 use std::time::Duration;
 
 pub use counters::Counters;
+use rpapi_engine::{Error, ErrorKind, EventCode, EventSet, Meaning, Result};
 use rpapi_os::stderr::OnceWarning;
 use rpapi_os::{clock, fork};
 
 use crate::per_thread::PerThread;
-use crate::{Error, ErrorKind, EventCode, EventSet, Meaning, Result, regions, sharing};
+use crate::{builtin, regions, sharing};
 
 static METER: PerThread<Meter> = PerThread::new();
 
@@ -134,6 +135,11 @@ pub fn stop() -> Result<()> {
     Err(Error::new(ErrorKind::NotRunning, message))
 }
 
+/// [`stop`], for regions that need the counters. It says whether there were any.
+pub extern "C" fn release() -> bool {
+    std::panic::catch_unwind(|| stop().is_ok()).unwrap_or(false)
+}
+
 struct Meter {
     rate: Rate,
     generation: u64,
@@ -146,7 +152,8 @@ struct Meter {
 
 impl Meter {
     fn start(rate: Rate) -> Result<Self> {
-        crate::initialize()?;
+        builtin::initialize()?;
+        sharing::stop_rates_with(release);
         let cycles = EventCode::named("PAPI_TOT_CYC")?;
         let (event, cycles, reference) = match rate {
             Rate::InstructionsPerCycle => (EventCode::named("PAPI_TOT_INS")?, Some(cycles), None),
@@ -156,7 +163,7 @@ impl Meter {
         let (set, mut codes) = (EventSet::new()?, Vec::new());
         let mut add = |code| {
             if !codes.contains(&code) {
-                sharing::with_counters_from(regions::stop, || set.add_event(code))?;
+                sharing::with_counters_from(regions::release, || set.add_event(code))?;
                 codes.push(code);
             }
             Ok::<_, Error>(codes.iter().position(|&added| added == code))
@@ -175,7 +182,7 @@ impl Meter {
                 "a rate needs an event that exists and is a whole, growing count; use an event set";
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
-        sharing::with_counters_from(regions::stop, || {
+        sharing::with_counters_from(regions::release, || {
             sharing::start_and_check(&set, &mut [0; 3])
         })?;
         let mut meter = Self {

@@ -7,54 +7,65 @@
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
+use rpapi_engine::{EventCode, Meaning};
 use rpapi_os::clock;
 
 use super::event_list::Mode;
-use super::stat::Process;
-use crate::{EventCode, Meaning};
 
 /// The report's names for the clocks.
-pub(super) const CLOCKS: [&str; 2] = ["cycles", "real_time_nsec"];
+pub const CLOCKS: [&str; 2] = ["cycles", "real_time_nsec"];
 
 /// Stands for a value that could not be measured. As a float it is -0.0, which is stored as 0.0.
-pub(super) const MISSING: i64 = i64::MIN;
+pub const MISSING: i64 = i64::MIN;
 
 /// Stands for the value of a multiplexed event that has not had a counter yet. Unlike `MISSING` it spoils
 /// no later estimate. In a sample, the nanoseconds for which the event has waited are added to it.
-const NO_TURN: i64 = MISSING + 1;
+const UNSCHEDULED: i64 = MISSING + 1;
 const LONGEST_WAIT_NS: i64 = 1 << 40;
 /// The position of the real time in a sample.
-const TIME: usize = 1;
+pub const TIME: usize = 1;
 
-pub(super) fn no_turn(waited_ns: i64) -> i64 {
-    NO_TURN + waited_ns.clamp(0, LONGEST_WAIT_NS)
+pub(super) fn unscheduled(waited_ns: i64) -> i64 {
+    UNSCHEDULED + waited_ns.clamp(0, LONGEST_WAIT_NS)
 }
 
 /// Whether a value is a number, and not one of the above.
 #[inline(always)]
-pub(super) fn is_number(value: i64) -> bool {
-    value > NO_TURN + LONGEST_WAIT_NS
+pub fn is_number(value: i64) -> bool {
+    value > UNSCHEDULED + LONGEST_WAIT_NS
 }
 
-pub(super) struct Column {
-    pub(super) name: String,
-    /// `None` if it is not for a thread's counters, which happens only under `papi stat`.
+/// An event of a sample.
+pub struct Column {
+    /// As the user spelt it.
+    pub name: String,
+    /// `None` if it is not for a thread's counters.
     pub(super) code: Option<EventCode>,
     pub(super) component: &'static str,
     /// What the user asked for, if anything.
     pub(super) mode: Option<Mode>,
     /// Unset while the event does not exist yet, as with a library's that it registers later.
-    pub(super) meaning: OnceLock<Meaning>,
+    pub meaning: OnceLock<Meaning>,
     /// For a mean since the start, the column that weights it. Samples then hold the product of
     /// the two, which grows and adds as a count does, and the report divides.
     pub(super) weight: Option<usize>,
     /// Whether some thread has said that it cannot count the event.
     pub(super) warned: AtomicBool,
-    /// Under `papi stat`, whom to tell what becomes known of the event.
-    pub(super) process: Option<&'static Process>,
 }
 
 impl Column {
+    pub(super) fn new(name: &str, code: Option<EventCode>) -> Self {
+        Self {
+            name: name.into(),
+            code,
+            component: "",
+            mode: None,
+            meaning: OnceLock::new(),
+            weight: None,
+            warned: false.into(),
+        }
+    }
+
     #[inline]
     pub(super) fn is_float(&self) -> bool {
         self.meaning.get().is_some_and(|meaning| meaning.is_float())
@@ -76,7 +87,8 @@ impl Column {
         }
     }
 
-    pub(super) fn number(&self, value: i64) -> f64 {
+    /// A value of this column as a float. NaN stands for none.
+    pub fn number(&self, value: i64) -> f64 {
         match value {
             _ if !is_number(value) => f64::NAN,
             bits if self.is_float() => float(bits),
@@ -90,8 +102,8 @@ impl Column {
         let difference = self.combine(first, last, |a, b| b.wrapping_sub(a), |a, b| b - a);
         difference.unwrap_or_else(|| match is_number(last) {
             // The estimate is for all the time since the start, of which the call has its share.
-            true => self.scaled(last, time, time + (first - NO_TURN)),
-            false => NO_TURN,
+            true => self.scaled(last, time, time + (first - UNSCHEDULED)),
+            false => UNSCHEDULED,
         })
     }
 
@@ -103,11 +115,11 @@ impl Column {
         sum.unwrap_or_else(|| match (is_number(earlier), is_number(latest)) {
             (true, _) => self.scaled(earlier, times.0 + times.1, times.0),
             (_, true) => self.scaled(latest, times.0 + times.1, times.1),
-            _ => NO_TURN,
+            _ => UNSCHEDULED,
         })
     }
 
-    /// `None` if one of the two has had no turn.
+    /// `None` if one of the two has not had a counter yet.
     #[inline(always)]
     fn combine(
         &self,
@@ -159,7 +171,7 @@ pub(super) fn subtract(columns: &[Column], beginning: &[i64], sample: &mut [i64]
 /// Joins the value at some position of a sample, for earlier calls, with that of one more. It must be
 /// given the positions in order.
 #[inline(always)]
-pub(super) fn merger(columns: &[Column]) -> impl Fn(usize, i64, i64) -> i64 {
+pub fn merger(columns: &[Column]) -> impl Fn(usize, i64, i64) -> i64 {
     let times = std::cell::Cell::new((0, 0));
     move |index, earlier, latest| match index.checked_sub(CLOCKS.len()) {
         Some(event) => columns[event].merged(earlier, latest, times.get()),
@@ -171,12 +183,13 @@ pub(super) fn merger(columns: &[Column]) -> impl Fn(usize, i64, i64) -> i64 {
     }
 }
 
-pub(super) fn float(bits: i64) -> f64 {
+/// The float that a value holds.
+pub fn float(bits: i64) -> f64 {
     f64::from_bits(bits as u64)
 }
 
 /// Never [`MISSING`], because adding zero turns -0.0 into 0.0.
-pub(super) fn float_bits(number: f64) -> i64 {
+pub fn float_bits(number: f64) -> i64 {
     (number + 0.0).to_bits() as i64
 }
 
@@ -184,14 +197,10 @@ pub(super) fn float_bits(number: f64) -> i64 {
 impl Column {
     pub(super) fn example(name: &str, meaning: Meaning, mode: Option<Mode>) -> Self {
         Self {
-            name: name.into(),
-            code: None,
             component: "perf_event",
             mode,
             meaning: meaning.into(),
-            weight: None,
-            warned: false.into(),
-            process: None,
+            ..Self::new(name, None)
         }
     }
 }
@@ -201,7 +210,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn counts_grow_and_levels_stand_unless_the_user_says_otherwise() {
+    fn counts_grow_and_gauges_stand_unless_the_user_says_otherwise() {
         let value = |meaning, mode| Column::example("", meaning, mode).between(10, 25, 1);
         assert_eq!(value(Meaning::Count, None), 15);
         assert_eq!(value(Meaning::Count, Some(Mode::Instant)), 25);
@@ -221,11 +230,15 @@ mod tests {
     #[test]
     fn the_first_estimate_is_shared_out_by_time() {
         let column = Column::example("", Meaning::Count, None);
-        assert!(!is_number(column.between(0, no_turn(10), 10)));
-        assert_eq!(column.between(no_turn(90), 500, 10), 50);
-        assert!(!is_number(column.merged(NO_TURN, NO_TURN, (10, 10))));
-        assert_eq!(column.merged(NO_TURN, 50, (30, 10)), 200);
-        assert_eq!(column.merged(MISSING, NO_TURN, (10, 10)), MISSING);
+        assert!(!is_number(column.between(0, unscheduled(10), 10)));
+        assert_eq!(column.between(unscheduled(90), 500, 10), 50);
+        assert!(!is_number(column.merged(
+            UNSCHEDULED,
+            UNSCHEDULED,
+            (10, 10)
+        )));
+        assert_eq!(column.merged(UNSCHEDULED, 50, (30, 10)), 200);
+        assert_eq!(column.merged(MISSING, UNSCHEDULED, (10, 10)), MISSING);
     }
 
     #[test]

@@ -8,27 +8,29 @@ use std::io::Write;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rpapi_engine::{Error, ErrorKind};
 use rpapi_os::fork;
 use rpapi_os::stderr::warn;
-
-use super::os::Stdout;
-use crate::{Error, ErrorKind};
+use rpapi_os::stdout::Stdout;
 
 /// A problem that each process names once, with the first case of it.
-pub(super) struct Problem {
+pub struct Problem {
     /// One more than the fork generation in which it was last named.
     named_in: AtomicU64,
 }
 
 impl Problem {
-    pub(super) const fn new() -> Self {
+    /// One that has not been named.
+    #[expect(clippy::new_without_default, reason = "it is a static")]
+    pub const fn new() -> Self {
         Self {
             named_in: AtomicU64::new(0),
         }
     }
 
+    /// Warns, unless this process has done so.
     #[cold]
-    pub(super) fn name(&self, message: fmt::Arguments) {
+    pub fn name(&self, message: fmt::Arguments) {
         let now = fork::generation() + 1;
         if self.named_in.load(Relaxed) != now && self.named_in.swap(now, Relaxed) != now {
             warn(&message.to_string());
@@ -75,8 +77,8 @@ pub(super) fn unmatched(kind: ErrorKind, name: &[u8]) -> Error {
     )
 }
 
-/// Prints a line of progress, as PAPI does with `PAPI_HL_VERBOSE`.
+/// Prints a line of progress, for `PAPI_HL_VERBOSE`.
 pub(super) fn inform(message: &str) {
     // A program whose output is closed wants none.
-    let _ = Stdout.write_all(format!("PAPI-HL Info: {message}\n").as_bytes());
+    let _ = Stdout.write_all(format!("PAPI regions: {message}\n").as_bytes());
 }

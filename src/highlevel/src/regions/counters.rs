@@ -2,67 +2,99 @@
 
 #![forbid(unsafe_code)]
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
 
+use rpapi_engine::{Domain, Error, ErrorKind, EventCode, EventSet, Meaning, Result, SetHandle};
 use rpapi_os::stderr::warn;
 
 use super::columns::{self, Column, MISSING};
 use super::console::{self, Problem, Quoted};
 use super::event_list::{self, Mode, Request};
-use super::options::Options;
-use crate::{Error, ErrorKind, EventCode, EventSet, Meaning, Result, SetHandle, rates, sharing};
+use crate::sharing;
 
 /// What is counted, as far as the machine can, if the user names no event that works.
 const DEFAULT_EVENTS: [&str; 3] = ["perf::TASK-CLOCK", "PAPI_TOT_INS", "PAPI_TOT_CYC"];
+
+/// How a process's threads count.
+#[derive(Clone, Copy)]
+pub(super) struct Setup {
+    pub(super) domain: Option<Domain>,
+    pub(super) multiplex: bool,
+    pub(super) observer: &'static dyn Observer,
+}
+
+/// Hears what becomes known of the events. A `place` is the position of a column.
+pub(super) trait Observer: Sync {
+    /// Whether another thread may open this many events.
+    fn may_open(&self, _events: usize) -> Result<()> {
+        Ok(())
+    }
+
+    /// A thread cannot count the event. This is said once for each.
+    fn refused(&self, place: usize, column: &Column, error: &Error);
+
+    /// How to take the event's values is known.
+    fn learnt(&self, _place: usize, _meaning: Meaning, _estimated: bool) {}
+}
+
+/// Names refusals on standard error.
+pub(super) struct Warnings;
+
+impl Observer for Warnings {
+    fn refused(&self, _place: usize, column: &Column, error: &Error) {
+        warn_of(&column.name, " of some threads", error);
+    }
+}
 
 /// A clone reads the same counters, from any thread.
 #[derive(Clone)]
 pub(super) struct Counters {
     set: SetHandle,
     owner: Arc<EventSet>,
+    observer: &'static dyn Observer,
     /// The column of each event of the set.
     places: Vec<usize>,
     /// Room for a reading of the set, where it needs more work than a copy.
     buffer: Vec<i64>,
     /// Whether the set has started and has every column, and all are known to be integers.
     plain: bool,
-    /// Whether some multiplexed event has had no turn since the start.
-    awaits_turn: bool,
+    /// Whether some multiplexed event has had no counter since the start.
+    awaits_counter: bool,
     running: bool,
     /// Whether a read has failed since the last start.
     failed: bool,
 }
 
 impl Counters {
-    fn empty(options: &Options) -> Result<Self> {
+    fn empty(setup: Setup) -> Result<Self> {
         let set = EventSet::new()?;
-        if options.multiplex
+        if setup.multiplex
             && let Err(error) = set.configure(|settings| settings.multiplex = true)
         {
             static REFUSED: Problem = Problem::new();
             REFUSED.name(format_args!("regions cannot be multiplexed: {error}"));
         }
-        if options.domain.is_some() {
-            set.configure(|settings| settings.domain = options.domain)?;
+        if setup.domain.is_some() {
+            set.configure(|settings| settings.domain = setup.domain)?;
         }
         Ok(Self {
             set: *set,
             owner: Arc::new(set),
+            observer: setup.observer,
             places: Vec::new(),
             buffer: Vec::new(),
             plain: false,
-            awaits_turn: false,
+            awaits_counter: false,
             running: false,
             failed: false,
         })
     }
 
     /// Finds out which events the process will count, and opens them for its first thread.
-    pub(super) fn choose(options: &Options) -> Result<(Self, Vec<Column>)> {
-        let (mut counters, mut columns) = (Self::empty(options)?, Vec::new());
-        let mut requests =
-            event_list::parse(&options.events, |name| EventCode::named(name).is_ok());
+    pub(super) fn choose(setup: Setup, events: &str) -> Result<(Self, Vec<Column>)> {
+        let (mut counters, mut columns) = (Self::empty(setup)?, Vec::new());
+        let mut requests = event_list::parse(events, |name| EventCode::named(name).is_ok());
         let mut seen = rustc_hash::FxHashSet::default();
         requests.retain(|request| seen.insert((request.name, request.mode)));
         for &request in &requests {
@@ -98,19 +130,12 @@ impl Counters {
         }
         let component = code.component()?.identity().name;
         self.add(code, columns.len())?;
+        // PAPI's script knows the presets by their spelling.
+        let name = code.preset().map_or(request.name, |preset| preset.name);
         columns.push(Column {
-            // PAPI's script knows the presets by their spelling.
-            name: code
-                .preset()
-                .map_or(request.name, |preset| preset.name)
-                .into(),
-            code: Some(code),
             component,
             mode: request.mode,
-            meaning: OnceLock::new(),
-            weight: None,
-            warned: false.into(),
-            process: None,
+            ..Column::new(name, Some(code))
         });
         self.add_weight(columns)
     }
@@ -118,8 +143,8 @@ impl Counters {
     /// Adds what is needed to work out the last column over a region, if it is a mean.
     fn add_weight(&mut self, columns: &mut Vec<Column>) -> Result<()> {
         let last = columns.len() - 1;
-        let is_level = self.set.meanings()?.last() == Some(&Meaning::FloatLevel);
-        if !is_level || columns[last].mode == Some(Mode::Instant) {
+        let is_gauge = self.set.meanings()?.last() == Some(&Meaning::FloatLevel);
+        if !is_gauge || columns[last].mode == Some(Mode::Instant) {
             return Ok(());
         }
         let info = columns[last].code.map(EventCode::info).transpose()?;
@@ -136,27 +161,19 @@ impl Counters {
     }
 
     /// Opens the chosen events for another thread.
-    pub(super) fn open(options: &Options, columns: &[Column]) -> Result<Self> {
-        let (counters, refusals) = Self::try_to_open(options, columns)?;
-        Self::tell_of(&refusals, columns);
+    pub(super) fn open(setup: Setup, columns: &[Column]) -> Result<Self> {
+        let (counters, refusals) = Self::try_to_open(setup, columns)?;
+        counters.tell_of(&refusals, columns);
         Ok(counters)
     }
 
     /// Also gives the column of each event that could not be opened, and the reason.
     pub(super) fn try_to_open(
-        options: &Options,
+        setup: Setup,
         columns: &[Column],
     ) -> Result<(Self, Vec<(usize, Error)>)> {
-        let mut counters = Self::empty(options)?;
-        // A program under `papi stat` has not planned for our descriptors.
-        let is_under_stat = columns.iter().any(|column| column.process.is_some());
-        let may_open = match is_under_stat && rpapi_os::descriptors::are_scarce(columns.len()) {
-            true => Err(Error::new(
-                ErrorKind::TooMany,
-                "the counters of more threads would take descriptors that the program may need; raise ulimit -n",
-            )),
-            false => Ok(()),
-        };
+        let mut counters = Self::empty(setup)?;
+        let may_open = setup.observer.may_open(columns.len());
         let refusal = |(place, column): (usize, &Column)| {
             let code = column.code?;
             Some((
@@ -171,19 +188,16 @@ impl Counters {
         Ok((counters, refusals))
     }
 
-    pub(super) fn tell_of(refusals: &[(usize, Error)], columns: &[Column]) {
+    pub(super) fn tell_of(&self, refusals: &[(usize, Error)], columns: &[Column]) {
         for (place, error) in refusals {
-            let column = &columns[*place];
-            match column.process {
-                _ if column.warned.swap(true, Relaxed) => {}
-                Some(process) => process.report_failure(*place, error),
-                None => warn_of(&column.name, " of some threads", error),
+            if !columns[*place].warned.swap(true, Relaxed) {
+                self.observer.refused(*place, &columns[*place], error);
             }
         }
     }
 
     fn add(&mut self, code: EventCode, place: usize) -> Result<()> {
-        sharing::with_counters_from(rates::stop, || self.set.add_event(code))?;
+        sharing::with_counters_from(sharing::stop_rate, || self.set.add_event(code))?;
         self.places.push(place);
         self.buffer.push(0);
         Ok(())
@@ -207,7 +221,7 @@ impl Counters {
             return;
         }
         let start = || sharing::start_and_check(&self.owner, &mut self.buffer);
-        if let Err(error) = sharing::with_counters_from(rates::stop, start) {
+        if let Err(error) = sharing::with_counters_from(sharing::stop_rate, start) {
             self.running = false;
             self.fail(&error);
         }
@@ -258,8 +272,8 @@ impl Counters {
                 value
             };
         }
-        if self.awaits_turn {
-            self.mark_events_without_turn(columns, values);
+        if self.awaits_counter {
+            self.mark_unscheduled_events(columns, values);
         }
         for (place, column) in columns.iter().enumerate() {
             if let Some(weight) = column.weight {
@@ -269,13 +283,13 @@ impl Counters {
         }
     }
 
-    fn mark_events_without_turn(&mut self, columns: &[Column], values: &mut [i64]) {
+    fn mark_unscheduled_events(&mut self, columns: &[Column], values: &mut [i64]) {
         let mut places = self.places.iter();
         let _ = self.set.each_meaning(|_, coverage| {
             if let (Some(&place), Some(coverage)) = (places.next(), coverage)
                 && coverage.never_scheduled
             {
-                values[place] = columns::no_turn(coverage.enabled_ns);
+                values[place] = columns::unscheduled(coverage.enabled_ns);
             }
         });
         self.learn_meanings(columns);
@@ -283,20 +297,18 @@ impl Counters {
 
     fn learn_meanings(&mut self, columns: &[Column]) {
         let mut places = self.places.iter();
-        self.awaits_turn = false;
+        self.awaits_counter = false;
         // If this fails, so does the next read.
         let _ = self.set.each_meaning(|meaning, coverage| {
-            self.awaits_turn |= coverage.is_some_and(|it| it.counted_ns == 0);
+            self.awaits_counter |= coverage.is_some_and(|it| it.counted_ns == 0);
             if let Some(&place) = places.next().filter(|_| meaning != Meaning::Pending) {
                 columns[place].meaning.get_or_init(|| meaning);
-                if let Some(process) = columns[place].process {
-                    process.describe(place, meaning, coverage.is_some());
-                }
+                self.observer.learnt(place, meaning, coverage.is_some());
             }
         });
         let is_integer = |column: &Column| column.meaning.get().is_some() && !column.is_float();
         self.plain = self.running
-            && !self.awaits_turn
+            && !self.awaits_counter
             && self.places.len() == columns.len()
             && columns.iter().all(is_integer);
     }

@@ -11,8 +11,11 @@ use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use rpapi_os::file::{self, OFlag};
+use rpapi_os::{Errno, clock};
+
 use super::launcher::Launch;
-use super::{os, report};
+use super::report;
 
 const NAME: &str = "papi_hl_output";
 /// File names have six digits. Larger numbers are for processes that are no rank themselves.
@@ -73,7 +76,7 @@ impl Folder {
         // If the process is killed meanwhile, a file without a name leaves nothing behind.
         if let Ok(file) = self.unnamed_file() {
             fill(&file, content)?;
-            if let Ok(path) = self.take_name(|path| os::link(&file, path)) {
+            if let Ok(path) = self.take_name(|path| file::link(&file, path)) {
                 return Ok(path);
             }
         }
@@ -107,7 +110,7 @@ impl Folder {
             self.take_name(|path| {
                 fs::hard_link(&hidden, path).or_else(|error| match error.kind() {
                     ErrorKind::AlreadyExists => Err(error),
-                    _ => os::rename_if_free(&hidden, path),
+                    _ => file::rename_if_free(&hidden, path),
                 })
             })
         });
@@ -140,7 +143,7 @@ impl Folder {
 
     fn unnamed_file(&self) -> io::Result<File> {
         let mut options = File::options();
-        options.write(true).custom_flags(libc::O_TMPFILE);
+        options.write(true).custom_flags(OFlag::O_TMPFILE.bits());
         options.open(&self.path)
     }
 
@@ -191,14 +194,14 @@ impl Folder {
                 }
                 _ => break,
             };
-            let mut name = format!("{NAME}-{}", os::timestamp(status.mtime()));
+            let mut name = format!("{NAME}-{}", clock::local_timestamp(status.mtime()));
             if attempt > 1 {
                 name += &format!("-{attempt}");
             }
             let target = self.path.with_file_name(name);
             // A plain rename replaces no folder that has something in it.
             let moved =
-                os::rename_if_free(&self.path, &target).or_else(|error| match error.kind() {
+                file::rename_if_free(&self.path, &target).or_else(|error| match error.kind() {
                     ErrorKind::AlreadyExists => Err(error),
                     _ => fs::rename(&self.path, &target),
                 });
@@ -214,7 +217,7 @@ impl Folder {
 
 /// A part of a file's name that no other process is likely to choose.
 fn unique() -> String {
-    format!("{}-{}", std::process::id(), rpapi_os::clock::real_ns())
+    format!("{}-{}", std::process::id(), clock::real_ns())
 }
 
 fn fill(file: &File, content: Content) -> io::Result<()> {
@@ -237,7 +240,7 @@ struct Limited<'a> {
 impl Write for Limited<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if bytes.len() as u64 > self.room {
-            return Err(io::Error::from_raw_os_error(libc::EFBIG));
+            return Err(Errno::EFBIG.into());
         }
         let written = self.file.write(bytes)?;
         self.room -= written as u64;

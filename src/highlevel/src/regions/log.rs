@@ -1,31 +1,33 @@
-//! What one thread has measured. The thread writes it, and any other may read it meanwhile: a
-//! program often exits while its workers live, or from a signal handler that interrupted a call.
+//! The default destination of a thread's regions, in the process's own memory. The thread writes it,
+//! and any other may read it meanwhile: a program often
+//! exits while its workers live, or from a signal handler that interrupted a call.
 
 #![forbid(unsafe_code)]
 
 use rpapi_os::sync::{AtomicI64, AtomicUsize};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use rpapi_engine::Result;
+use rpapi_os::pages;
+use rpapi_os::process::page_size;
 use rustc_hash::FxHashMap;
 
 use super::chain::{Chain, Tail};
+use super::console::{Problem, Quoted};
+use super::names::{NameList, Names};
+use super::pool::Lease;
 use super::record::{HEADER, NO_PARENT, Record, Words, aggregated_words, identity, store};
-use super::stat::sheet::Sheet;
-use super::{os, room};
-use crate::{Error, ErrorKind, Result};
+use super::recorder::{Destination, Open};
+use super::room::{self, LINK_BYTES, out_of_memory};
 
-/// Set in the identity of a range, which must not share a record with a region of one thread.
-const RANGE_BIT: u32 = 1 << 31;
 /// Chunks double up to this size, so that a thread with one region takes little memory.
 const CHUNK_WORDS: usize = 8192;
-/// Enough for a link of a chain. A smaller trial could be served from a cache of just its size.
-const LINK_BYTES: usize = 2048;
 
 pub(super) struct Log {
-    names: Chain<Box<[u8]>>,
-    records: Table,
+    names: NameList,
+    records: Rows,
     /// Each row is the number of a record, then values.
-    readings: Table,
+    readings: Rows,
     /// The number of values in a record or a reading.
     values: usize,
     /// How many threads have written here, one after the other.
@@ -33,14 +35,14 @@ pub(super) struct Log {
 }
 
 /// Rows of one width, which never move.
-struct Table {
+struct Rows {
     chunks: Chain<Words>,
     width: usize,
     length: AtomicUsize,
 }
 
 struct Appender {
-    table: &'static Table,
+    list: &'static Rows,
     tail: Tail<Words>,
     free: Words,
 }
@@ -48,17 +50,14 @@ struct Appender {
 /// The right to write a log.
 pub(super) struct Writer {
     log: &'static Log,
-    names: Tail<Box<[u8]>>,
-    name_numbers: FxHashMap<&'static [u8], u32>,
+    names: Names,
     /// If calls are aggregated, the record of each pair of a parent and a name.
     paths: Option<FxHashMap<i64, Record>>,
     records: Appender,
     readings: Appender,
-    /// Under `papi stat` the records are here, and the log holds only their names.
-    sheet: Option<Sheet>,
 }
 
-impl Table {
+impl Rows {
     fn new(width: usize) -> Self {
         Self {
             chunks: Chain::new(),
@@ -78,10 +77,10 @@ impl Table {
 }
 
 impl Appender {
-    fn of(table: &'static Table) -> Self {
+    fn of(list: &'static Rows) -> Self {
         Self {
-            table,
-            tail: Tail::of(&table.chunks),
+            list,
+            tail: Tail::of(&list.chunks),
             free: &[],
         }
     }
@@ -89,21 +88,21 @@ impl Appender {
     /// Adds a row, which starts with `words` and is otherwise zero.
     #[inline]
     fn push(&mut self, words: impl IntoIterator<Item = i64>) -> Result<(u32, Words)> {
-        let length = self.table.length.load(Relaxed);
+        let length = self.list.length.load(Relaxed);
         if self.free.is_empty() {
             self.grow(length)?;
         }
         let row;
-        (row, self.free) = self.free.split_at(self.table.width);
+        (row, self.free) = self.free.split_at(self.list.width);
         store(row, words);
-        self.table.length.store(length + 1, Release);
+        self.list.length.store(length + 1, Release);
         Ok((length as u32, row))
     }
 
     #[cold]
     fn grow(&mut self, length: usize) -> Result<()> {
-        let rows = length.min(CHUNK_WORDS / self.table.width).max(2);
-        let words = rows * self.table.width;
+        let rows = length.min(CHUNK_WORDS / self.list.width).max(2);
+        let words = rows * self.list.width;
         let mut chunk = Vec::new();
         if length + rows >= NO_PARENT as usize
             || chunk.try_reserve_exact(words).is_err()
@@ -111,19 +110,14 @@ impl Appender {
         {
             return Err(out_of_memory());
         }
-        os::prefault(chunk.spare_capacity_mut());
+        // The first touch of a page would add to the page faults of the regions that are open.
+        if size_of_val(chunk.spare_capacity_mut()) >= page_size() {
+            pages::populate(chunk.spare_capacity_mut());
+        }
         chunk.resize_with(words, AtomicI64::default);
         self.free = *self.tail.push(chunk.leak());
         Ok(())
     }
-}
-
-#[cold]
-pub(super) fn out_of_memory() -> Error {
-    Error::new(
-        ErrorKind::OutOfMemory,
-        "there is no room to record another region; PAPI_HL_AGGREGATE=1 needs far less",
-    )
 }
 
 /// The values that were read inside a region.
@@ -144,12 +138,12 @@ impl Log {
     pub(super) fn new(values: usize, aggregate: bool) -> Self {
         Self {
             names: Chain::new(),
-            records: Table::new(if aggregate {
+            records: Rows::new(if aggregate {
                 aggregated_words(values)
             } else {
                 HEADER + values
             }),
-            readings: Table::new(1 + values),
+            readings: Rows::new(1 + values),
             values,
             threads: AtomicUsize::new(1),
         }
@@ -176,22 +170,19 @@ impl Log {
 
 impl Writer {
     /// The one writer of an empty log.
-    pub(super) fn of(log: &'static Log, sheet: Option<Sheet>) -> Self {
+    pub(super) fn of(log: &'static Log) -> Self {
         Self {
             log,
-            names: Tail::of(&log.names),
-            name_numbers: FxHashMap::default(),
+            names: Names::of(&log.names),
             paths: (log.records.width > HEADER + log.values).then(FxHashMap::default),
             records: Appender::of(&log.records),
             readings: Appender::of(&log.readings),
-            sheet,
         }
     }
 
     /// Notes that another thread writes from now on.
-    pub(super) fn change_hands(&mut self) {
+    pub(super) fn change_hands(&self) {
         self.log.threads.fetch_add(1, Relaxed);
-        self.sheet.iter().for_each(Sheet::change_hands);
     }
 
     /// Finds or adds the record for a call that begins, and returns it with the log's copy of its
@@ -202,9 +193,9 @@ impl Writer {
         name: &[u8],
         parent: Option<Record>,
     ) -> Result<(Record, &'static [u8])> {
-        let (name, name_number) = match self.name_numbers.get_key_value(name) {
-            Some((&name, &number)) => (name, number),
-            None => self.add_name(name)?,
+        let (name, name_number) = match self.names.find(name) {
+            Some(known) => known,
+            None => self.names.add(name)?,
         };
         let identity = identity(parent, name_number);
         if let Some(paths) = &mut self.paths {
@@ -223,56 +214,37 @@ impl Writer {
         Ok((record, name))
     }
 
-    /// Like [`begin`](Self::begin), under `papi stat`. If the sheet has no room, nothing grows.
-    pub(super) fn begin_on_sheet(
-        &mut self,
-        name: &[u8],
-        parent: Option<Record>,
-        is_range: bool,
-    ) -> Option<(Record, &'static [u8])> {
-        let identity = |number| identity(parent, number | if is_range { RANGE_BIT } else { 0 });
-        let known = (self.name_numbers.get_key_value(name)).map(|(&name, &number)| (name, number));
-        let paths = self.paths.as_mut()?;
-        if let Some((name, number)) = known
-            && let Some(&record) = paths.get(&identity(number))
-        {
-            record.count_beginning();
-            return Some((record, name));
-        }
-        paths.try_reserve(1).ok()?;
-        let (parent, width) = (parent.map(|it| it.number), self.log.records.width);
-        let (number, words) = self.sheet.as_mut()?.add(name, parent, width)?;
-        let (name, name_number) = known.or_else(|| self.add_name(name).ok())?;
-        let record = Record { number, words };
-        self.paths.as_mut()?.insert(identity(name_number), record);
-        record.count_beginning();
-        Some((record, name))
-    }
-
-    /// The aggregated records of a name, on every path, but not those of ranges.
-    pub(super) fn records_named(&self, name: &[u8]) -> impl Iterator<Item = Record> {
-        let number = self.name_numbers.get(name).copied();
-        let paths = self.paths.iter().flatten();
-        paths.filter_map(move |(&identity, &it)| (Some(identity as u32) == number).then_some(it))
-    }
-
-    #[cold]
-    fn add_name(&mut self, name: &[u8]) -> Result<(&'static [u8], u32)> {
-        let mut copy = Vec::new();
-        let fits =
-            copy.try_reserve_exact(name.len()).is_ok() && self.name_numbers.try_reserve(1).is_ok();
-        if !fits || !room::exists_to_keep(LINK_BYTES) {
-            return Err(out_of_memory());
-        }
-        copy.extend_from_slice(name);
-        let (name, number) = (self.names.push(copy.into()), self.name_numbers.len() as u32);
-        self.name_numbers.insert(name, number);
-        Ok((name, number))
-    }
-
     pub(super) fn add_reading(&mut self, record: Record, values: &[i64]) -> Result<()> {
         let row = std::iter::once(record.number.into()).chain(values.iter().copied());
         self.readings.push(row).map(drop)
+    }
+}
+
+impl Destination for Lease<Writer> {
+    fn begin(&mut self, outer: &[Open], name: &[u8]) -> Result<Option<(Record, &'static [u8])>> {
+        Writer::begin(self, name, outer.last().map(|open| open.record)).map(Some)
+    }
+
+    fn read(&mut self, region: &Open, values: &[i64]) -> Result<()> {
+        if self.paths.is_none() {
+            return self.add_reading(region.record, values);
+        }
+        static DROPPED: Problem = Problem::new();
+        DROPPED.name(format_args!(
+            "reads inside a region, as of {}, are not reported with PAPI_HL_AGGREGATE",
+            Quoted(region.name)
+        ));
+        Ok(())
+    }
+
+    fn outlast(&mut self, region: &mut Open, ended: &Open, _outer: &[Open]) {
+        static OVERLAP: Problem = Problem::new();
+        OVERLAP.name(format_args!(
+            "region {} ended before region {}, which began inside it; each is measured from its \
+             own beginning to its own end",
+            Quoted(ended.name),
+            Quoted(region.name)
+        ));
     }
 }
 
@@ -282,7 +254,7 @@ mod tests {
 
     fn log_and_writer(aggregate: bool) -> (&'static Log, Writer) {
         let log = Box::leak(Box::new(Log::new(2, aggregate)));
-        (log, Writer::of(log, None))
+        (log, Writer::of(log))
     }
 
     fn sum(_index: usize, earlier: i64, value: i64) -> i64 {

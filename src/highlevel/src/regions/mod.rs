@@ -14,14 +14,14 @@
 //! # Ok::<(), rpapi_highlevel::Error>(())
 //! ```
 //!
-//! A process has one session, which fixes the options and the events. Each thread has a recorder,
-//! which appends to a log of its own. The report reads the logs while their threads may still be
-//! running, and neither side takes a lock. Under `papi stat` the records are in memory that it shares,
-//! and it makes the report; see [`stat`].
+//! Each thread has a [`recorder`], which samples the counters as regions begin and end, and writes to
+//! the destination that it was given. By default that is a log of the thread's own, which the process's
+//! session turns into the report at exit. A tool can [`redirect`] the regions to a [`table`] in shared
+//! memory, which outlasts the process.
 
 mod chain;
-mod columns;
-mod console;
+pub mod columns;
+pub mod console;
 mod counters;
 mod event_list;
 mod folder;
@@ -30,27 +30,30 @@ mod launcher;
 mod log;
 #[cfg(all(test, rpapi_loom))]
 mod models;
+mod names;
 mod options;
-mod os;
-mod record;
-mod recorder;
+mod pool;
+pub mod record;
+pub mod recorder;
+pub mod redirect;
 mod report;
 mod room;
+pub mod sampler;
 mod session;
-pub mod stat;
+pub mod table;
 
 use std::marker::PhantomData;
 
 pub use event_list::split_events;
 pub use launcher::Launch;
-use recorder::Recorder;
+use recorder::{Call, Destination, Open, Recorder};
+use rpapi_engine::Result;
+use rpapi_os::fork::Gate;
 use session::Session;
-use stat::election::{self, Call};
 
 use crate::per_thread::PerThread;
-use crate::{Error, ErrorKind, Result};
 
-static RECORDER: PerThread<Recorder> = PerThread::new();
+static RECORDER: PerThread<Box<Recorder<dyn Destination>>> = PerThread::new();
 
 /// Begins a region on the calling thread. Regions nest, and a name may be used many times.
 ///
@@ -58,11 +61,7 @@ static RECORDER: PerThread<Recorder> = PerThread::new();
 /// error and left out; that is no failure.
 #[inline]
 pub fn begin(name: impl AsRef<[u8]>) -> Result<()> {
-    RECORDER.with(|slot| match slot {
-        Some(recorder) if recorder.is_current() => recorder.begin(name.as_ref()),
-        _ => election::forward(Call::Begin, name.as_ref())
-            .unwrap_or_else(|| renew(slot)?.begin(name.as_ref())),
-    })
+    dispatch(Call::Begin, name.as_ref())
 }
 
 /// Records the counts since the innermost open region of this name began, and leaves it open.
@@ -71,18 +70,18 @@ pub fn begin(name: impl AsRef<[u8]>) -> Result<()> {
 ///
 /// As for [`end`].
 pub fn read(name: impl AsRef<[u8]>) -> Result<()> {
-    with_recorder(name.as_ref(), Call::Read, Recorder::read)
+    dispatch(Call::Read, name.as_ref())
 }
 
 /// Ends the innermost open region of this name. Any that were begun inside it stay open.
 ///
 /// # Errors
 ///
-/// [`ErrorKind::InvalidArgument`] if no such region is open on this thread, and
-/// [`ErrorKind::NotRunning`] if the thread has never begun any. Nothing is lost by either.
+/// `InvalidArgument` if no such region is open on this thread, and `NotRunning` if the thread has
+/// never begun any. Nothing is lost by either.
 #[inline]
 pub fn end(name: impl AsRef<[u8]>) -> Result<()> {
-    with_recorder(name.as_ref(), Call::End, Recorder::end)
+    dispatch(Call::End, name.as_ref())
 }
 
 /// Frees the counters of the calling thread for other uses, as soon as none of its regions is open.
@@ -90,20 +89,14 @@ pub fn end(name: impl AsRef<[u8]>) -> Result<()> {
 ///
 /// # Errors
 ///
-/// [`ErrorKind::NotRunning`] if the thread holds none.
+/// `NotRunning` if the thread holds none.
 pub fn stop() -> Result<()> {
-    if let Some(outcome) = election::forward(Call::Stop, b"") {
-        return outcome;
-    }
-    let stop = |slot: &mut Option<Recorder>| {
-        let recorder = slot.as_mut().filter(|recorder| recorder.is_current());
-        Ok(recorder.is_some_and(Recorder::stop))
-    };
-    if RECORDER.is_used() && RECORDER.with(stop)? {
-        return Ok(());
-    }
-    let message = "this thread's regions are not counting; begin a region first";
-    Err(Error::new(ErrorKind::NotRunning, message))
+    dispatch(Call::Stop, b"")
+}
+
+/// [`stop`], for a rate that needs the counters. It says whether there were any.
+pub(crate) fn release() -> bool {
+    stop().is_ok()
 }
 
 /// A region that ends when it is dropped.
@@ -138,38 +131,58 @@ impl Drop for Region<'_> {
 }
 
 #[inline(always)]
-fn with_recorder(
-    name: &[u8],
-    kind: Call,
-    call: impl FnOnce(&mut Recorder, &[u8]) -> Result<()>,
-) -> Result<()> {
-    RECORDER.with(|slot| match slot {
-        Some(recorder) if recorder.is_current() => call(recorder, name),
-        Some(parents) => parents.leave_to_parent(name),
-        None => election::forward(kind, name)
-            .unwrap_or_else(|| Err(console::unmatched(ErrorKind::NotRunning, name))),
-    })
-}
-
-/// Gives a recorder to a thread that has none, or only the one that it had before a fork.
-#[cold]
-fn renew(slot: &mut Option<Recorder>) -> Result<&mut Recorder> {
-    let recorder = Recorder::new(slot.as_ref())?;
-    Ok(slot.insert(recorder))
-}
-
-/// Closes the calling thread's counters, so that a program which has used up its descriptors still
-/// gets its report.
-fn release_descriptors() {
-    if RECORDER.is_used() {
-        // This fails if the exit has interrupted a call, and then the counters must stay.
-        let _ = RECORDER.with(|slot| Ok(slot.take()));
+fn dispatch(call: Call, name: &[u8]) -> Result<()> {
+    match redirect::sink() {
+        Some(sink) => sink.call(call, name),
+        None => record_here(call, name),
     }
 }
 
-/// Writes the report, if this process has used regions.
-fn finish() {
-    if let Some(session) = Session::current() {
-        session.finish();
+/// Makes a call on this library's own recorder, even if the process has a [`redirect::Sink`].
+#[inline(always)]
+pub fn record_here(call: Call, name: &[u8]) -> Result<()> {
+    // Every shutdown stops regions, and must not need a thread key or memory for that.
+    if call == Call::Stop && !RECORDER.is_used() {
+        return Err(recorder::not_counting());
+    }
+    RECORDER.with(
+        #[inline(always)]
+        |slot| recorder::serve(slot, call, name, new_recorder),
+    )
+}
+
+/// Chooses the destination of the calling thread's regions.
+fn new_recorder(inherited: Vec<Open>) -> Result<Box<Recorder<dyn Destination>>> {
+    let gate = Gate::enter()?;
+    Ok(match redirect::process(&gate) {
+        Some(process) => {
+            let (sampler, writer) = process.add_thread(None, &gate)?;
+            Recorder::new(sampler, writer, inherited)
+        }
+        None => {
+            let (sampler, writer) = Session::add_thread(&gate)?;
+            Recorder::new(sampler, writer, inherited)
+        }
+    })
+}
+
+/// Runs at exit after the program's exit handlers and destructors, which may still end regions. The
+/// number puts it after them in a static program too. Starting a program costs nothing more for it.
+#[used]
+#[unsafe(link_section = ".fini_array.00100")]
+static AT_EXIT: extern "C" fn() = {
+    extern "C" fn at_exit() {
+        // A panic must not unwind into the C library.
+        let _ = std::panic::catch_unwind(|| Session::finish(close_counters));
+    }
+    at_exit
+};
+
+/// Closes the calling thread's counters, so that a program which has used up its descriptors still
+/// gets its report.
+fn close_counters() {
+    if RECORDER.is_used() {
+        // This fails if the exit has interrupted a call, and then the counters must stay.
+        let _ = RECORDER.with(|slot| Ok(slot.take()));
     }
 }

@@ -20,7 +20,7 @@ fn call(record: Record, value: i64) {
     record.finish(&[value, -value], |_, earlier, value| earlier + value);
 }
 
-/// The calls and the first value, as `papi stat` reads them. `None` before the first call ends.
+/// The calls and the first value, as another process reads them. `None` before the first call ends.
 fn totals(record: Record) -> Option<(i64, i64)> {
     let mut values = [0; 2];
     let (calls, begun) = record::load_aggregated(record.words, &mut values).unwrap();
@@ -33,7 +33,7 @@ fn totals(record: Record) -> Option<(i64, i64)> {
 fn a_report_sees_whole_rows_across_chunks() {
     check(Needs::Ordering, || {
         let log = &*Box::leak(Box::new(Log::new(1, false)));
-        let mut writer = Writer::of(log, None);
+        let mut writer = Writer::of(log);
         let (outer, _) = writer.begin(b"outer", None).unwrap();
         let write = || {
             writer.begin(b"open", Some(outer)).unwrap();

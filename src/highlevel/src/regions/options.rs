@@ -6,7 +6,6 @@ use std::env;
 use std::path::PathBuf;
 
 use super::launcher::Launch;
-use crate::Domain;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Options {
@@ -14,8 +13,6 @@ pub(super) struct Options {
     /// Where the folder of reports goes. It is absolute, because the program may change directory.
     pub(super) directory: PathBuf,
     pub(super) launch: Option<Launch>,
-    /// Only `papi stat` chooses the privilege levels.
-    pub(super) domain: Option<Domain>,
     pub(super) aggregate: bool,
     pub(super) multiplex: bool,
     pub(super) print_report: bool,
@@ -33,7 +30,6 @@ impl Options {
             events: text("PAPI_EVENTS").unwrap_or_default(),
             directory: std::path::absolute(&directory).unwrap_or(directory),
             launch: Launch::detect(text),
-            domain: None,
             aggregate: flag("PAPI_HL_AGGREGATE"),
             multiplex: flag("PAPI_MULTIPLEX"),
             print_report: flag("PAPI_REPORT"),

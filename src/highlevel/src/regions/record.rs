@@ -21,7 +21,7 @@ pub(super) type Words = &'static [AtomicI64];
 /// An aggregated record has two copies of its values, and the number of calls says which is valid.
 /// So a reader never sees half of an update, and never waits for one.
 #[derive(Clone, Copy)]
-pub(super) struct Record {
+pub struct Record {
     /// Records are numbered in the order in which they begin.
     pub(super) number: u32,
     pub(super) words: Words,
@@ -64,13 +64,13 @@ fn try_to_load(record: &[AtomicI64], values: &mut [i64]) -> Option<(i64, i64)> {
 }
 
 /// The length of an aggregated record.
-pub(super) const fn aggregated_words(values: usize) -> usize {
+pub const fn aggregated_words(values: usize) -> usize {
     HEADER + 2 * values + 1
 }
 
 /// Copies the values of an aggregated record of another process, which is not trusted to hold still,
 /// and returns the numbers of finished and of begun calls.
-pub(super) fn load_aggregated(record: &[AtomicI64], values: &mut [i64]) -> Option<(i64, i64)> {
+pub fn load_aggregated(record: &[AtomicI64], values: &mut [i64]) -> Option<(i64, i64)> {
     const ATTEMPTS: usize = 1000;
     (record.len() == aggregated_words(values.len())).then_some(())?;
     (0..ATTEMPTS).find_map(|_| try_to_load(record, values))
@@ -103,7 +103,7 @@ impl Record {
     }
 
     /// Forgets the finished calls of an aggregated record.
-    pub(super) fn reset(self) {
+    pub fn reset(self) {
         let calls = self.words[1].load(Relaxed);
         self.words[1].store((calls | CALLS).wrapping_add(1), Relaxed);
         // A reader that sees any later word must also see the reset.
@@ -112,7 +112,7 @@ impl Record {
     }
 
     /// Copies the values, and returns the number of finished calls that they are for.
-    pub(super) fn load(self, values: &mut [i64]) -> i64 {
+    pub fn load(self, values: &mut [i64]) -> i64 {
         loop {
             if let Some((calls, _)) = try_to_load(self.words, values) {
                 return calls;

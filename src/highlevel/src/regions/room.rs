@@ -5,6 +5,10 @@
 use std::hint::black_box;
 use std::sync::Mutex;
 
+use rpapi_engine::{Error, ErrorKind};
+
+/// Enough for a link of a chain. A smaller trial could be served from a cache of just its size.
+pub(super) const LINK_BYTES: usize = 2048;
 /// What a report needs beyond its names and readings. It is never touched, so it takes only addresses.
 const SPARE_BYTES: usize = 2 << 20;
 
@@ -33,4 +37,12 @@ pub(super) fn exists_for(bytes: usize) -> bool {
 /// Like [`exists_for`], for memory that will be kept: the allocator's reserve does not count.
 pub(super) fn exists_to_keep(bytes: usize) -> bool {
     exists_for(bytes) && rpapi_os::heap::check().is_ok()
+}
+
+#[cold]
+pub(super) fn out_of_memory() -> Error {
+    Error::new(
+        ErrorKind::OutOfMemory,
+        "there is no room to record another region; PAPI_HL_AGGREGATE=1 needs far less",
+    )
 }

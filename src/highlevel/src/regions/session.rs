@@ -1,103 +1,77 @@
-//! What the threads of one process share: the options, the events, and the list of their logs.
+//! What the threads of a process that writes its own report share: the options, the events, and their logs.
 
 #![forbid(unsafe_code)]
 
 use std::io::{BufWriter, Write};
-use std::ops::{Deref, DerefMut};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
+use rpapi_engine::Result;
 use rpapi_os::fork::{self, Gate};
-use rpapi_os::loader;
 use rpapi_os::stderr::warn;
+use rpapi_os::stdout::Stdout;
+use rpapi_os::{Errno, loader};
 
 use super::chain::{Chain, Tail};
-use super::columns::{CLOCKS, Column};
+use super::columns::Column;
 use super::console::{self, Quoted};
-use super::counters::Counters;
+use super::counters::{Counters, Setup, Warnings};
 use super::folder::{self, Folder};
 use super::log::{Log, Writer};
 use super::options::Options;
-use super::os::Stdout;
+use super::pool::{Lease, Pool};
 use super::report::{Report, Unfinished};
 use super::room;
-use super::stat::sheet::Sheet;
-use super::stat::{Process, probe};
-use crate::Result;
-
-/// If calls are aggregated and this many threads have logs, a new thread continues the log of one
-/// that has ended. So memory stays bounded in a program that keeps making threads.
-const MAX_SEPARATE_THREADS: usize = 256;
+use super::sampler::Sampler;
+use crate::builtin;
 
 /// The sessions of this process's ancestors, then its own.
 static SESSIONS: Chain<Session> = Chain::new();
 static NEXT_SESSION: Mutex<Tail<Session>> = Mutex::new(Tail::of(&SESSIONS));
 
 pub(super) struct Session {
-    pub(super) options: Options,
-    pub(super) columns: Vec<Column>,
-    /// Under `papi stat`, which makes the report.
-    pub(super) stat: Option<&'static Process>,
+    options: Options,
+    columns: Vec<Column>,
     generation: u64,
     process: u32,
     folder: Folder,
     /// What the user has been told about the folder at the start.
     folder_is_shared: bool,
     folder_is_unwritable: bool,
-    /// Read without a lock at exit, which may come in a signal handler.
-    logs: &'static Chain<Log>,
-    writers: Mutex<Writers>,
-}
-
-/// A thread needs this as it begins its first region, and as it ends.
-struct Writers {
-    tail: Tail<Log>,
-    count: usize,
-    spare: Vec<Writer>,
-}
-
-/// A thread's use of a log.
-pub(super) struct Lease {
-    /// `None` only while the lease is dropped.
-    writer: Option<Writer>,
-    /// Where the log goes when the thread ends, if another is to continue it.
-    lender: Option<&'static Session>,
-}
-
-pub(super) fn lock<'a, T>(mutex: &'a Mutex<T>, _gate: &Gate) -> MutexGuard<'a, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    logs: Pool<Log, Writer>,
 }
 
 impl Session {
-    pub(super) fn current() -> Option<&'static Self> {
+    fn current() -> Option<&'static Self> {
         let latest = SESSIONS.iter().last();
         latest.filter(|session| session.generation == fork::generation())
     }
 
-    /// The process's session, which is started if need be, and counters for the calling thread.
-    pub(super) fn join(gate: &Gate) -> Result<(&'static Self, Counters)> {
-        crate::initialize()?;
+    /// What a recorder for the calling thread needs. The process's session is started if need be.
+    pub(super) fn add_thread(gate: &Gate) -> Result<(Sampler, Lease<Writer>)> {
+        builtin::initialize()?;
+        let setup = |options: &Options| Setup {
+            domain: None,
+            multiplex: options.multiplex,
+            observer: &Warnings,
+        };
         // Looking up the events may load libraries.
         let mut next = loader::lock(&NEXT_SESSION)?;
-        if let Some(session) = Self::current() {
+        let (session, counters) = if let Some(session) = Self::current() {
             drop(next);
-            return Ok((session, Counters::open(&session.options, &session.columns)?));
-        }
-        if let Some(process) = Process::join(gate) {
-            let mut options = Options {
-                aggregate: true,
-                ..Options::default()
-            };
-            let (counters, columns) = probe::choose(process, &mut options)?;
-            let unused = Folder::new(&options.directory, None, false);
-            let session = Self {
-                stat: Some(process),
-                ..Self::new(options, columns, unused)
-            };
-            return Ok((next.push(session), counters));
-        }
-        let options = Options::from_environment();
-        let (counters, columns) = Counters::choose(&options)?;
-        Ok((next.push(Self::start(options, columns)), counters))
+            (
+                session,
+                Counters::open(setup(&session.options), &session.columns)?,
+            )
+        } else {
+            let options = Options::from_environment();
+            let (counters, columns) = Counters::choose(setup(&options), &options.events)?;
+            (next.push(Self::start(options, columns)), counters)
+        };
+        let sampler = Sampler::new(counters, &session.columns);
+        let log = || Log::new(sampler.width(), session.options.aggregate);
+        let new = |logs: &mut Tail<_>| Writer::of(logs.push(log()));
+        let writer = session.logs.lease(new, Writer::change_hands, gate);
+        Ok((sampler, writer))
     }
 
     fn start(options: Options, columns: Vec<Column>) -> Self {
@@ -107,11 +81,12 @@ impl Session {
                 .iter()
                 .map(|column| format!("\n  {}", column.name))
                 .collect();
-            console::inform("PAPI has been initiated!");
-            if options.multiplex {
-                console::inform("Multiplex has been initiated!");
-            }
-            console::inform(&format!("Using the following events:{events}"));
+            let how = if options.multiplex {
+                ", multiplexed"
+            } else {
+                ""
+            };
+            console::inform(&format!("counting these events{how}:{events}"));
         }
         let forked = SESSIONS
             .iter()
@@ -128,71 +103,41 @@ impl Session {
             _ => {}
         }
         Self {
-            folder_is_shared: cleared.is_err(),
-            folder_is_unwritable: prepared.is_err(),
-            ..Self::new(options, columns, folder)
-        }
-    }
-
-    fn new(options: Options, columns: Vec<Column>, folder: Folder) -> Self {
-        let logs = Box::leak(Box::new(Chain::new()));
-        Self {
-            options,
-            columns,
-            stat: None,
             generation: fork::generation(),
             process: std::process::id(),
             folder,
-            folder_is_shared: false,
-            folder_is_unwritable: false,
-            logs,
-            writers: Mutex::new(Writers {
-                tail: Tail::of(logs),
-                count: 0,
-                spare: Vec::new(),
-            }),
+            folder_is_shared: cleared.is_err(),
+            folder_is_unwritable: prepared.is_err(),
+            logs: Pool::new(options.aggregate),
+            options,
+            columns,
         }
     }
 
-    pub(super) fn lease_log(&'static self, gate: &Gate) -> Lease {
-        let mut writers = lock(&self.writers, gate);
-        let writer = match writers.spare.pop() {
-            Some(mut writer) => {
-                writer.change_hands();
-                writer
-            }
-            None => {
-                writers.count += 1;
-                let log = Log::new(CLOCKS.len() + self.columns.len(), self.options.aggregate);
-                Writer::of(writers.tail.push(log), self.stat.map(Sheet::new))
-            }
-        };
-        let shared = self.options.aggregate && writers.count > MAX_SEPARATE_THREADS;
-        Lease {
-            writer: Some(writer),
-            lender: shared.then_some(self),
+    /// Writes the report if this process has a session. `free_descriptors` is for when it finds none.
+    pub(super) fn finish(free_descriptors: fn()) {
+        // A child that was made without `fork` has its parent's generation.
+        if let Some(session) = Self::current().filter(|it| it.process == std::process::id()) {
+            session.report(free_descriptors);
         }
     }
 
     /// Writes the report, and names what is missing from it.
-    pub(super) fn finish(&self) {
-        // A child that was made without `fork` has its parent's generation.
-        if self.stat.is_some() || self.process != std::process::id() {
-            return;
-        }
+    fn report(&self, free_descriptors: fn()) {
         room::release();
         let Ok(_gate) = Gate::enter() else { return };
-        if (self.folder.prepare()).is_err_and(|error| error.raw_os_error() == Some(libc::EMFILE)) {
-            super::release_descriptors();
+        let refusal = self.folder.prepare().err();
+        if refusal.and_then(|error| error.raw_os_error()) == Some(Errno::EMFILE as i32) {
+            free_descriptors();
         }
         if self.options.verbose {
-            console::inform("Print results...");
+            console::inform("writing the report");
         }
         let machine = rpapi_machine::hardware();
         let report = Report {
             options: &self.options,
             columns: &self.columns,
-            logs: self.logs.iter().collect(),
+            logs: self.logs.kept.iter().collect(),
             process: self.process,
             cpu: &machine.cpu.model_name,
             max_mhz: machine.max_mhz,
@@ -267,31 +212,4 @@ fn warn_of_sharing(folder: &Folder, error: &std::io::Error) {
          be beside them",
         folder.path()
     ));
-}
-
-impl Deref for Lease {
-    type Target = Writer;
-
-    fn deref(&self) -> &Writer {
-        self.writer.as_ref().expect("a lease has its writer")
-    }
-}
-
-impl DerefMut for Lease {
-    #[inline]
-    fn deref_mut(&mut self) -> &mut Writer {
-        self.writer.as_mut().expect("a lease has its writer")
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        if let Some(session) = self.lender
-            && let Ok(gate) = Gate::enter()
-        {
-            lock(&session.writers, &gate)
-                .spare
-                .extend(self.writer.take());
-        }
-    }
 }

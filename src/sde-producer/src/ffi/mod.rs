@@ -1,8 +1,8 @@
 //! The C boundary: it checks and converts arguments, and lets no panic through.
 
 mod extension;
+mod listener;
 mod producer;
-mod stat;
 mod tool;
 
 pub(crate) use extension::sde_extension;

@@ -3,7 +3,7 @@
 //! # Safety
 //! Any value is safe as a handle. Every other pointer is null, or is what the header says it is.
 
-use super::{guard, read_environment, stat, status, text};
+use super::{guard, listener, read_environment, status, text};
 use crate::counter::{Mode, Scalar};
 use crate::counting_set::{self, Key};
 use crate::fault::{Fault, Result};
@@ -103,7 +103,7 @@ unsafe extern "C" fn papi_sde_init(library: *const c_char) -> CHandle {
     let handle = guard("papi_sde_init", || {
         read_environment();
         // SAFETY: the module's contract.
-        library::init(unsafe { text(library) }?).inspect(|_| stat::announce())
+        library::init(unsafe { text(library) }?).inspect(|_| listener::announce())
     });
     handle.unwrap_or(Handle::NONE).to_c()
 }
@@ -111,7 +111,7 @@ unsafe extern "C" fn papi_sde_init(library: *const c_char) -> CHandle {
 #[unsafe(no_mangle)]
 extern "C" fn papi_sde_shutdown(library: CHandle) -> c_int {
     status("papi_sde_shutdown", || {
-        stat::around_removal(|| library::shut_down(Handle::from_c(library, Kind::Library)?))
+        listener::around_removal(|| library::shut_down(Handle::from_c(library, Kind::Library)?))
     })
 }
 
@@ -150,7 +150,7 @@ unsafe extern "C" fn papi_sde_register_counter_cb(
 unsafe extern "C" fn papi_sde_unregister_counter(library: CHandle, event: *const c_char) -> c_int {
     // SAFETY: the module's contract.
     status("papi_sde_unregister_counter", || unsafe {
-        stat::around_removal(|| {
+        listener::around_removal(|| {
             with_event(library, event, |library, event| library.unregister(event))
         })
     })

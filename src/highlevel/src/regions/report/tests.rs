@@ -5,7 +5,7 @@ use super::super::columns::float_bits;
 use super::super::event_list::Mode;
 use super::super::log::Writer;
 use super::*;
-use crate::Meaning;
+use rpapi_engine::Meaning;
 
 fn example(aggregate: bool) -> (String, Unfinished) {
     let mut columns = [
@@ -22,7 +22,7 @@ fn example(aggregate: bool) -> (String, Unfinished) {
         [3 * ns, ns, ns / 2, faults, float_bits(residual), 0]
     };
     let logs = [(); 2].map(|()| &*Box::leak(Box::new(Log::new(6, aggregate))));
-    let [mut main, mut worker] = logs.map(|log| Writer::of(log, None));
+    let [mut main, mut worker] = logs.map(Writer::of);
 
     let (solve, _) = main.begin(b"solve", None).unwrap();
     let (forgotten, _) = main.begin(b"forgotten", Some(solve)).unwrap();
@@ -89,7 +89,7 @@ fn a_preset_is_never_negative_though_another_event_may_be() {
         ["PAPI_BR_PRC", "BALANCE"].map(|name| Column::example(name, Meaning::Count, None));
     columns[0].code = crate::EventCode::presets().next();
     let log = &*Box::leak(Box::new(Log::new(4, true)));
-    let (region, _) = Writer::of(log, None).begin(b"short", None).unwrap();
+    let (region, _) = Writer::of(log).begin(b"short", None).unwrap();
     region.finish(&[1, 1, -7, -7], columns::merger(&columns));
     let report = Report {
         options: &Options::default(),

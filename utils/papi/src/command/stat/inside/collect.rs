@@ -1,9 +1,9 @@
-//! Turns what a ledger holds into parts of a report, and says what is missing from it.
+//! Turns what the shared table holds into parts of a report, and says what is missing from it.
 
-use rpapi_highlevel::regions::stat::Family;
-use rpapi_highlevel::regions::stat::ledger::{self, Finding, Ledger, Progress, Total};
+use rpapi_highlevel::regions::table::{self, Table};
 use rpapi_highlevel::{Domain, Meaning};
 use rpapi_report::{Loss, Report, Sample, Thread, Uncounted, Value};
+use rpapi_shared_memory::stat::{self, Family, Item, Progress, Total};
 
 use super::tree::{self, Forest};
 
@@ -21,22 +21,22 @@ pub(crate) struct Request {
     pub(crate) domain: Domain,
 }
 
-const LOSSES: [(ledger::Loss, &str); 5] = [
+const LOSSES: [(table::Loss, &str); 5] = [
     (
-        ledger::Loss::NoRoom,
+        table::Loss::NoRoom,
         "calls of regions that found the table full; use fewer distinct names",
     ),
     (
-        ledger::Loss::TooDeep,
+        table::Loss::TooDeep,
         "calls of regions nested more than 256 deep; check that each region is ended",
     ),
     (
-        ledger::Loss::TooManyRanges,
+        table::Loss::TooManyRanges,
         "NVTX ranges that began while 65,536 were open; check that each is ended",
     ),
-    (ledger::Loss::Unmatched, "ends that matched no open region"),
+    (table::Loss::Unmatched, "ends that matched no open region"),
     (
-        ledger::Loss::Reading,
+        table::Loss::Reading,
         "values of PAPI_hl_read, which papi stat does not keep",
     ),
 ];
@@ -112,21 +112,16 @@ fn add_loss(report: &mut Report, what: &str, count: u64) {
     }
 }
 
-pub(crate) fn collect(
-    request: &Request,
-    ledger: &Ledger,
-    report: &mut Report,
-    sample: &mut Sample,
-) {
+pub(crate) fn collect(request: &Request, table: &Table, report: &mut Report, sample: &mut Sample) {
     let planned = || request.of_regions.iter().chain(&request.inside);
     let columns: Vec<_> = planned().map(|(column, _)| *column).collect();
     let mut forest = Forest::new(&columns);
     let mut tallies = vec![Tally::default(); columns.len()];
     let mut damaged = 0;
-    for finding in ledger.findings(columns.len()) {
+    for item in stat::read(table, columns.len()) {
         let mut placed = Some(());
-        match finding {
-            Finding::Process {
+        match item {
+            Item::Process {
                 entry,
                 pid,
                 name,
@@ -140,7 +135,7 @@ pub(crate) fn collect(
                     }
                 }
             }
-            Finding::Thread {
+            Item::Thread {
                 entry,
                 process,
                 tid,
@@ -153,12 +148,12 @@ pub(crate) fn collect(
                 };
                 placed = forest.add_thread(entry, process, thread);
             }
-            Finding::Region(region) => placed = forest.add_region(&region),
-            Finding::Failure { event, reason } => {
+            Item::Region(region) => placed = forest.add_region(&region),
+            Item::Failure { event, reason } => {
                 tallies[event].failure.get_or_insert(reason);
             }
-            Finding::Unit { event, unit } => report.events[columns[event]].unit = unit,
-            Finding::Damage => placed = None,
+            Item::Unit { event, unit } => report.events[columns[event]].unit = unit,
+            Item::Damage => placed = None,
         }
         damaged += u64::from(placed.is_none());
     }
@@ -179,7 +174,7 @@ pub(crate) fn collect(
         }
     }
     for (loss, what) in LOSSES {
-        add_loss(report, what, ledger.losses(loss));
+        add_loss(report, what, table.losses(loss));
     }
     let what = "records of regions that the command overwrote, or was killed in writing";
     add_loss(report, what, damaged);

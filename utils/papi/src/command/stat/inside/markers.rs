@@ -4,10 +4,12 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use rpapi_highlevel::regions::stat::ledger::{self, Ledger, Plan};
-use rpapi_highlevel::regions::stat::{CUDA_VARIABLE, Family};
+use rpapi_highlevel::regions::redirect;
+use rpapi_highlevel::regions::table::{Plan, Table};
 use rpapi_report::{Report, Sample};
-use rpapi_shared_memory::stat::{PRELOAD, TOTALS_VARIABLE};
+use rpapi_shared_memory::stat::{
+    COUNTING_LIBRARY, CUDA_VARIABLE, Family, PRELOAD, SDE_VARIABLE, TOTALS_VARIABLE,
+};
 
 use super::collect::{self, Column, Request};
 use super::likwid;
@@ -17,14 +19,12 @@ const STAND_INS: &str = "papi/likwid";
 const LIBSDE: &str = "libsde.so.1";
 
 const NVTX_VARIABLE: &str = "NVTX_INJECTION64_PATH";
-/// Has libsde say when its events come and go.
-const SDE_VARIABLE: &str = "PAPI_STAT_SDE";
 
 /// What one run of a command writes to.
 #[derive(Debug)]
 pub(super) struct Markers {
     request: Request,
-    ledger: Ledger,
+    table: Table,
     variables: Vec<Variable>,
     installation: Installation,
 }
@@ -40,7 +40,8 @@ impl Markers {
         };
         let mut markers = Self {
             installation: Installation::find()?,
-            ledger: Ledger::create(&plan).context("cannot share memory with the command")?,
+            table: Table::create("papi-stat", &plan)
+                .context("cannot share memory with the command")?,
             request,
             variables: Vec::new(),
         };
@@ -50,7 +51,11 @@ impl Markers {
 
     fn variables_for(&self, command: &[OsString]) -> Result<Vec<Variable>> {
         let mut libraries = vec![self.installation.library(PRELOAD)?];
-        let mut variables = vec![(ledger::VARIABLE.into(), self.ledger.address().into())];
+        self.installation.library(COUNTING_LIBRARY)?;
+        let mut variables = vec![(
+            redirect::VARIABLE.into(),
+            redirect::value_for(&self.table).into(),
+        )];
         if !is_taken(NVTX_VARIABLE) {
             variables.push((NVTX_VARIABLE.into(), libraries[0].clone().into()));
         }
@@ -87,7 +92,7 @@ impl Markers {
             );
             collect::add_once(&mut report.notes, note);
         }
-        collect::collect(&self.request, &self.ledger, report, sample);
+        collect::collect(&self.request, &self.table, report, sample);
     }
 }
 

@@ -1,11 +1,12 @@
-//! Builds the regions of each process and thread from a ledger's findings, which may refer to
+//! Builds the regions of each process and thread from the shared table's entries, which may refer to
 //! entries that are gone.
 
 use std::fmt::Write;
 
 use rpapi_highlevel::Meaning;
-use rpapi_highlevel::regions::stat::ledger::{self, MAX_DEPTH, MAX_TEXT_BYTES, Total};
+use rpapi_highlevel::regions::table::{MAX_DEPTH, MAX_TEXT_BYTES};
 use rpapi_report::{Process, Region, Thread, Value};
+use rpapi_shared_memory::stat::{self, Total};
 use rustc_hash::FxHashMap;
 
 pub(crate) struct Forest<'a> {
@@ -15,7 +16,7 @@ pub(crate) struct Forest<'a> {
     processes: Vec<(Process, Vec<Meaning>)>,
     /// Each with the position of its process.
     threads: Vec<(usize, Thread)>,
-    /// What each entry of the ledger has become.
+    /// What each entry of the table has become.
     places: FxHashMap<u32, Place>,
     /// The position of each path: a thread, a parent and a name.
     paths: FxHashMap<(usize, Option<usize>, String), usize>,
@@ -42,7 +43,7 @@ pub(crate) fn value(bits: i64, meaning: Meaning) -> Option<Value> {
     }
 }
 
-/// The sum of counts, or the later of two levels.
+/// The sum of counts, or the later of two gauges.
 pub(crate) fn joined(earlier: Value, later: Value, meaning: Meaning) -> Value {
     let float = |value| match value {
         Value::Integer(value) => value as f64,
@@ -108,7 +109,7 @@ impl<'a> Forest<'a> {
     }
 
     /// Fails if its thread or its parent is not known.
-    pub(crate) fn add_region(&mut self, found: &ledger::Region) -> Option<()> {
+    pub(crate) fn add_region(&mut self, found: &stat::Region) -> Option<()> {
         let &Place::Thread(thread) = self.places.get(&found.thread)? else {
             return None;
         };
@@ -162,7 +163,7 @@ impl<'a> Forest<'a> {
     }
 }
 
-fn add_calls(region: &mut Region, found: &ledger::Region, columns: &[usize], meanings: &[Meaning]) {
+fn add_calls(region: &mut Region, found: &stat::Region, columns: &[usize], meanings: &[Meaning]) {
     region.unfinished = region.unfinished.saturating_add(found.unfinished);
     if found.calls == 0 {
         return;
@@ -215,7 +216,7 @@ mod tests {
             meaning: Meaning::Count,
             estimated: false,
             is_mean: false,
-            progress: ledger::Progress::NotStarted,
+            progress: stat::Progress::NotStarted,
             moment: 0,
             bits: 0,
         };
@@ -225,8 +226,8 @@ mod tests {
         forest
     }
 
-    fn region(entry: u32, parent: Option<u32>, name: &[u8], calls: u64) -> ledger::Region {
-        ledger::Region {
+    fn region(entry: u32, parent: Option<u32>, name: &[u8], calls: u64) -> stat::Region {
+        stat::Region {
             entry,
             thread: THREAD,
             parent,

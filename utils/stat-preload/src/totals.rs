@@ -4,20 +4,20 @@
 //! set of counters, and a library's event that goes away must not take other counts with it.
 
 use std::cell::Cell;
-use std::ffi::c_void;
-use std::sync::Once;
-use std::sync::atomic::Ordering::Relaxed;
+use std::ffi::{OsString, c_void};
+use std::path::Path;
+use std::sync::{LazyLock, Mutex, Once};
 
-use rpapi_os::fork::Gate;
-use rpapi_os::{clock, descriptors, thread};
+use rpapi_highlevel::regions::columns::{self, Column, MISSING};
+use rpapi_highlevel::regions::redirect;
+use rpapi_highlevel::regions::table::{Kind, Process};
+use rpapi_highlevel::{ComponentId, Error, ErrorKind, EventCode, EventSet, Meaning, Result};
+use rpapi_os::fork::{self, Gate};
+use rpapi_os::{clock, descriptors, lock, thread};
 use rpapi_sde::is_software_defined;
+use rpapi_shared_memory::stat::{CUDA_VARIABLE, Family, PRELOAD, progress};
 
-use super::family::{Family, hears_of_cuda};
-use super::ledger::{Kind, state};
-use super::{Process, election, guarded};
-use crate::regions::columns::{self, Column, MISSING};
-use crate::regions::session::lock;
-use crate::{ComponentId, Error, ErrorKind, EventCode, EventSet, Meaning, Result};
+use crate::boundary::guarded;
 
 /// Programs that only start others. They must leave a GPU's counters to those.
 const LAUNCHERS: &str = "bash csh dash env hwloc-bind ksh likwid-lua mpiexec.hydra mpirun nice \
@@ -29,14 +29,23 @@ thread_local! {
     static AT_EXIT: AtExit = const { AtExit };
 }
 
-#[derive(Default)]
-pub(super) struct Totals {
-    sources: Vec<Source>,
+static TOTALS: Mutex<Totals> = Mutex::new(Totals::new(0));
+
+/// Whether we will hear of a GPU's first work. If not, CUDA's events start with the others.
+static HEARS_OF_CUDA: LazyLock<bool> = LazyLock::new(|| {
+    let is_ours = |tool: OsString| Path::new(&tool).file_name() == Path::new(PRELOAD).file_name();
+    std::env::var_os(CUDA_VARIABLE).is_some_and(is_ours)
+});
+
+struct Totals {
+    /// A forked child starts anew.
+    generation: u64,
+    batches: Vec<Batch>,
     started: Vec<Family>,
 }
 
 /// One software-defined event, or all events of another component.
-struct Source {
+struct Batch {
     set: EventSet,
     /// `None` for a software-defined event.
     component: Option<ComponentId>,
@@ -74,16 +83,16 @@ impl Member {
 
     /// Tells `papi stat` that the event is counted, and what it could not look up itself.
     fn introduce(&self, process: &Process) {
-        process.mark(self.event, state::STARTED);
+        process.mark(self.event, progress::STARTED);
         // Describing a preset would open it again.
         let Some(Ok(info)) = self.code.is_native().then(|| self.code.info()) else {
             return;
         };
         if info.description.weight.is_some() {
-            process.mark(self.event, state::MEAN);
+            process.mark(self.event, progress::MEAN);
         }
         if let unit @ [_, ..] = info.description.units.as_bytes() {
-            (process.ledger).append(Kind::Unit, [self.event as i64, 0], unit, 0);
+            (process.table).append(Kind::Unit, [self.event as i64, 0], unit, 0);
         }
     }
 
@@ -109,12 +118,12 @@ impl Member {
         } else {
             banked.wrapping_add(value)
         };
-        process.events[2 * self.event + 1].store(self.total, Relaxed);
+        process.set_total(self.event, self.total);
         Ok(())
     }
 }
 
-impl Source {
+impl Batch {
     fn read(&mut self, process: &Process) -> Result<()> {
         match self.set.read(&mut self.buffer) {
             Err(error)
@@ -148,6 +157,22 @@ impl Source {
 }
 
 impl Totals {
+    const fn new(generation: u64) -> Self {
+        Self {
+            generation,
+            batches: Vec::new(),
+            started: Vec::new(),
+        }
+    }
+
+    /// Says why the events of a family cannot start, unless they have started or failed already.
+    fn give_up(&mut self, process: &Process, family: Family, error: &Error) {
+        if !self.started.contains(&family) {
+            self.started.push(family);
+            events_of(process, family).for_each(|(event, _)| process.report_failure(event, error));
+        }
+    }
+
     /// Starts the events of a family, unless that is done.
     fn start(&mut self, process: &Process, family: Family) {
         if self.started.contains(&family) {
@@ -155,7 +180,7 @@ impl Totals {
         }
         self.started.push(family);
         match family {
-            _ if process.events_of(family).next().is_none() => {}
+            _ if events_of(process, family).next().is_none() => {}
             Family::Software => self.open(process, family),
             Family::Cuda | Family::Other => descriptors::placing_all(|| self.open(process, family)),
         }
@@ -164,60 +189,60 @@ impl Totals {
     /// Starts the events that wait for no sign from the program.
     fn start_unannounced(&mut self, process: &Process) {
         self.start(process, Family::Other);
-        if !hears_of_cuda() {
+        if !*HEARS_OF_CUDA {
             self.start(process, Family::Cuda);
         }
     }
 
     fn open(&mut self, process: &Process, family: Family) {
-        let mut sources = Vec::new();
-        for (event, name) in process.events_of(family) {
-            if let Err(error) = add(&mut sources, event, name) {
+        let mut batches = Vec::new();
+        for (event, name) in events_of(process, family) {
+            if let Err(error) = add(&mut batches, event, name) {
                 process.report_failure(event, &error);
             }
         }
-        sources.retain(|source| !source.members.is_empty());
-        sources.retain(|source| succeeded(process, &source.members, source.set.start()));
-        for member in sources.iter().flat_map(|source| &source.members) {
+        batches.retain(|batch| !batch.members.is_empty());
+        batches.retain(|batch| succeeded(process, &batch.members, batch.set.start()));
+        for member in batches.iter().flat_map(|batch| &batch.members) {
             member.introduce(process);
         }
-        self.sources.append(&mut sources);
+        self.batches.append(&mut batches);
         arrange_to_finish();
     }
 
-    /// A source that fails is given up, since its total would have a gap.
+    /// A batch that fails is given up, since its total would have a gap.
     fn read(&mut self, process: &Process, software_only: bool) {
-        self.sources.retain_mut(|source| {
-            let outcome = match software_only && source.component.is_some() {
+        self.batches.retain_mut(|batch| {
+            let outcome = match software_only && batch.component.is_some() {
                 true => Ok(()),
-                false => source.read(process),
+                false => batch.read(process),
             };
-            succeeded(process, &source.members, outcome)
+            succeeded(process, &batch.members, outcome)
         });
     }
 
     fn members(&self) -> impl Iterator<Item = &Member> {
-        self.sources.iter().flat_map(|source| &source.members)
+        self.batches.iter().flat_map(|batch| &batch.members)
     }
 }
 
-fn add(sources: &mut Vec<Source>, event: usize, name: &str) -> Result<()> {
-    crate::initialize()?;
+fn add(batches: &mut Vec<Batch>, event: usize, name: &str) -> Result<()> {
+    rpapi_highlevel::initialize()?;
     let code = EventCode::named(name)?;
     let component = Some(code.component()?).filter(|_| !is_software_defined(name));
-    let is_fellow = |source: &Source| component.is_some() && source.component == component;
-    let position = sources.iter().position(is_fellow).unwrap_or(sources.len());
-    if position == sources.len() {
-        sources.push(Source {
+    let is_fellow = |batch: &Batch| component.is_some() && batch.component == component;
+    let position = batches.iter().position(is_fellow).unwrap_or(batches.len());
+    if position == batches.len() {
+        batches.push(Batch {
             set: EventSet::new()?,
             component,
             members: Vec::new(),
             buffer: Vec::new(),
         });
     }
-    sources[position].set.add_event(code)?;
-    sources[position].buffer.push(0);
-    sources[position].members.push(Member {
+    batches[position].set.add_event(code)?;
+    batches[position].buffer.push(0);
+    batches[position].members.push(Member {
         event,
         code,
         meaning: Meaning::Pending,
@@ -235,60 +260,56 @@ fn succeeded(process: &Process, members: &[Member], outcome: Result<()>) -> bool
     outcome.is_ok()
 }
 
-impl Process {
-    /// Each with its position in the plan.
-    fn events_of(&self, family: Family) -> impl Iterator<Item = (usize, &'static String)> {
-        let numbered = (self.plan.of_threads.len()..).zip(&self.plan.of_processes);
-        numbered.filter(move |(_, name)| Family::of(name) == family)
-    }
+/// Each with its position in the plan.
+fn events_of(process: &Process, family: Family) -> impl Iterator<Item = (usize, &String)> {
+    let numbered = (process.plan.of_threads.len()..).zip(&process.plan.of_processes);
+    numbered.filter(move |(_, name)| Family::of(name) == family)
+}
 
-    /// Does nothing if the calling thread is reading the totals already.
-    fn with_totals(&self, body: impl FnOnce(&mut Totals)) {
-        if let Ok(gate) = Gate::enter()
-            && !READING.replace(true)
-        {
-            guarded(|| body(&mut lock(&self.totals, &gate)));
-            READING.set(false);
-        }
-    }
-
-    /// Gives a value for each of `columns`, which are the plan's events of processes.
-    pub(super) fn read_totals(&self, columns: &[Column], values: &mut [i64]) {
-        values.fill(MISSING);
-        self.with_totals(|totals| {
-            totals.start_unannounced(self);
-            if !election::was_held() {
-                totals.start(self, Family::Software);
+/// Does nothing if the calling thread is reading the totals already.
+fn with_process(body: impl FnOnce(&Process, &mut Totals)) {
+    if let Ok(gate) = Gate::enter()
+        && !READING.replace(true)
+    {
+        guarded(|| {
+            let process = Process::current().or_else(|| redirect::process(&gate))?;
+            let mut totals = lock(&TOTALS);
+            if totals.generation != fork::generation() {
+                *totals = Totals::new(fork::generation());
             }
-            // What starts later grows from zero.
-            let pairs = values.iter_mut().zip(columns);
-            pairs
-                .filter(|(_, column)| !totals.started.contains(&Family::of(&column.name)))
-                .for_each(|(value, _)| *value = 0);
-            totals.read(self, false);
-            for member in totals.members() {
-                let place = member.event - self.plan.of_threads.len();
-                if member.meaning != Meaning::Pending {
-                    columns[place].meaning.get_or_init(|| member.meaning);
-                }
-                let is_gone = !member.exists && member.meaning.is_level();
-                if !is_gone && !self.is_marked(member.event, state::MEAN) {
-                    values[place] = member.total;
-                }
-            }
+            body(process, &mut totals);
+            Some(())
         });
+        READING.set(false);
     }
 }
 
-fn with_process(body: impl FnOnce(&Process, &mut Totals)) {
-    guarded(|| {
-        let process = Gate::enter().ok().and_then(|gate| Process::join(&gate));
-        process.map(|process| process.with_totals(|totals| body(process, totals)))
+/// Gives a value for each of `columns`, which are the plan's events of processes.
+pub(crate) fn read_for_region(columns: &[Column], values: &mut [i64]) {
+    values.fill(MISSING);
+    with_process(|process, totals| {
+        totals.start_unannounced(process);
+        // What starts later grows from zero.
+        let pairs = values.iter_mut().zip(columns);
+        pairs
+            .filter(|(_, column)| !totals.started.contains(&Family::of(&column.name)))
+            .for_each(|(value, _)| *value = 0);
+        totals.read(process, false);
+        for member in totals.members() {
+            let place = member.event - process.plan.of_threads.len();
+            if member.meaning != Meaning::Pending {
+                columns[place].meaning.get_or_init(|| member.meaning);
+            }
+            let is_gone = !member.exists && member.meaning.is_level();
+            if !is_gone && !process.is_marked(member.event, progress::MEAN) {
+                values[place] = member.total;
+            }
+        }
     });
 }
 
 /// The preloaded library calls this before `main`, if there are events that need it.
-pub(super) extern "C" fn start_at_load() {
+pub(crate) extern "C" fn start_at_load() {
     let program = std::env::current_exe().unwrap_or_default();
     let is_program = |name: &str| program.file_name() == Some(name.as_ref());
     if !LAUNCHERS.split_whitespace().any(is_program) {
@@ -296,36 +317,29 @@ pub(super) extern "C" fn start_at_load() {
     }
 }
 
-/// NVIDIA's driver calls this in `cuInit`. Any other result could fail that.
-#[cfg(feature = "cuda")]
-pub(super) extern "C" fn cuda_initialises() -> std::ffi::c_int {
+/// NVIDIA's driver calls this in `cuInit`.
+pub(crate) extern "C" fn cuda_initializes() {
     let begin = || with_process(|process, totals| totals.start(process, Family::Cuda));
     if let Some(Err(error)) = guarded(|| rpapi_cuda::launches::before_first_work(begin)) {
-        with_process(|process, totals| {
-            totals.started.push(Family::Cuda);
-            let events = process.events_of(Family::Cuda);
-            events.for_each(|(event, _)| process.report_failure(event, &error));
-        });
+        with_process(|process, totals| totals.give_up(process, Family::Cuda, &error));
     }
-    1
 }
 
 /// libsde calls this when a library names itself, and before and after events are unregistered.
 ///
 /// # Safety
 /// `extension` is the caller's `sde_extension`.
-pub(super) unsafe extern "C" fn sde_changes(extension: *const c_void) {
+pub(crate) unsafe extern "C" fn sde_changes(extension: *const c_void) {
     static HANDLER: Once = Once::new();
-    // A thread that holds the loader's lock may want the totals, so they are not held for this. If
-    // it fails, so does all that follows.
+    // A thread that holds the loader's lock may want the totals, so they are not held for this.
     // SAFETY: the caller's promise.
-    guarded(|| unsafe { rpapi_sde::adopt(extension) });
+    let adopted = guarded(|| unsafe { rpapi_sde::adopt(extension) });
     with_process(|process, totals| {
+        if let Some(Err(error)) = adopted {
+            return totals.give_up(process, Family::Software, &error);
+        }
         // In a child this must run after libsde's own handler, which is installed by now.
-        HANDLER.call_once(|| {
-            // SAFETY: the handler is a plain function, and the library is never unloaded.
-            unsafe { libc::pthread_atfork(None, None, Some(continue_in_child)) };
-        });
+        HANDLER.call_once(|| fork::add_handlers(None, None, Some(continue_in_child)));
         totals.start(process, Family::Software);
         totals.read(process, true);
     });
@@ -335,8 +349,7 @@ pub(super) unsafe extern "C" fn sde_changes(extension: *const c_void) {
 /// whole. The main thread's own destructors run first; the handler serves when another thread exits.
 fn arrange_to_finish() {
     static HANDLER: Once = Once::new();
-    // SAFETY: the handler is a plain function, and the library is never unloaded.
-    HANDLER.call_once(|| _ = unsafe { libc::atexit(finish) });
+    HANDLER.call_once(|| rpapi_os::process::at_exit(finish));
     if thread::kernel_id().cast_unsigned() == std::process::id() {
         // This fails only if the destructor has run.
         let _ = AT_EXIT.try_with(|_| ());
@@ -352,25 +365,24 @@ impl Drop for AtExit {
 }
 
 extern "C" fn finish() {
-    // A child that was made without `fork` has its parent's generation.
-    let Some(process) = Process::current().filter(|it| it.id == std::process::id()) else {
+    if !Process::current().is_some_and(Process::is_caller) {
         return;
-    };
-    process.with_totals(|totals| {
-        let is_open = |member: &Member| !process.is_marked(member.event, state::FINISHED);
+    }
+    with_process(|process, totals| {
+        let is_open = |member: &Member| !process.is_marked(member.event, progress::FINISHED);
         if totals.members().any(is_open) {
-            totals.sources.retain(|Source { members, .. }| {
+            totals.batches.retain(|Batch { members, .. }| {
                 let outcome = members
                     .iter()
                     .try_for_each(Member::check_that_it_outlives_main);
                 succeeded(process, members, outcome)
             });
             totals.read(process, false);
-            let moment = (clock::monotonic_ns() / 1000) << state::MOMENT_SHIFT;
+            let moment = (clock::monotonic_ns() / 1000) << progress::MOMENT_SHIFT;
             for member in totals.members().filter(|member| is_open(member)) {
-                process.mark(member.event, state::FINISHED | moment);
+                process.mark(member.event, progress::FINISHED | moment);
             }
-            totals.sources.retain(|source| source.component.is_none());
+            totals.batches.retain(|batch| batch.component.is_none());
         }
     });
 }

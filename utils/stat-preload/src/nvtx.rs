@@ -6,17 +6,17 @@
 
 use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::ptr;
 use std::sync::Mutex;
-use std::{ptr, slice};
 
-use libc::wchar_t;
+use rpapi_highlevel::regions::recorder::Tag;
 use rpapi_os::fork::Gate;
+use rpapi_os::lock;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::{guarded, with_recorder};
-use crate::regions::recorder::Tag;
-use crate::regions::session::lock;
-use crate::regions::stat::ranges;
+use crate::boundary::guarded;
+use crate::ranges;
+use crate::thread::with_recorder;
 
 const CALLBACKS_TABLE: u32 = 1;
 const CORE_MODULE: c_int = 1;
@@ -29,6 +29,10 @@ const UNNAMED: &[u8] = b"(unnamed)";
 
 /// A registered string or a domain: its text, of which there is one copy. Null is the default domain.
 type Handle = *const c_char;
+/// `wchar_t`, on Linux.
+type WideChar = u32;
+/// Gives one of NVTX's tables by its number.
+pub(crate) type TableOf = unsafe extern "C" fn(u32) -> *const c_void;
 
 #[repr(C)]
 struct Callbacks {
@@ -60,15 +64,15 @@ impl Text for *const c_char {
     }
 }
 
-impl Text for *const wchar_t {
+impl Text for *const WideChar {
     unsafe fn bytes<'a>(self) -> Cow<'a, [u8]> {
         if self.is_null() {
             return UNNAMED.into();
         }
-        // SAFETY: the module's contract. A wide character is 32 bits on Linux.
-        let wide = unsafe { slice::from_raw_parts(self.cast::<u32>(), libc::wcslen(self)) };
-        let decode = |&code| char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER);
-        String::from_iter(wide.iter().map(decode))
+        // SAFETY: the module's contract, by which the text ends with a zero.
+        let wide = (0..).map(|index| unsafe { self.add(index).read() });
+        let decode = |code| char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER);
+        String::from_iter(wide.take_while(|&code| code != 0).map(decode))
             .into_bytes()
             .into()
     }
@@ -86,7 +90,7 @@ impl Text for *const Attributes {
             }
             match (*self).message_type {
                 ASCII | REGISTERED => (*self).message.cast::<c_char>().bytes(),
-                WIDE => (*self).message.cast::<wchar_t>().bytes(),
+                WIDE => (*self).message.cast::<WideChar>().bytes(),
                 _ => UNNAMED.into(),
             }
         }
@@ -94,11 +98,9 @@ impl Text for *const Attributes {
 }
 
 /// `InitializeInjectionNvtx2`. NVTX makes the calls whose slots stay empty do nothing.
-pub(super) unsafe extern "C" fn initialize(
-    table_of: unsafe extern "C" fn(u32) -> *const c_void,
-) -> c_int {
+pub(crate) unsafe extern "C" fn initialize(table_of: TableOf) -> c_int {
     type Narrow = *const c_char;
-    type Wide = *const wchar_t;
+    type Wide = *const WideChar;
     type Full = *const Attributes;
     let callbacks: [(c_int, c_uint, *const c_void); 16] = [
         (CORE_MODULE, 4, start::<Full> as _),
@@ -149,6 +151,11 @@ unsafe fn name<'a>(domain: Handle, message: impl Text) -> Cow<'a, [u8]> {
     }
 }
 
+/// A pop ends the innermost range that was pushed in its domain.
+fn tag_of(domain: Handle) -> Tag {
+    Tag((domain.addr() as u64).saturating_add(1))
+}
+
 unsafe extern "C" fn push<T: Text>(message: T) -> c_int {
     // SAFETY: the module's contract.
     unsafe { push_in(ptr::null(), message) }
@@ -157,10 +164,10 @@ unsafe extern "C" fn push<T: Text>(message: T) -> c_int {
 /// Gives the range's level in its domain.
 unsafe extern "C" fn push_in<T: Text>(domain: Handle, message: T) -> c_int {
     // SAFETY: the module's contract.
-    let (name, tag) = (unsafe { name(domain, message) }, Tag::of_domain(domain));
+    let (name, tag) = (unsafe { name(domain, message) }, tag_of(domain));
     let level = with_recorder(|recorder| {
         let level = recorder.depth_of(tag);
-        recorder.begin_tagged(&name, tag).map(|()| level)
+        recorder.begin(tag, &name).map(|()| level)
     });
     level.map_or(-1, |level| level as c_int)
 }
@@ -170,8 +177,9 @@ extern "C" fn pop() -> c_int {
 }
 
 extern "C" fn pop_in(domain: Handle) -> c_int {
-    let tag = Tag::of_domain(domain);
-    let level = with_recorder(|recorder| Ok(recorder.pop(tag).then(|| recorder.depth_of(tag))));
+    let tag = tag_of(domain);
+    let level =
+        with_recorder(|recorder| Ok(recorder.end(tag, b"").then(|| recorder.depth_of(tag))));
     level.flatten().map_or(-1, |level| level as c_int)
 }
 
@@ -183,11 +191,11 @@ unsafe extern "C" fn start<T: Text>(message: T) -> u64 {
 unsafe extern "C" fn start_in<T: Text>(domain: Handle, message: T) -> u64 {
     // SAFETY: the module's contract.
     let name = unsafe { name(domain, message) };
-    with_recorder(|recorder| recorder.begin_range(&name)).unwrap_or(ranges::DROPPED)
+    with_recorder(|recorder| ranges::begin(recorder, &name)).unwrap_or(ranges::DROPPED)
 }
 
 extern "C" fn end(range: u64) {
-    with_recorder(|recorder| recorder.end_range(range));
+    with_recorder(|recorder| ranges::end(recorder, range));
 }
 
 extern "C" fn end_in(_domain: Handle, range: u64) {
@@ -211,8 +219,8 @@ fn intern(text: CString) -> Option<&'static CStr> {
     static TEXTS: Mutex<(FxHashSet<&CStr>, usize)> =
         Mutex::new((FxHashSet::with_hasher(FxBuildHasher), 0));
     const OVERHEAD_BYTES: usize = 48;
-    let gate = Gate::enter().ok()?;
-    let (texts, bytes) = &mut *lock(&TEXTS, &gate);
+    let _gate = Gate::enter().ok()?;
+    let (texts, bytes) = &mut *lock(&TEXTS);
     if let Some(known) = texts.get(&*text) {
         return Some(known);
     }

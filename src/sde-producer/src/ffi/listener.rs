@@ -1,4 +1,4 @@
-//! Tells `papi stat` when to read. It wants an event's count up to the end, and a library mostly
+//! Tells a preloaded tool when to read. It wants an event's count up to the end, and a library mostly
 //! unregisters its events before the program exits.
 
 use super::sde_extension;
@@ -8,14 +8,14 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{mem, ptr};
 
-/// The function of the library that `papi stat` preloads, or null.
+/// The tool's function, or null.
 static LISTENER: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 
 /// Says that a library is about to register events. Call with no lock held.
 pub(super) fn announce() {
     if LISTENER.load(Relaxed).is_null()
-        && rpapi_os::process::variable_is(c"PAPI_STAT_SDE", |_| true)
-        && let Some(listener) = rpapi_os::loader::global_symbol(c"papi_markers_sde_changes")
+        && rpapi_os::process::variable_is(c"PAPI_SDE_LISTENER", |_| true)
+        && let Some(listener) = rpapi_os::loader::global_symbol(c"papi_sde_listener")
     {
         LISTENER.store(listener.as_ptr(), Relaxed);
     }

@@ -1,0 +1,95 @@
+//! Takes the samples between which a region is measured.
+
+#![forbid(unsafe_code)]
+
+use super::columns::{self, CLOCKS, Column, read_clocks};
+use super::counters::Counters;
+use super::record::Record;
+
+/// Gives a value for each of the columns that the process counts once for all its threads.
+pub type ReadShared = fn(&[Column], &mut [i64]);
+
+/// Reads the clocks and the events of one thread. A clone reads the same counters, from any thread.
+#[derive(Clone)]
+pub struct Sampler {
+    counters: Counters,
+    pub(super) columns: &'static [Column],
+    /// The first of the columns, which the thread's counters serve.
+    own: &'static [Column],
+    /// What serves the others.
+    read_shared: Option<ReadShared>,
+}
+
+impl Sampler {
+    pub(super) fn new(counters: Counters, columns: &'static [Column]) -> Self {
+        Self {
+            counters,
+            columns,
+            own: columns,
+            read_shared: None,
+        }
+    }
+
+    /// Has `read` serve the columns from `first` on, if there are any.
+    pub(super) fn share(&mut self, first: usize, read: ReadShared) {
+        self.own = &self.columns[..first];
+        self.read_shared = Some(read).filter(|_| first < self.columns.len());
+    }
+
+    /// The length of a sample.
+    pub fn width(&self) -> usize {
+        CLOCKS.len() + self.columns.len()
+    }
+
+    /// Starts the counters, unless they count. No region may be open.
+    #[inline(always)]
+    pub(super) fn start(&mut self) {
+        if !self.counters.is_sound() {
+            self.counters.start(self.own);
+        }
+    }
+
+    pub(super) fn stop(&mut self) {
+        self.counters.stop();
+    }
+
+    /// Samples as a region begins. The thread's counters are read last here and first at the end,
+    /// so that they do not count the reading of the others.
+    #[inline(always)]
+    pub fn begin(&mut self, sample: &mut [i64]) {
+        let (clocks, events) = sample.split_at_mut(CLOCKS.len());
+        self.read_shared(events);
+        clocks.copy_from_slice(&read_clocks());
+        self.counters.read(self.own, &mut events[..self.own.len()]);
+    }
+
+    /// Samples as a region ends.
+    #[inline(always)]
+    pub fn end(&mut self, sample: &mut [i64]) {
+        let (clocks, events) = sample.split_at_mut(CLOCKS.len());
+        self.counters.read(self.own, &mut events[..self.own.len()]);
+        clocks.copy_from_slice(&read_clocks());
+        self.read_shared(events);
+    }
+
+    #[inline(always)]
+    fn read_shared(&self, events: &mut [i64]) {
+        if let Some(read) = self.read_shared {
+            let first = self.own.len();
+            read(&self.columns[first..], &mut events[first..]);
+        }
+    }
+
+    /// Turns `sample` into the values since `beginning`.
+    #[inline(always)]
+    pub(super) fn subtract(&self, beginning: &[i64], sample: &mut [i64]) {
+        columns::subtract(self.columns, beginning, sample);
+    }
+
+    /// Adds the call between two samples to `record`. The second is used up.
+    #[inline(always)]
+    pub fn finish(&self, record: Record, beginning: &[i64], end: &mut [i64]) {
+        self.subtract(beginning, end);
+        record.finish(end, columns::merger(self.columns));
+    }
+}

@@ -1,0 +1,14 @@
+//! The shared region table: a destination in memory that several processes map.
+//!
+//! Calls are aggregated in place there, so nothing is left to save when a process dies. Its maker
+//! chooses the events, and reads the [`entries`](Table::entries).
+
+mod layout;
+#[cfg(all(test, rpapi_loom))]
+mod models;
+mod process;
+mod writer;
+
+pub use layout::{BYTES, Damage, Entry, Kind, Loss, MAX_TEXT_BYTES, Plan, Table, seal};
+pub use process::{Process, load_event, state};
+pub use writer::{MAX_DEPTH, Writer};

@@ -1,0 +1,12 @@
+//! The flags that a process adds to an event's [`state`] as it keeps the total.
+
+use rpapi_highlevel::regions::table::state;
+
+/// The process keeps the total.
+pub const STARTED: i64 = state::FIRST_FREE;
+/// The total was read as the process exited.
+pub const FINISHED: i64 = STARTED << 1;
+/// It is a mean since the start, which says nothing of a region.
+pub const MEAN: i64 = STARTED << 2;
+/// The bits from here up tell when it was finished, in microseconds of the monotonic clock.
+pub const MOMENT_SHIFT: u32 = MEAN.ilog2() + 1;

@@ -1,0 +1,79 @@
+//! All that only `papi stat` needs inside a program: regions from the markers of PAPI, LIKWID and NVTX,
+//! and the totals of the events that only a process can read of itself.
+//!
+//! `papi stat` preloads `markers.c`, which loads this library at the first marker and calls its
+//! [`Entries`]. The library has its own copy of the engine, and one recorder for each thread, to which
+//! any libpapi in the process passes its regions too.
+
+mod boundary;
+mod likwid;
+mod nvtx;
+mod ranges;
+mod thread;
+mod totals;
+
+use std::ffi::{CStr, OsStr, c_char, c_double, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+
+use boundary::guarded;
+use rpapi_highlevel::regions::recorder::Call;
+use rpapi_highlevel::regions::redirect;
+use rpapi_highlevel::sharing;
+
+#[global_allocator]
+static ALLOCATOR: rpapi_os::heap::WithReserve = rpapi_os::heap::WithReserve;
+
+/// `struct entries` of `markers.c`.
+#[repr(C)]
+struct Entries {
+    region: unsafe extern "C" fn(Call, *const u8, usize) -> c_int,
+    likwid: unsafe extern "C" fn(likwid::Operation, *const u8, usize) -> bool,
+    likwid_results: unsafe extern "C" fn(
+        *const u8,
+        usize,
+        &mut c_int,
+        *mut c_double,
+        &mut c_double,
+        &mut c_int,
+    ),
+    nvtx_initializes: unsafe extern "C" fn(nvtx::TableOf) -> c_int,
+    cuda_initializes: extern "C" fn(),
+    sde_changes: unsafe extern "C" fn(*const c_void),
+    start_totals: extern "C" fn(),
+}
+
+/// Takes the way to the table, and the function that frees the counters of a thread's rate in the
+/// program's libpapi.
+///
+/// # Safety
+/// `table` is null or a C string.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn papi_stat_start(
+    table: *const c_char,
+    stop_rate: extern "C" fn() -> bool,
+) -> &'static Entries {
+    if !table.is_null() {
+        // SAFETY: the caller's promise.
+        redirect::connect(OsStr::from_bytes(unsafe { CStr::from_ptr(table) }.to_bytes()).into());
+    }
+    sharing::stop_rates_with(stop_rate);
+    &Entries {
+        region,
+        likwid: likwid::mark,
+        likwid_results: likwid::results,
+        nvtx_initializes: nvtx::initialize,
+        cuda_initializes: totals::cuda_initializes,
+        sde_changes: totals::sde_changes,
+        start_totals: totals::start_at_load,
+    }
+}
+
+/// One of PAPI's calls.
+///
+/// # Safety
+/// `name` points to `length` bytes.
+unsafe extern "C" fn region(call: Call, name: *const u8, length: usize) -> c_int {
+    // SAFETY: the caller's promise.
+    let name = unsafe { std::slice::from_raw_parts(name, length) };
+    guarded(|| redirect::status(thread::serve(call, name))).unwrap_or(redirect::BUSY)
+}

@@ -1,0 +1,89 @@
+//! LIKWID's marker API. `markers.c` has its symbols for C and Fortran.
+
+use std::ffi::{c_double, c_int};
+use std::slice;
+
+use rpapi_highlevel::regions::columns::{self, CLOCKS, TIME};
+use rpapi_highlevel::regions::record::Record;
+use rpapi_highlevel::regions::recorder::Tag;
+
+use crate::ranges::Recorder;
+use crate::thread::with_recorder;
+
+/// `enum operation` of `markers.c`.
+#[repr(C)]
+#[expect(dead_code, reason = "only C makes these")]
+pub(crate) enum Operation {
+    /// Only opens the thread's counters.
+    Register,
+    Start,
+    Stop,
+    /// Forgets the finished calls of a name, on every path.
+    Reset,
+}
+
+/// Returns whether it succeeded.
+///
+/// # Safety
+/// `name` points to `length` bytes.
+pub(crate) unsafe extern "C" fn mark(operation: Operation, name: *const u8, length: usize) -> bool {
+    // SAFETY: the caller's promise.
+    let name = unsafe { slice::from_raw_parts(name, length) };
+    let done = with_recorder(|recorder| match operation {
+        Operation::Register => Ok(true),
+        Operation::Start => recorder.begin(Tag::NAMED, name).map(|()| true),
+        Operation::Stop => Ok(recorder.end(Tag::NAMED, name)),
+        Operation::Reset => {
+            records(recorder, name).for_each(Record::reset);
+            Ok(true)
+        }
+    });
+    done == Some(true)
+}
+
+fn records(recorder: &mut Recorder, name: &[u8]) -> impl Iterator<Item = Record> {
+    recorder.destination().0.writer.records_named(name)
+}
+
+/// Gives what the thread has measured under a name, on every path. `room` is the length of `events`
+/// as it comes in, and the number of values as it goes out.
+///
+/// # Safety
+/// `name` points to `length` bytes, and `events` to `room` elements.
+pub(crate) unsafe extern "C" fn results(
+    name: *const u8,
+    length: usize,
+    room: &mut c_int,
+    events: *mut c_double,
+    seconds: &mut c_double,
+    calls: &mut c_int,
+) {
+    // SAFETY: the caller's promise.
+    let name = unsafe { slice::from_raw_parts(name, length) };
+    let given = std::mem::take(room) as usize;
+    with_recorder(|recorder| {
+        let columns = recorder.columns();
+        let (mut count, mut sum) = (0, vec![0; CLOCKS.len() + columns.len()]);
+        let (mut sample, merge) = (sum.clone(), columns::merger(columns));
+        for record in records(recorder, name) {
+            let more = record.load(&mut sample);
+            if more > 0 && count == 0 {
+                sum.copy_from_slice(&sample);
+            } else if more > 0 {
+                for (index, (sum, &value)) in sum.iter_mut().zip(&sample).enumerate() {
+                    *sum = merge(index, *sum, value);
+                }
+            }
+            count += more;
+        }
+        let values = columns.iter().zip(&sum[CLOCKS.len()..]);
+        for (index, (column, &bits)) in values.take(given).enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe { events.add(index).write(column.number(bits)) };
+        }
+        *room = given.min(columns.len()) as c_int;
+        *seconds = sum[TIME] as f64 / 1e9;
+        *calls = count.try_into().unwrap_or(c_int::MAX);
+        Ok(())
+    });
+}
