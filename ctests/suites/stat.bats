@@ -105,7 +105,7 @@ as_nobody() { setpriv --reuid=65534 --regid=65534 --clear-groups "$@"; }
     read -rt 20 <&"${COPROC[0]}"
     # A signal that comes in the first moments is always passed on.
     for _ in {1..200}; do
-        if pgrep -P "$job" signal-witness; then break; fi
+        if pgrep -P "$job" signal-probe; then break; fi
         sleep 0.1
     done
     expected=0

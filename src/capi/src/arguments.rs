@@ -61,10 +61,8 @@ pub(crate) unsafe fn name<'a>(pointer: *const c_char, unknown: ErrorKind) -> Res
     if pointer.is_null() {
         return Err(null());
     }
-    // SAFETY: the caller's promise; the bytes end before the terminator.
-    let bytes = unsafe {
-        std::slice::from_raw_parts(pointer.cast(), libc::strnlen(pointer, MAX_NAME_LENGTH + 1))
-    };
+    // SAFETY: the caller's promise.
+    let bytes = unsafe { rpapi_os::c_text::bounded(pointer, MAX_NAME_LENGTH + 1) };
     let name = str::from_utf8(bytes)
         .ok()
         .filter(|name| name.len() <= MAX_NAME_LENGTH);

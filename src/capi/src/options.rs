@@ -248,7 +248,8 @@ unsafe fn fill(option: c_int, value: &mut PAPI_option_t) -> Result<c_int> {
             PAPI_DEF_MPX_NS => value.multiplex.ns = polling_period_ns(),
             PAPI_DEF_ITIMER_NS => value.itimer.ns = polling_period_ns(),
             PAPI_DEF_ITIMER => {
-                let (itimer_num, itimer_sig) = (libc::ITIMER_PROF, overflow::signal_number());
+                let (itimer_num, itimer_sig) =
+                    (rpapi_os::timer::ITIMER_PROF, overflow::signal_number());
                 value.itimer = PAPI_itimer_option_t {
                     itimer_num,
                     itimer_sig,

@@ -90,20 +90,15 @@ pub(crate) fn report(error: Error) -> c_int {
         unsafe { handler(code) };
     }
     if let Some(errno) = error.os_error() {
-        // SAFETY: errno is the thread's own.
-        unsafe { *libc::__errno_location() = errno };
+        rpapi_os::Errno::set_raw(errno);
     }
     code
 }
 
 /// The system's text for an error number, in brackets; for 0, nothing.
 fn bracketed(errno: c_int, room: &mut [u8]) -> [&[u8]; 3] {
-    // SAFETY: the room is valid for writing that many bytes.
-    if errno == 0 || unsafe { libc::strerror_r(errno, room.as_mut_ptr().cast(), room.len()) } != 0 {
-        return [b""; 3];
-    }
-    let text = CStr::from_bytes_until_nul(room).unwrap_or_default();
-    [b" [", text.to_bytes(), b"]"]
+    let text = rpapi_os::c_text::of_errno(errno, room).filter(|_| errno != 0);
+    text.map_or([b""; 3], |text| [b" [", text, b"]"])
 }
 
 /// Prints `prefix: text` as PAPI does, then the cause and remedy on a line of their own.

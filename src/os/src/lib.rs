@@ -5,6 +5,8 @@
 //! A call is made through `libc` where `nix` has no wrapper, as for real-time signals, and as a bare system
 //! call where the C library's would be a cancellation point, or needs a library of its own in glibc 2.28.
 
+pub mod c_text;
+pub mod child;
 pub mod clock;
 pub mod descriptors;
 mod error;

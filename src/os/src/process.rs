@@ -3,7 +3,9 @@
 use std::ffi::{CStr, OsString};
 
 use nix::libc;
+pub use nix::sys::prctl::set_dumpable;
 pub use nix::sys::resource::{Resource, getrlimit, setrlimit};
+pub use nix::sys::utsname::uname;
 use nix::unistd::{SysconfVar, sysconf};
 
 /// A variable that names code or a file to load, if it is set and not empty. A program with rights

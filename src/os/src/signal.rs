@@ -8,8 +8,9 @@ use std::{io, mem, ptr};
 
 use nix::libc;
 pub use nix::libc::{
-    SIG_DFL, SIG_IGN, SIG_UNBLOCK, SIGPIPE, SIGRTMIN, SIGSTKFLT, SIGURG, SIGXFSZ,
-    mcontext_t as Registers,
+    SIG_DFL, SIG_IGN, SIG_UNBLOCK, SIGABRT, SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGPIPE,
+    SIGPROF, SIGQUIT, SIGRTMAX, SIGRTMIN, SIGSEGV, SIGSTKFLT, SIGTERM, SIGURG, SIGUSR1, SIGUSR2,
+    SIGVTALRM, SIGWINCH, SIGXCPU, SIGXFSZ, mcontext_t as Registers,
 };
 pub use nix::sys::signal::SaFlags;
 use nix::sys::time::TimeSpec;
@@ -49,7 +50,7 @@ impl SignalSet {
     /// All but those that an instruction raises. Unlike [`all`](Self::all), it has the signal by which the C
     /// library cancels a thread.
     pub fn asynchronous() -> Self {
-        use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+        use libc::{SIGBUS, SIGFPE, SIGILL, SIGSYS, SIGTRAP};
         // SAFETY: a set is plain bits.
         let mut set: Self = unsafe { mem::transmute([u8::MAX; size_of::<Self>()]) };
         for fault in [SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP] {
@@ -104,13 +105,51 @@ impl SignalSet {
     /// Takes one of these, which the thread blocks, without running its handler. It waits for one for
     /// as long as `limit`, or for ever. It is no cancellation point.
     pub fn take_pending(&self, limit: Option<Duration>) -> Option<c_int> {
+        self.take_with_sender(limit).ok().map(|(signal, _)| signal)
+    }
+
+    /// Like [`take_pending`](Self::take_pending), and also gives the process that has sent it, if one has.
+    pub fn take_with_sender(&self, limit: Option<Duration>) -> Result<(c_int, i32), Errno> {
         let limit = limit.map(TimeSpec::from);
         let limit = limit.as_ref().map_or(ptr::null(), |it| it.as_ref());
         let (call, bytes) = (libc::SYS_rt_sigtimedwait, size_of::<u64>());
-        // SAFETY: the kernel's set is the first word of ours, and the limit is null or outlives the call.
-        let signal = unsafe { libc::syscall(call, &self.0, 0_usize, limit, bytes) };
-        (signal > 0).then_some(signal as c_int)
+        // SAFETY: the kernel's set is the first word of ours, the information is plain numbers, and the
+        // limit is null or outlives the call.
+        unsafe {
+            let mut info: libc::siginfo_t = mem::zeroed();
+            let signal = Errno::result(libc::syscall(call, &self.0, &mut info, limit, bytes))?;
+            Ok((signal as c_int, info.si_pid()))
+        }
     }
+}
+
+/// Whether the process ignores `signal`.
+pub fn is_ignored(signal: c_int) -> bool {
+    Action::of(signal).is_ok_and(|action| action.handler == SIG_IGN)
+}
+
+/// Has the process ignore `signal`, or else gives that its default effect.
+pub fn set_ignored(signal: c_int, ignored: bool) {
+    // SAFETY: the action is no function.
+    unsafe { libc::signal(signal, if ignored { SIG_IGN } else { SIG_DFL }) };
+}
+
+/// Signals a process.
+pub fn send(process: i32, signal: c_int) -> io::Result<()> {
+    unsafe extern "C" {
+        safe fn kill(process: i32, signal: c_int) -> c_int;
+    }
+    Ok(Errno::result(kill(process, signal)).map(drop)?)
+}
+
+/// Gives `signal` its default effect, and sends it to the calling thread.
+pub fn raise_by_default(signal: c_int) {
+    unsafe extern "C" {
+        safe fn raise(signal: c_int) -> c_int;
+    }
+    set_ignored(signal, false);
+    SignalSet::of(&[signal]).change_mask(SIG_UNBLOCK);
+    raise(signal);
 }
 
 /// Runs `work` with every signal blocked. A thread that it starts inherits the mask, and so is at no

@@ -26,3 +26,12 @@ impl Write for Stdout {
         Ok(())
     }
 }
+
+/// The number of columns, if standard output is a terminal. It is 0 if the terminal does not say.
+pub fn terminal_width() -> Option<u16> {
+    // SAFETY: the structure holds only numbers, and the request fills it.
+    unsafe {
+        let mut size: libc::winsize = std::mem::zeroed();
+        (libc::ioctl(libc::STDOUT_FILENO, libc::TIOCGWINSZ, &mut size) == 0).then_some(size.ws_col)
+    }
+}

@@ -5,6 +5,7 @@ use std::io;
 use std::time::Duration;
 
 use nix::libc;
+pub use nix::libc::ITIMER_PROF;
 use nix::sys::time::TimeSpec;
 
 use crate::clock::ClockId;

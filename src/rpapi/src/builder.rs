@@ -80,7 +80,7 @@ impl Builder {
         Self { inherit, ..self }
     }
 
-    /// Whether events may take turns, so that there can be more than the CPU has counters. Their
+    /// Whether events may be multiplexed, so that there can be more than the CPU has counters. Their
     /// values are then estimates; see [`Value::coverage`](crate::Value::coverage).
     pub fn multiplex(self, multiplex: bool) -> Self {
         Self { multiplex, ..self }

@@ -60,12 +60,12 @@ impl Counted {
     ///
     /// # Errors
     ///
-    /// The set has not exactly one event, or that is a level, which does not add up over iterations.
+    /// The set has not exactly one event, or that is a gauge, which does not add up over iterations.
     pub fn of(set: EventSet) -> Result<Self> {
         let values: Vec<_> = set.reading.iter().collect();
         let unit = match values[..] {
             [value] if value.is_level() => {
-                let message = "this is a level, which does not add up; choose a count";
+                let message = "this is a gauge, which does not add up; choose a count";
                 return Err(Error::new(ErrorKind::InvalidArgument, message).about(value.name()));
             }
             [value] if value.unit().is_empty() => value.name().to_owned(),

@@ -34,7 +34,7 @@
 //!
 //! | Feature | Default | Adds |
 //! |---|---|---|
-//! | `perf_event_uncore` | yes | Memory controllers and other units outside the cores |
+//! | `perf_event_uncore` | yes | Memory controllers and other PMUs outside the cores |
 //! | `node` | yes | `rapl`, `powercap`, `coretemp`, `net`, `infiniband`, `io` and `stealtime` |
 //! | `cuda`, `nvml` | yes | NVIDIA's GPUs. Their libraries are looked for at run time |
 //! | `criterion` | no | `rpapi::criterion`, for criterion 0.8 |

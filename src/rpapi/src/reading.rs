@@ -69,7 +69,7 @@ impl Reading {
     ///
     /// # Errors
     ///
-    /// The set has no such event; or the event is multiplexed and has not had a turn yet; or it is
+    /// The set has no such event; or the event is multiplexed and has not had a counter yet; or it is
     /// software-defined and no library has registered it.
     pub fn get(&self, name: &str) -> Result<Value<'_>> {
         let exact = self.iter().find(|value| value.name() == name);
@@ -188,7 +188,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// Whether this is a level, such as a temperature, and not what has grown over the interval.
+    /// Whether this is a gauge, such as a temperature, and not what has grown over the interval.
     pub fn is_level(self) -> bool {
         self.column.meaning.is_level()
     }

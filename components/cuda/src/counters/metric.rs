@@ -106,7 +106,7 @@ impl Metric {
         };
         let message = format!(
             "{} is a mean or a ratio, and a profile holds whole numbers that add up; {remedy}, or \
-             measure it with 'papi stat'",
+             count it instead of sampling it",
             self.name
         );
         Err(Error::new(ErrorKind::Unsupported, message))

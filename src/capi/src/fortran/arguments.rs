@@ -77,9 +77,7 @@ impl Text {
             return Err(absent());
         }
         // SAFETY: the caller's promise.
-        let bytes = unsafe {
-            std::slice::from_raw_parts(self.0, libc::strnlen(self.0.cast(), length.bytes()))
-        };
+        let bytes = unsafe { rpapi_os::c_text::bounded(self.0.cast(), length.bytes()) };
         let end = bytes
             .iter()
             .rposition(|&byte| byte != b' ')

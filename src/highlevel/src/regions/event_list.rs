@@ -63,7 +63,7 @@ pub(super) fn parse(list: &str, exists: impl Fn(&str) -> bool) -> Vec<Request<'_
     requests
 }
 
-/// Splits at commas, but not at those of perf's notation `unit/term=1,term=2/`.
+/// Splits at commas, but not at those of perf's notation `pmu/term=1,term=2/`.
 pub fn split_events(list: &str) -> impl Iterator<Item = &str> {
     let mut rest = Some(list);
     std::iter::from_fn(move || {

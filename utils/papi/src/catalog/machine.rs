@@ -35,7 +35,7 @@ impl Machine {
     pub(crate) fn probe() -> Result<Self> {
         let hardware = rpapi_machine::try_hardware().context("cannot describe the machine")?;
         let (cpu, topology) = (&hardware.cpu, &hardware.topology);
-        let kernel = rustix::system::uname();
+        let kernel = rpapi_os::process::uname().context("cannot name the kernel")?;
         let counting = ComponentId::at(0)?.capabilities().unwrap_or_else(|error| {
             let mut nothing = Capabilities::default();
             nothing.limitation = Some(error.to_string());

@@ -27,15 +27,15 @@ pub(super) struct Doctor {}
 /// What works, or else the cause and the remedy.
 type Verdict = Result<String, String>;
 
-struct Finding {
+struct Check {
     subject: String,
     verdict: Verdict,
     /// Whether some of it works, although the verdict is against it.
     in_part: bool,
 }
 
-fn finding(subject: &str, verdict: Verdict) -> Finding {
-    Finding {
+fn check(subject: &str, verdict: Verdict) -> Check {
+    Check {
         subject: subject.into(),
         verdict,
         in_part: false,
@@ -64,7 +64,7 @@ impl Doctor {
 
         let programs = try_counting("task-clock", |settings| settings.inherit = true);
         let works = programs.is_ok();
-        let mut counting = vec![finding(
+        let mut counting = vec![check(
             "Programs",
             programs.map(|()| "with their threads and children".into()),
         )];
@@ -77,8 +77,7 @@ impl Doctor {
         let components = components()?;
         print("Components", &components, out)?;
         let examine = |name: &String| {
-            group(name, &components)
-                .unwrap_or_else(|error| finding(name, Err(format!("{error:#}"))))
+            group(name, &components).unwrap_or_else(|error| check(name, Err(format!("{error:#}"))))
         };
         print(
             "Groups",
@@ -103,9 +102,9 @@ fn sysctl(name: &str) -> Option<String> {
     Some(text.trim().into())
 }
 
-fn hardware(machine: &Machine) -> Result<Vec<Finding>> {
+fn hardware(machine: &Machine) -> Result<Vec<Check>> {
     if let (0, Some(limitation)) = (machine.hardware_counters, &machine.limitation) {
-        return Ok(vec![finding("Hardware counters", Err(limitation.clone()))]);
+        return Ok(vec![check("Hardware counters", Err(limitation.clone()))]);
     }
     let (counters, presets) = (machine.hardware_counters, Preset::available()?.len());
     let reads = if machine.user_space_reads {
@@ -117,22 +116,22 @@ fn hardware(machine: &Machine) -> Result<Vec<Finding>> {
     } else {
         Err("each read is a system call; Linux 5.17 and later can allow reads without one".into())
     };
-    let mut findings = vec![
-        finding(
+    let mut checks = vec![
+        check(
             "Hardware counters",
             Ok(format!("{counters} at once, {presets} presets")),
         ),
-        finding("Fast reads", reads),
+        check("Fast reads", reads),
     ];
     if sysctl("nmi_watchdog").is_some_and(|enabled| enabled == "1") {
         let remedy = "the NMI watchdog holds one; run 'sysctl kernel.nmi_watchdog=0' as root";
-        findings.push(finding("All counters free", Err(remedy.into())));
+        checks.push(check("All counters free", Err(remedy.into())));
     }
-    Ok(findings)
+    Ok(checks)
 }
 
 /// What needs a library to be loaded into the command.
-fn preloaded() -> [Finding; 2] {
+fn preloaded() -> [Check; 2] {
     [
         (
             "Regions",
@@ -144,12 +143,12 @@ fn preloaded() -> [Finding; 2] {
     .map(|(subject, library, what)| {
         let found = Installation::find().and_then(|installed| installed.library(library));
         let verdict = found.map_err(|error| format!("{error:#}"));
-        finding(subject, verdict.map(|_| what.into()))
+        check(subject, verdict.map(|_| what.into()))
     })
 }
 
 /// What the system may keep from ordinary users.
-fn privileged() -> [Finding; 3] {
+fn privileged() -> [Check; 3] {
     let in_kernel = |settings: &mut Settings| settings.domain = Some(Domain::USER | Domain::KERNEL);
     let on_cpu = |settings: &mut Settings| settings.granularity = Some(Granularity::Cpu);
     [
@@ -169,10 +168,10 @@ fn privileged() -> [Finding; 3] {
             "whatever runs on them",
         ),
     ]
-    .map(|(subject, outcome, what)| finding(subject, outcome.map(|()| what.into())))
+    .map(|(subject, outcome, what)| check(subject, outcome.map(|()| what.into())))
 }
 
-fn components() -> Result<Vec<Finding>> {
+fn components() -> Result<Vec<Check>> {
     let examine = |component: ComponentId| {
         let identity = component.identity();
         let verdict = match component.event_names() {
@@ -185,13 +184,13 @@ fn components() -> Result<Vec<Finding>> {
             )),
             Err(error) => Err(error.message().into()),
         };
-        finding(identity.name, verdict)
+        check(identity.name, verdict)
     };
     Ok(rpapi_highlevel::components()?.map(examine).collect())
 }
 
 /// The causes of what a group lacks stand under the other headings.
-fn group(name: &str, components: &[Finding]) -> Result<Finding> {
+fn group(name: &str, components: &[Check]) -> Result<Check> {
     let (group, counters) = (Group::load(name)?, Counters::new(Vec::new(), true)?);
     let mut selection = Selection::new(counters);
     selection.add_group(&group);
@@ -209,27 +208,27 @@ fn group(name: &str, components: &[Finding]) -> Result<Finding> {
     let refused = selection.uncounted.iter().map(|event| &*event.name);
     let absent: Vec<_> = refused.chain(untried.map(|event| &*event.name)).collect();
     if absent.is_empty() {
-        return Ok(finding(name, Ok(group.about)));
+        return Ok(check(name, Ok(group.about)));
     }
     let mut counted = selection.counters.events.iter();
-    Ok(Finding {
+    Ok(Check {
         in_part: counted.any(|event| !fails(&event.component)),
-        ..finding(name, Err(format!("lacks {}", absent.join(", "))))
+        ..check(name, Err(format!("lacks {}", absent.join(", "))))
     })
 }
 
-fn print(title: &str, findings: &[Finding], out: &mut dyn Write) -> Result<()> {
+fn print(title: &str, checks: &[Check], out: &mut dyn Write) -> Result<()> {
     let Palette {
         heading, good, bad, ..
     } = Palette::of_stdout();
     let indent = 2 + SUBJECT_WIDTH + VERDICT_WIDTH;
     let room = style::terminal_width().map(|width| width.saturating_sub(indent).max(20));
     writeln!(out, "\n{heading}{title}{heading:#}")?;
-    for Finding {
+    for Check {
         subject,
         verdict,
         in_part,
-    } in findings
+    } in checks
     {
         let (colour, word, text) = match verdict {
             Ok(text) => (good, "yes", text),

@@ -22,7 +22,10 @@ impl Heading {
         Self {
             rank,
             job,
-            host: rustix::system::uname().nodename().to_string_lossy().into(),
+            host: rpapi_os::process::uname().map_or_else(
+                |_| String::new(),
+                |it| it.nodename().to_string_lossy().into(),
+            ),
             command: words.collect(),
             started: UNIX_EPOCH.elapsed().ok().map(|time| time.as_secs()),
         }

@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::{Result, bail};
 use rpapi_highlevel::Status as ComponentStatus;
 
-use super::groups::{self, Group, Source};
+use super::groups::{self, Group, GroupFile};
 use super::pattern;
 use super::stat::usage;
 use super::style::{self, Palette};
@@ -39,9 +39,9 @@ struct Row {
 impl List {
     pub(super) fn run(self, out: &mut dyn Write) -> Result<Status> {
         if let Some(name) = &self.group {
-            let source = Source::find(name)?;
-            source.parse()?;
-            out.write_all(source.text.as_bytes())?;
+            let file = GroupFile::find(name)?;
+            file.parse()?;
+            out.write_all(file.text.as_bytes())?;
             return Ok(SUCCESS);
         }
         let pattern = self.pattern.unwrap_or_default().to_lowercase();

@@ -34,10 +34,6 @@ impl Palette {
 
 /// The number of columns, if standard output is a terminal.
 pub(super) fn terminal_width() -> Option<usize> {
-    let size = rustix::termios::tcgetwinsize(io::stdout()).ok()?;
-    Some(if size.ws_col == 0 {
-        80
-    } else {
-        size.ws_col.into()
-    })
+    let columns = rpapi_os::stdout::terminal_width()?;
+    Some(if columns == 0 { 80 } else { columns.into() })
 }

@@ -1,7 +1,7 @@
 //! Notices the processes that were not measured. The kernel takes the counters from a set-uid program
 //! without a word, but tells the CPU time of every child that was waited for.
 
-use libc::rusage;
+use rpapi_os::child::rusage;
 use rpapi_report::Loss;
 
 use super::stat::usage::nanoseconds;

@@ -59,12 +59,12 @@ pub(super) enum Token {
 }
 
 /// The text of a group, and where it came from.
-pub(super) struct Source {
+pub(super) struct GroupFile {
     origin: String,
     pub(super) text: String,
 }
 
-impl Source {
+impl GroupFile {
     /// Finds a group by its path, or else by its name: the user's own come before those built in.
     pub(super) fn find(name: &str) -> Result<Self> {
         let path = Path::new(name);
@@ -115,7 +115,7 @@ impl Source {
 
 impl Group {
     pub(super) fn load(name: &str) -> Result<Self> {
-        Source::find(name)?.parse()
+        GroupFile::find(name)?.parse()
     }
 }
 

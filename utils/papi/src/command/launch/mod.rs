@@ -3,25 +3,23 @@
 
 #![allow(unsafe_code)]
 
+mod probe;
 mod signals;
-mod witness;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::{OsStr, OsString, c_int};
 use std::io::{self, Read, Write};
-use std::mem;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use libc::{c_int, pid_t};
+use rpapi_os::signal::{self, SIGCHLD};
+use rpapi_os::{Errno, child, process};
 use rpapi_report::Exit;
-use rustix::io::retry_on_intr;
-use rustix::process::{self, WaitId, WaitIdOptions};
 
+use probe::Probe;
 pub(super) use signals::Signals;
-use witness::Witness;
 
 use crate::tools::Status;
 
@@ -30,18 +28,18 @@ pub(super) const OWN_FAILURE: Status = 125;
 const NOT_EXECUTABLE: Status = 126;
 const NOT_FOUND: Status = 127;
 
-/// A command that ends sooner is spared the cost of a witness.
-const WITNESS_DELAY: Duration = Duration::from_millis(5);
+/// A command that ends sooner is spared the cost of a probe.
+const PROBE_DELAY: Duration = Duration::from_millis(5);
 
 /// The process of a command.
 pub(super) struct Child<'a> {
-    pid: pid_t,
+    pid: i32,
     signals: &'a Signals,
     /// The process waits for a byte on this before its `exec`, and answers if that fails.
     line: UnixStream,
-    /// When to make the witness, until that is done.
-    witness_due: Option<Instant>,
-    witness: Option<Witness>,
+    /// When to make the probe, until that is done.
+    probe_due: Option<Instant>,
+    probe: Option<Probe>,
 }
 
 /// Why a wait is over.
@@ -66,34 +64,31 @@ impl<'a> Child<'a> {
         command.args(arguments).envs(variables.iter().cloned());
         signals::pass_on_ignored_pipe(&mut command);
         let (line, mut parent) = UnixStream::pair()?;
-        // SAFETY: the child takes no lock but the allocator's, which `fork` resets, and that of the
-        // environment, which no thread changes. It never returns.
-        let pid = unsafe { libc::fork() };
-        if pid == 0 {
-            drop(line);
+        let mut line = Some(line);
+        let run = || {
+            line = None;
             // SIGKILL is the one signal that cannot be passed on.
-            let _ = process::set_parent_process_death_signal(Some(process::Signal::KILL));
+            child::die_with_parent();
             if parent.read_exact(&mut [0]).is_ok() {
                 signals.restore();
-                let errno = command.exec().raw_os_error().unwrap_or(libc::EINVAL);
-                let _ = parent.write_all(&errno.to_ne_bytes());
+                let errno = command.exec().raw_os_error();
+                let _ = parent.write_all(&errno.unwrap_or(Errno::EINVAL as i32).to_ne_bytes());
             }
-            // SAFETY: the call takes no pointer.
-            unsafe { libc::_exit(OWN_FAILURE.into()) }
-        }
-        if pid < 0 {
-            return Err(io::Error::last_os_error());
-        }
+            OWN_FAILURE
+        };
+        // SAFETY: the child takes no lock but the allocator's, which `fork` resets, and that of the
+        // environment, which no thread changes.
+        let pid = unsafe { child::fork(run) }?;
         Ok(Self {
             pid,
             signals,
-            line,
-            witness_due: None,
-            witness: None,
+            line: line.expect("only the child has closed it"),
+            probe_due: None,
+            probe: None,
         })
     }
 
-    pub(super) fn pid(&self) -> pid_t {
+    pub(super) fn pid(&self) -> i32 {
         self.pid
     }
 
@@ -104,7 +99,7 @@ impl<'a> Child<'a> {
             .line
             .write_all(&[0])
             .and_then(|()| self.line.read_exact(&mut errno));
-        self.witness_due = Some(Instant::now() + WITNESS_DELAY);
+        self.probe_due = Some(Instant::now() + PROBE_DELAY);
         // Without an answer the `exec` has closed the line, or a signal has, which the wait will tell.
         answer.map_or(Ok(()), |()| {
             Err(io::Error::from_raw_os_error(c_int::from_ne_bytes(errno)))
@@ -114,10 +109,10 @@ impl<'a> Child<'a> {
     /// Waits for the command's end, a signal or the deadline.
     pub(super) fn wait(&mut self, deadline: Option<Instant>) -> io::Result<Wakeup> {
         loop {
-            let until = deadline.into_iter().chain(self.witness_due).min();
+            let until = deadline.into_iter().chain(self.probe_due).min();
             match self.signals.next(until) {
-                Some(signal) if signal.number == libc::SIGCHLD => {
-                    if self.has_ended()? {
+                Some(signal) if signal.number == SIGCHLD => {
+                    if child::has_ended(self.pid)? {
                         return Ok(Wakeup::Ended);
                     }
                 }
@@ -134,45 +129,29 @@ impl<'a> Child<'a> {
                     return Ok(Wakeup::Signal(signal.number));
                 }
                 None if until == deadline => return Ok(Wakeup::Deadline),
-                // Without a witness, every signal is passed on.
-                None => (self.witness_due, self.witness) = (None, Witness::spawn().ok()),
+                // Without a probe, every signal is passed on.
+                None => (self.probe_due, self.probe) = (None, Probe::spawn().ok()),
             }
         }
     }
 
     fn send(&self, signal: c_int) {
-        // SAFETY: the call takes no pointer. The child is not reaped, so the id is still its own.
-        unsafe { libc::kill(self.pid, signal) };
+        // The child is not reaped, so the id is still its own.
+        let _ = signal::send(self.pid, signal);
     }
 
     /// Whether a signal that has come was sent to the command as well.
     fn has_too(&mut self, signal: c_int) -> bool {
         let widespread = self
-            .witness
+            .probe
             .as_mut()
-            .is_some_and(|witness| witness.has_seen(signal));
-        // SAFETY: the calls take no pointer.
-        widespread && unsafe { libc::getpgid(self.pid) == libc::getpgrp() }
-    }
-
-    fn has_ended(&self) -> io::Result<bool> {
-        let pid = process::Pid::from_raw(self.pid).ok_or(io::ErrorKind::NotFound)?;
-        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        Ok(retry_on_intr(|| process::waitid(WaitId::Pid(pid), options))?.is_some())
+            .is_some_and(|probe| probe.has_seen(signal));
+        widespread && child::is_in_our_group(self.pid)
     }
 
     /// How the command ended, and what it has used together with the children that it waited for.
-    pub(super) fn reap(self) -> io::Result<(ExitStatus, libc::rusage)> {
-        // SAFETY: the structure holds only numbers.
-        let (mut status, mut usage) = (0, unsafe { mem::zeroed() });
-        // SAFETY: both pointers are valid for writing.
-        while unsafe { libc::wait4(self.pid, &mut status, 0, &mut usage) } == -1 {
-            let error = io::Error::last_os_error();
-            if error.kind() != io::ErrorKind::Interrupted {
-                return Err(error);
-            }
-        }
-        Ok((ExitStatus::from_raw(status), usage))
+    pub(super) fn reap(self) -> io::Result<(ExitStatus, child::rusage)> {
+        child::reap(self.pid)
     }
 }
 
@@ -222,8 +201,8 @@ pub(super) fn end_as(status: ExitStatus) -> Status {
         return status.code().map_or(OWN_FAILURE, |code| code as Status);
     };
     // A core file of ours would replace the command's.
-    let _ = process::set_dumpable_behavior(process::DumpableBehavior::NotDumpable);
-    signals::raise(signal);
+    let _ = process::set_dumpable(false);
+    signal::raise_by_default(signal);
     // The first process of a container cannot signal itself.
     128 + signal as Status
 }

@@ -15,6 +15,7 @@ use anyhow::{Context, Result};
 use clap::ValueHint;
 use rpapi_highlevel::regions::split_events;
 use rpapi_os::SharedMemory;
+use rpapi_os::child::rusage;
 use rpapi_report::Destination;
 use rpapi_report::profile::{Metric, Profile};
 use rpapi_shared_memory::record::{BYTES, MetricKind, Plan, Tree, VARIABLE};
@@ -171,7 +172,7 @@ impl Record {
 }
 
 /// A process or thread that our library does not reach cannot say so itself.
-fn note_unseen_time(profile: &mut Profile, plan: &Plan, usage: &libc::rusage) {
+fn note_unseen_time(profile: &mut Profile, plan: &Plan, usage: &rusage) {
     const WHAT: &str = "that the profile lacks, as of children that are static or set-uid, have \
                         cleared their environment, or ended within a period";
     let mut metrics = plan.metrics.iter();
@@ -209,7 +210,7 @@ fn libraries(installation: &Installation, plan: &Plan) -> Result<Vec<PathBuf>> {
 }
 
 impl Run<'_> {
-    fn wait(&self, mut child: Child<'_>) -> io::Result<(ExitStatus, libc::rusage)> {
+    fn wait(&self, mut child: Child<'_>) -> io::Result<(ExitStatus, rusage)> {
         loop {
             match child.wait(None)? {
                 Wakeup::Ended => return child.reap(),

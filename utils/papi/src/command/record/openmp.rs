@@ -1,14 +1,14 @@
 //! `--openmp-runtime llvm`: LLVM's OpenMP runtime in place of gcc's, which has no OMPT.
 
-use std::ffi::{CStr, OsStr, c_void};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::ffi::{OsStr, c_void};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use libloading::Library;
 
-use crate::command::preload::Variable;
 use tempfile::TempDir;
+
+use crate::command::preload::Variable;
 
 /// Debian's name, and everyone else's.
 const NAMES: [&str; 2] = ["libomp.so.5", "libomp.so"];
@@ -70,13 +70,9 @@ fn find() -> Result<PathBuf> {
     let library = open(NAMES[0])
         .or_else(|first| open(NAMES[1]).map_err(|_| first))
         .with_context(|| format!("--openmp-runtime llvm needs libomp; {REMEDY}"))?;
-    // SAFETY: the symbol is used only as an address, and a name that is given for it is a C string.
-    let path = unsafe {
-        let mut info = std::mem::zeroed();
-        let entry = library.get::<*const c_void>(c"GOMP_parallel").ok();
-        let entry = entry.filter(|entry| libc::dladdr(**entry, &mut info) != 0);
-        entry.map(|_| Path::new(OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes())))
-    };
+    // SAFETY: the symbol is used only as an address.
+    let entry = unsafe { library.get::<*const c_void>(c"GOMP_parallel") }.ok();
+    let path = entry.and_then(|entry| rpapi_os::objects::library_at(entry.addr()));
     let path = path.with_context(|| format!("the libomp found cannot run gcc's code; {REMEDY}"))?;
     Ok(std::path::absolute(path)?)
 }

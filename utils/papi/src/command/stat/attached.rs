@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use rustix::process::{Resource, getrlimit, setrlimit};
+use rpapi_os::process::{Resource, getrlimit, setrlimit};
 
 /// How often to look whether the processes still run.
 pub(super) const POLL: Duration = Duration::from_millis(10);
@@ -25,8 +25,8 @@ pub(super) fn command_of(pid: i32) -> Vec<String> {
 
 /// Each event takes a descriptor for each thread.
 pub(super) fn allow_many_descriptors() {
-    let mut limit = getrlimit(Resource::Nofile);
-    limit.current = limit.maximum;
-    // If they run out after all, the error then says what to do.
-    let _ = setrlimit(Resource::Nofile, limit);
+    if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        // If they run out after all, the error then says what to do.
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
+    }
 }

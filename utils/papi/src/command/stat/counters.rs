@@ -1,11 +1,11 @@
 //! The events of a run, whichever component counts them and wherever they are read.
 
 use anyhow::Context;
-use libc::rusage;
 use rpapi_highlevel::{ComponentId, Domain, Error, ErrorKind, EventCode, Result};
+use rpapi_os::child::rusage;
 use rpapi_report::{Event, Loss, Meaning, Sample, Value};
 
-use super::source::{Reach, Reading, Scope, Source};
+use super::component_sets::{ComponentSets, Reach, Reading, Scope};
 use super::usage::{self, UsageEvent};
 use crate::command::unseen;
 
@@ -22,7 +22,7 @@ pub(in crate::command) struct Counters {
     pub(super) scope: Scope,
     /// Whether the command can be given the library that reads events inside it.
     pub(super) reads_inside: bool,
-    sources: Vec<Source>,
+    components: Vec<ComponentSets>,
     /// Where each of `events` is read.
     places: Vec<Place>,
     pub(in crate::command) events: Vec<Event>,
@@ -32,7 +32,7 @@ pub(in crate::command) struct Counters {
 
 #[derive(Clone, Copy)]
 enum Place {
-    Source { source: usize, index: usize },
+    Counted { sets: usize, index: usize },
     Usage(&'static UsageEvent),
     Inside,
 }
@@ -62,14 +62,14 @@ impl Counters {
                 domain: Domain::USER | Domain::KERNEL,
             },
             reads_inside,
-            sources: Vec::new(),
+            components: Vec::new(),
             places: Vec::new(),
             events: Vec::new(),
             sign_of_life: None,
             clock: None,
         };
         let cpu = ComponentId::at(0)?;
-        match counters.source_of(cpu, true) {
+        match counters.sets_of(cpu, true) {
             Err(error) if error.is_shortage() => return Err(error),
             Err(_) => counters.scope.domain = Domain::USER,
             Ok(_) => {}
@@ -83,7 +83,7 @@ impl Counters {
             });
             (counters.sign_of_life, counters.clock) = (sign_of_life?, clock?);
         } else {
-            counters.source_of(cpu, true)?;
+            counters.sets_of(cpu, true)?;
         }
         Ok(counters)
     }
@@ -116,7 +116,8 @@ impl Counters {
 
     /// The positions of the other events that a thread can count for its regions.
     pub(super) fn of_regions(&self) -> impl Iterator<Item = usize> {
-        (0..self.places.len()).filter(|&column| matches!(self.places[column], Place::Source { .. }))
+        (0..self.places.len())
+            .filter(|&column| matches!(self.places[column], Place::Counted { .. }))
     }
 
     /// Opens an event, unless it is there already.
@@ -170,8 +171,8 @@ impl Counters {
         let component = code.component()?;
         let is_software =
             component.index() == 0 && rpapi_perf_event::is_software_event(code.name()?);
-        let source = self.source_of(component, is_software)?;
-        let (index, meaning) = self.sources[source].add(code)?;
+        let sets = self.sets_of(component, is_software)?;
+        let (index, meaning) = self.components[sets].add(code)?;
         // Describing a preset would open it again, and it is a plain count.
         let unit = if code.is_native() {
             code.info()?.description.units
@@ -188,60 +189,60 @@ impl Counters {
             node_wide: component.identity().node_wide,
             ..described(component.identity().name, &unit)
         };
-        Ok((Place::Source { source, index }, event))
+        Ok((Place::Counted { sets, index }, event))
     }
 
-    fn source_of(&mut self, component: ComponentId, is_software: bool) -> Result<usize> {
+    fn sets_of(&mut self, component: ComponentId, is_software: bool) -> Result<usize> {
         if let Some(known) = self
-            .sources
+            .components
             .iter()
-            .position(|source| (source.component, source.is_software) == (component, is_software))
+            .position(|sets| (sets.component, sets.is_software) == (component, is_software))
         {
             return Ok(known);
         }
-        self.sources
-            .push(Source::new(component, is_software, &self.scope)?);
-        Ok(self.sources.len() - 1)
+        self.components
+            .push(ComponentSets::new(component, is_software, &self.scope)?);
+        Ok(self.components.len() - 1)
     }
 
     /// To be called before each command's process is made.
     pub(super) fn prepare_launch(&mut self) -> anyhow::Result<()> {
-        let mut sources = self.sources.iter_mut();
-        let prepared = sources.try_for_each(|source| source.prepare_launch(&self.scope));
+        let mut components = self.components.iter_mut();
+        let prepared = components.try_for_each(|sets| sets.prepare_launch(&self.scope));
         prepared.context("cannot open the counters")
     }
 
     /// Starts counting in the processes of the scope, or else in the held `child`.
     pub(super) fn start(&mut self, child: Option<i32>) -> anyhow::Result<()> {
-        let mut sources = self.sources.iter_mut().rev();
-        let started = sources.try_for_each(|source| source.start(&self.scope, child));
+        let mut components = self.components.iter_mut().rev();
+        let started = components.try_for_each(|sets| sets.start(&self.scope, child));
         started.context("cannot start counting")
     }
 
     /// `is_last` says that the command has ended.
     pub(super) fn read(&self, is_last: bool) -> Snapshot {
-        let read = |source: &Source| source.read().map_err(|error| error.to_string());
-        let mut outcomes: Vec<_> = self.sources.iter().map(read).collect();
-        if let Some(Place::Source { source, index }) = self.sign_of_life
+        let read = |sets: &ComponentSets| sets.read().map_err(|error| error.to_string());
+        let mut outcomes: Vec<_> = self.components.iter().map(read).collect();
+        if let Some(Place::Counted { sets, index }) = self.sign_of_life
             && is_last
-            && outcomes[source]
+            && outcomes[sets]
                 .as_ref()
                 .is_ok_and(|readings| readings[index].value == Value::Integer(0))
         {
-            let pairs = self.sources.iter().zip(&mut outcomes);
-            for (_, outcome) in pairs.filter(|(source, _)| source.component.index() == 0) {
+            let pairs = self.components.iter().zip(&mut outcomes);
+            for (_, outcome) in pairs.filter(|(sets, _)| sets.component.index() == 0) {
                 *outcome = Err(HIDDEN.to_owned());
             }
         }
-        let problem = |(source, outcome): (&Source, &Result<_, String>)| {
-            let name = source.component.identity().name;
+        let problem = |(sets, outcome): (&ComponentSets, &Result<_, String>)| {
+            let name = sets.component.identity().name;
             Some(format!("the values of {name}: {}", outcome.as_ref().err()?))
         };
-        let problems = self.sources.iter().zip(&outcomes).filter_map(problem);
+        let problems = self.components.iter().zip(&outcomes).filter_map(problem);
         let mut problems: Vec<String> = problems.collect();
         problems.dedup();
         let reading = |place: &Place| match *place {
-            Place::Source { source, index } => Some(outcomes[source].as_ref().ok()?[index]),
+            Place::Counted { sets, index } => Some(outcomes[sets].as_ref().ok()?[index]),
             Place::Usage(_) | Place::Inside => None,
         };
         let counted_time = match self.clock.as_ref().and_then(reading).map(|it| it.value) {
@@ -264,7 +265,7 @@ impl Counters {
     ) -> Sample {
         let growth = |(column, event): (usize, &Event)| match earlier {
             Some(earlier) if event.meaning == Meaning::Count => {
-                // An event's first turn fills in all the time before it, and not only this interval.
+                // A multiplexed event's first estimate fills in all the time before it, and not only this interval.
                 let earlier = earlier.readings[column].filter(|it| it.share() > 0.0)?;
                 Some(now.readings[column]?.plus(-1, earlier))
             }

@@ -1,12 +1,12 @@
 //! `papi stat`: counts a command, or running processes, with all their threads and children.
 
 mod attached;
+mod component_sets;
 mod counters;
 mod inside;
 mod outputs;
 mod run;
 mod selection;
-mod source;
 pub(super) mod usage;
 
 use std::ffi::OsString;

@@ -1,12 +1,12 @@
 //! One run: from the start of counting to the end of the command, or of the processes attached to.
 
-use std::ffi::OsString;
+use std::ffi::{OsString, c_int};
 use std::io;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use libc::c_int;
+use rpapi_os::signal::{SIGINT, SIGQUIT};
 use rpapi_report::{Interval, Loss, Report, Sample};
 
 use super::attached;
@@ -160,7 +160,7 @@ impl Session<'_> {
         } else {
             GRACE
         };
-        (!matches!(signal, libc::SIGINT | libc::SIGQUIT)).then(|| Instant::now() + delay)
+        (!matches!(signal, SIGINT | SIGQUIT)).then(|| Instant::now() + delay)
     }
 
     fn write_provisional(&self, clock: &Clock, inside: &Inside) {

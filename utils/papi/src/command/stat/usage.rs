@@ -1,7 +1,7 @@
 //! What the kernel tells any parent about a child that has ended. It needs no permission, so it
 //! stands in for events that this user may not count.
 
-use libc::{rusage, timeval};
+use rpapi_os::child::{rusage, timeval};
 use rpapi_report::Sample;
 
 /// The component that listings and reports give these events.

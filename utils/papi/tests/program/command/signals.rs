@@ -4,21 +4,21 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rpapi_os::signal::{self, SIGKILL, SIGPIPE, SIGSEGV, SIGTERM};
 use serde_json::{Value, json};
 
 use super::{read_report, started, stat, total, wait_until};
 use crate::{Outcome, PROGRAM, run};
 
-fn send(child: &Child, signal: Signal) {
-    kill_process(Pid::from_child(child), signal).unwrap();
+fn send(child: &Child, number: i32) {
+    signal::send(child.id() as i32, number).unwrap();
 }
 
 #[test]
 fn the_status_is_the_commands() {
     assert_eq!(Outcome::of(&mut stat("", "exit 42")).status, 42);
     assert_eq!(Outcome::of(&mut stat("-r 2", "exit 3")).status, 3);
-    for signal in [libc::SIGSEGV, libc::SIGKILL, libc::SIGPIPE, libc::SIGTERM] {
+    for signal in [SIGSEGV, SIGKILL, SIGPIPE, SIGTERM] {
         let output = stat("", &format!("ulimit -c 0; kill -{signal} $$"))
             .output()
             .unwrap();
@@ -30,7 +30,7 @@ fn the_status_is_the_commands() {
 #[test]
 fn a_signal_from_the_command_comes_back_only_if_it_asks_for_an_end() {
     let output = stat("", "kill -USR1 $PPID; kill -TERM $PPID; exec sleep 60").output();
-    assert_eq!(output.unwrap().status.signal(), Some(libc::SIGTERM));
+    assert_eq!(output.unwrap().status.signal(), Some(SIGTERM));
 }
 
 #[test]
@@ -75,8 +75,8 @@ fn a_signal_ends_the_command_and_the_repetition() {
         "[ -e once ] || exec touch once; echo; exec sleep 60",
     );
     let (mut papi, _) = started(stat.current_dir(&folder));
-    send(&papi, Signal::TERM);
-    assert_eq!(papi.wait().unwrap().signal(), Some(libc::SIGTERM));
+    send(&papi, SIGTERM);
+    assert_eq!(papi.wait().unwrap().signal(), Some(SIGTERM));
     let report = read_report(folder.path().join("r.json"));
     assert_eq!(report["exit"], json!({ "signal": 15 }));
     assert_eq!(report["runs"].as_array().unwrap().len(), 1);
@@ -98,9 +98,9 @@ fn a_report_is_written_before_a_time_limit_kills_the_job() {
     let file = folder.path().join("run/rank_000000.json");
     let mut stat = stat("-o run", "trap '' TERM; echo $$; exec sleep 60");
     let (mut papi, pid) = started(stat.current_dir(&folder));
-    send(&papi, Signal::TERM);
+    send(&papi, SIGTERM);
     wait_until(|| file.exists());
-    send(&papi, Signal::KILL);
+    send(&papi, SIGKILL);
     papi.wait().unwrap();
     let report = read_report(file);
     assert!(report["exit"].is_null() && total(&report, "elapsed time") > 0.0);
@@ -112,7 +112,7 @@ fn a_report_is_written_before_a_time_limit_kills_the_job() {
 #[test]
 fn without_a_file_that_report_is_a_table() {
     let (mut papi, _) = started(&mut stat("", "trap '' TERM; echo; read x; exit 7"));
-    send(&papi, Signal::TERM);
+    send(&papi, SIGTERM);
     let mut table = BufReader::new(papi.stderr.take().unwrap())
         .lines()
         .map(Result::unwrap);

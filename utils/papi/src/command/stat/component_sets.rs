@@ -41,7 +41,7 @@ impl Reach {
     }
 }
 
-pub(super) struct Source {
+pub(super) struct ComponentSets {
     pub(super) component: ComponentId,
     pub(super) is_software: bool,
     codes: Vec<EventCode>,
@@ -57,17 +57,17 @@ pub(super) struct Reading {
     pub(super) coverage: Coverage,
 }
 
-impl Source {
+impl ComponentSets {
     pub(super) fn new(component: ComponentId, is_software: bool, scope: &Scope) -> Result<Self> {
-        let mut source = Self {
+        let mut new = Self {
             component,
             is_software,
             codes: Vec::new(),
             sets: Vec::new(),
             is_fresh: true,
         };
-        source.sets = vec![source.open(scope, scope.pids.first().copied())?];
-        Ok(source)
+        new.sets = vec![new.open(scope, scope.pids.first().copied())?];
+        Ok(new)
     }
 
     fn reach(&self) -> Reach {
