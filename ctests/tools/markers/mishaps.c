@@ -4,6 +4,7 @@
 #include <papi.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static void region(const char *name, int pages) {
@@ -43,7 +44,10 @@ static void overwrite(const char *name) {
 }
 
 int main(int count, char **arguments) {
-    assert(count == 2 && PAPI_hl_region_begin("main") == PAPI_OK);
+    assert(count == 2);
+    if (strcmp(arguments[1], "clearenv") == 0) clearenv();
+    assert(PAPI_is_initialized() == PAPI_NOT_INITED && PAPI_hl_region_begin("main") == PAPI_OK);
+    assert(PAPI_is_initialized() == (PAPI_LOW_LEVEL_INITED | PAPI_THREAD_LEVEL_INITED));
     region("done", 100);
     if (strcmp(arguments[1], "kill") == 0) raise(SIGKILL);
     if (strcmp(arguments[1], "overwrite") == 0) {

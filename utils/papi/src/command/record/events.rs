@@ -76,7 +76,7 @@ fn classify(name: &str, trial: &EventSet) -> Result<(MetricKind, String)> {
     let (unit, meaning) = (info.description.units, info.description.meaning);
     ensure!(
         !meaning.is_level(),
-        "event {name:?} is a level, which does not overflow; 'papi stat -I' follows it"
+        "event {name:?} is a gauge, which does not overflow; 'papi stat -I' follows it"
     );
     let kind = match info.component.index() {
         0 if unit == "ns" => MetricKind::CpuTime,

@@ -88,7 +88,7 @@ impl Tally {
                 "no process of the command could read it; a static program and a shell cannot"
             }
             None if self.started > 0 => "the command never registered it; check its spelling",
-            None => "no library of the command has used libsde",
+            None => "no library of the command has used libsde; a fully static program keeps no totals",
         };
         reason.into()
     }
@@ -128,12 +128,9 @@ pub(crate) fn collect(request: &Request, table: &Table, report: &mut Report, sam
                 events,
             } => {
                 forest.add_process(entry, pid, &name, &events);
-                for ((tally, event), &column) in tallies.iter_mut().zip(events).zip(&columns) {
-                    tally.add(event);
-                    if event.progress != Progress::NotStarted && event.meaning != Meaning::Pending {
-                        describe(&mut report.events[column], event.meaning);
-                    }
-                }
+                let inside = events.iter().zip(&columns).skip(request.of_regions.len());
+                inside.for_each(|(event, &column)| describe(&mut report.events[column], event.meaning));
+                (tallies.iter_mut().zip(events)).for_each(|(tally, event)| tally.add(event));
             }
             Item::Thread {
                 entry,
