@@ -12,7 +12,7 @@ use rpapi_os::fork::Gate;
 
 use crate::arguments::{bits, component, int, name, zeroed};
 use crate::boundary::{entry, initialized_entry};
-use crate::options::{domain_bits, granularity_bit};
+use crate::scope::{domain_bits, granularity_bit};
 use crate::{Abi, reporting};
 
 /// A component's description, apart from its layout.

@@ -30,6 +30,7 @@ pub mod options;
 mod rates;
 pub mod reporting;
 mod sampling;
+mod scope;
 mod sde;
 mod sets;
 mod system;

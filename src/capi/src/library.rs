@@ -1,6 +1,6 @@
-//! Initialisation and shutdown.
+//! Initialisation, shutdown, and what the library prints.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_char, c_int};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rpapi_abi::*;
@@ -82,4 +82,19 @@ pub extern "C" fn PAPI_shutdown() {
 #[unsafe(no_mangle)]
 pub extern "C" fn PAPI_multiplex_init() -> c_int {
     PAPI_OK
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn PAPI_set_debug(level: c_int) -> c_int {
+    entry(|| reporting::set_level(level))
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn PAPI_perror(prefix: *const c_char) {
+    entry(|| {
+        // SAFETY: a prefix that is not null is a C string.
+        let prefix = (!prefix.is_null()).then(|| unsafe { CStr::from_ptr(prefix) });
+        reporting::print_last(prefix.unwrap_or_default().to_bytes());
+        Ok(())
+    });
 }

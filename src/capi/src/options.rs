@@ -5,20 +5,14 @@ use std::time::Duration;
 
 use rpapi_abi::*;
 use rpapi_engine::{library, overflow};
-use rpapi_highlevel::{ComponentId, Domain, Error, ErrorKind, Granularity, Result, Settings};
+use rpapi_highlevel::{ComponentId, Domain, Error, ErrorKind, Result, Settings};
 use rpapi_os::stderr::OnceWarning;
 
 use crate::arguments::{component, int, invalid, path, place, put_text};
 use crate::boundary::{entry, initialized_entry};
+use crate::scope::{domain_bits, granularity, granularity_bit};
 use crate::sets::set;
 use crate::{Abi, components, reporting, system};
-
-const GRANULARITIES: [(c_int, Granularity); 4] = [
-    (PAPI_GRN_THR, Granularity::Thread),
-    (PAPI_GRN_PROC, Granularity::Process),
-    (PAPI_GRN_SYS, Granularity::Cpu),
-    (PAPI_GRN_SYS_CPU, Granularity::AllCpus),
-];
 
 const _: () = assert!(
     Domain::USER.bits() as c_int == PAPI_DOM_USER
@@ -31,25 +25,6 @@ static KERNEL_LEFT_OUT: OnceWarning = OnceWarning::new(
     "PAPI_DOM_ALL leaves out the kernel, which this user may not count; to include it, run \
      'sysctl kernel.perf_event_paranoid=1' as root",
 );
-
-pub(crate) fn domain_bits(domain: Domain) -> c_int {
-    domain.bits().into()
-}
-
-pub(crate) fn granularity_bit(granularity: Granularity) -> c_int {
-    GRANULARITIES
-        .iter()
-        .find(|(_, one)| *one == granularity)
-        .map_or(0, |(bit, _)| *bit)
-}
-
-fn granularity(bit: c_int) -> Result<Granularity> {
-    let found = GRANULARITIES
-        .iter()
-        .find(|(one, _)| *one == bit)
-        .map(|(_, found)| *found);
-    found.ok_or_else(|| invalid("the granularity must be PAPI_GRN_THR, _PROC, _SYS or _SYS_CPU"))
-}
 
 /// Applies the domain `bits`. As in PAPI, `PAPI_DOM_ALL` stands for all that can be had.
 fn apply_domain(bits: c_int, apply: impl Fn(Domain) -> Result<()>) -> Result<()> {

@@ -2,7 +2,7 @@
 //!
 //! Any entry point may fail in a signal handler, so recording an error never waits or allocates.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{c_char, c_int};
 use std::io::Write;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,7 +14,6 @@ use rpapi_os::stderr::write_to_stderr;
 
 use crate::Abi;
 use crate::arguments::invalid;
-use crate::boundary::entry;
 
 static LAST_CODE: AtomicI32 = AtomicI32::new(PAPI_OK);
 /// Only ever tried, never waited for.
@@ -159,22 +158,9 @@ pub(crate) fn set_level(level: c_int) -> Result<()> {
     Ok(())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn PAPI_set_debug(level: c_int) -> c_int {
-    entry(|| set_level(level))
-}
-
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn PAPI_perror(prefix: *const c_char) {
-    entry(|| {
-        // SAFETY: a prefix that is not null is a C string.
-        let prefix = (!prefix.is_null()).then(|| unsafe { CStr::from_ptr(prefix) });
-        print_error(
-            prefix.unwrap_or_default().to_bytes(),
-            LAST_CODE.load(Relaxed),
-        );
-        Ok(())
-    });
+/// Prints the last error.
+pub(crate) fn print_last(prefix: &[u8]) {
+    print_error(prefix, LAST_CODE.load(Relaxed));
 }
 
 /// `PAPI_strerror`.

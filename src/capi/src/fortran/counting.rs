@@ -12,7 +12,7 @@ use crate::arguments::invalid;
 use crate::boundary::initialized_entry;
 use crate::library::*;
 use crate::options::*;
-use crate::reporting::{PAPI_perror, PAPI_set_debug};
+use crate::scope::{domain_bits, granularity_bit};
 use crate::sets::{self, *};
 use crate::threads::*;
 

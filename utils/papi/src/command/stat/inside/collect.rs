@@ -88,7 +88,9 @@ impl Tally {
                 "no process of the command could read it; a static program and a shell cannot"
             }
             None if self.started > 0 => "the command never registered it; check its spelling",
-            None => "no library of the command has used libsde; a fully static program keeps no totals",
+            None => {
+                "no library of the command has used libsde; a fully static program keeps no totals"
+            }
         };
         reason.into()
     }
@@ -129,7 +131,9 @@ pub(crate) fn collect(request: &Request, table: &Table, report: &mut Report, sam
             } => {
                 forest.add_process(entry, pid, &name, &events);
                 let inside = events.iter().zip(&columns).skip(request.of_regions.len());
-                inside.for_each(|(event, &column)| describe(&mut report.events[column], event.meaning));
+                inside.for_each(|(event, &column)| {
+                    describe(&mut report.events[column], event.meaning)
+                });
                 (tallies.iter_mut().zip(events)).for_each(|(tally, event)| tally.add(event));
             }
             Item::Thread {
