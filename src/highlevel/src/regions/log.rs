@@ -1,15 +1,15 @@
 //! The default destination of a thread's regions, in the process's own memory. The thread writes it,
-//! and any other may read it meanwhile: a program often
-//! exits while its workers live, or from a signal handler that interrupted a call.
+//! and any other may read it meanwhile: a program often exits while its workers live, or from a
+//! signal handler that interrupted a call.
 
 #![forbid(unsafe_code)]
 
-use rpapi_os::sync::{AtomicI64, AtomicUsize};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use rpapi_engine::Result;
 use rpapi_os::pages;
 use rpapi_os::process::page_size;
+use rpapi_os::sync::{AtomicI64, AtomicUsize};
 use rustc_hash::FxHashMap;
 
 use super::chain::{Chain, Tail};

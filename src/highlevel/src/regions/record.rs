@@ -3,8 +3,9 @@
 
 #![forbid(unsafe_code)]
 
-use rpapi_os::sync::{AtomicI64, fence};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use rpapi_os::sync::{AtomicI64, fence};
 
 /// The words of a record before its values: its identity, and how often it was finished. An
 /// aggregated record has one more at its end: how often it was begun.

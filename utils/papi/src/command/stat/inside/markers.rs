@@ -51,6 +51,7 @@ impl Markers {
 
     fn variables_for(&self, command: &[OsString]) -> Result<Vec<Variable>> {
         let mut libraries = vec![self.installation.library(PRELOAD)?];
+        // Better to miss it here than in each process.
         self.installation.library(COUNTING_LIBRARY)?;
         let mut variables = vec![(
             redirect::VARIABLE.into(),
