@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 use std::{env, io, mem, ptr};
 
 use nix::libc;
-pub use nix::libc::{rusage, timeval};
+pub use nix::libc::rusage;
 use nix::sys::prctl;
 use nix::sys::signal::Signal;
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
@@ -78,4 +78,9 @@ pub fn reap(child: i32) -> io::Result<(ExitStatus, rusage)> {
             outcome => return Ok(outcome.map(|_| (ExitStatus::from_raw(status), usage))?),
         }
     }
+}
+
+/// One of the times in a [`rusage`].
+pub fn nanoseconds(time: libc::timeval) -> i64 {
+    time.tv_sec * 1_000_000_000 + time.tv_usec * 1000
 }

@@ -1,10 +1,8 @@
 //! Notices the processes that were not measured. The kernel takes the counters from a set-uid program
 //! without a word, but tells the CPU time of every child that was waited for.
 
-use rpapi_os::child::rusage;
+use rpapi_os::child::{nanoseconds, rusage};
 use rpapi_report::Loss;
-
-use super::stat::usage::nanoseconds;
 
 /// For the moment before the command's `exec`.
 const SLACK_NS: i64 = 50_000_000;

@@ -1,7 +1,7 @@
 //! What the kernel tells any parent about a child that has ended. It needs no permission, so it
 //! stands in for events that this user may not count.
 
-use rpapi_os::child::{rusage, timeval};
+use rpapi_os::child::{nanoseconds, rusage};
 use rpapi_report::Sample;
 
 /// The component that listings and reports give these events.
@@ -46,10 +46,6 @@ pub(in crate::command) const EVENTS: [UsageEvent; 5] = [
         value: |usage| usage.ru_nivcsw,
     },
 ];
-
-pub(in crate::command) fn nanoseconds(time: timeval) -> i64 {
-    time.tv_sec * 1_000_000_000 + time.tv_usec * 1000
-}
 
 /// Fills in what every run shows, whichever events were asked for.
 pub(super) fn complete(sample: &mut Sample, usage: &rusage) {
