@@ -1,4 +1,5 @@
 /* The POSIX timer that drives the polling of counters which do not report their own changes. */
+#include "machine.h"
 #include "sde.h"
 
 #include <signal.h>
@@ -6,7 +7,7 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-enum { THRESHOLD = 1000000000, MILLISECOND = 1000000, NO_TIMER = -1 };
+enum { THRESHOLD = 1000000000, NO_TIMER = -1 };
 
 static atomic_long polls;
 static atomic_int polling_thread;
