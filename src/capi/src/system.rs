@@ -212,22 +212,8 @@ pub unsafe extern "C" fn PAPI_get_dmem_info(out: *mut PAPI_dmem_info_t) -> c_int
         // SAFETY: the entry point's contract.
         let out = unsafe { place(out) }?;
         let _gate = Gate::enter()?;
-        let used = rpapi_machine::memory_use()
+        *out = rpapi_machine::memory_use()
             .map_err(|cause| Error::system("cannot read /proc/self/status", &cause))?;
-        *out = PAPI_dmem_info_t {
-            peak: used.peak_size as i64,
-            size: used.size as i64,
-            resident: used.resident as i64,
-            high_water_mark: used.peak_resident as i64,
-            shared: used.shared as i64,
-            text: used.text as i64,
-            library: used.libraries as i64,
-            heap: used.heap as i64,
-            locked: used.locked as i64,
-            stack: used.stack as i64,
-            pagesize: rpapi_os::process::page_size() as i64,
-            pte: used.page_tables as i64,
-        };
         Ok(())
     })
 }

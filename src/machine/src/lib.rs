@@ -30,5 +30,5 @@ pub use cpuid::x86_signature;
 pub use cycles::{real_cycles, virtual_cycles};
 pub use hardware::{Hardware, hardware, try_hardware};
 pub use kernel_files::parse_cpu_list;
-pub use memory::{MemoryUse, memory_use};
+pub use memory::memory_use;
 pub use topology::{NumaNode, Topology};

@@ -9,15 +9,17 @@ use rpapi_os::clock;
 
 #[test]
 fn touched_memory_becomes_resident() {
-    const KIB: u64 = 64 << 10;
+    const KIB: i64 = 64 << 10;
     let before = memory_use().unwrap();
     let _block = black_box(vec![1_u8; KIB as usize * 1024]);
     let after = memory_use().unwrap();
     assert!(
         after.resident >= before.resident + KIB / 2,
-        "{before:?}\n{after:?}"
+        "{} KiB, then {}",
+        before.resident,
+        after.resident
     );
-    assert!(after.peak_size >= after.size && after.size >= after.resident);
+    assert!(after.peak >= after.size && after.size >= after.resident);
 }
 
 #[test]
