@@ -12,11 +12,11 @@ const DOUBLE: &str = "sm__sass_thread_inst_executed_op_dfma_pred_on";
 const SHARED: &str = "FP16 and BF16 share a counter, so this counts both";
 
 const fn preset(name: &'static str, description: &'static str) -> Preset {
-    Preset::new(
+    Preset {
         name,
         description,
-        Subjects::INSTRUCTION.union(Subjects::FLOAT),
-    )
+        subjects: Subjects::INSTRUCTION.union(Subjects::FLOAT),
+    }
 }
 
 /// The presets, in the order of their codes.

@@ -26,8 +26,6 @@ pub use tables::{RawEvent, Table};
 pub use uncore::Uncore;
 
 /// The `perf_event` component.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
 pub struct PerfEvent;
 
 /// Whether the kernel counts the event of this name by itself, with no counter of the CPU.

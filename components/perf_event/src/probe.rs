@@ -91,30 +91,30 @@ fn reads_in_user_space() -> Result<bool> {
 
 pub(crate) fn capabilities() -> Result<Capabilities> {
     use Granularity::{AllCpus, Cpu, Process, Thread};
-    let mut capabilities = Capabilities::default();
-    capabilities.counters = hardware_counters()?;
-    capabilities.multiplexed_counters = MULTIPLEXED_COUNTERS;
-    capabilities.domains = Domain::USER | Domain::SUPERVISOR;
-    capabilities
-        .domains
-        .set(Domain::KERNEL, may_count(Domain::KERNEL)?);
-    let mut whole_cpu = Settings::default();
-    whole_cpu.granularity = Some(Cpu);
-    capabilities.granularities = match (follows_threads()?, succeeded(Counters::new(&whole_cpu))?) {
-        (true, true) => &[Thread, Process, Cpu, AllCpus],
-        (true, false) => &[Thread, Process],
-        (false, true) => &[Thread, Cpu, AllCpus],
-        (false, false) => &[Thread],
+    let whole_cpu = Settings {
+        granularity: Some(Cpu),
+        ..Settings::default()
     };
-    capabilities.interrupts = true;
-    capabilities.multiplexes = true;
-    capabilities.qualifiers = true;
-    capabilities.user_reads = optional(reads_in_user_space())? == Some(true);
-    capabilities.pmus = names::listing::pmus()?;
-    capabilities.limitation = if has_hardware()? {
-        tables::note_on_unknown(&core_types::tables()?)
-    } else {
-        Some(NO_HARDWARE.to_owned())
-    };
-    Ok(capabilities)
+    let mut domains = Domain::USER | Domain::SUPERVISOR;
+    domains.set(Domain::KERNEL, may_count(Domain::KERNEL)?);
+    Ok(Capabilities {
+        counters: hardware_counters()?,
+        multiplexed_counters: MULTIPLEXED_COUNTERS,
+        domains,
+        granularities: match (follows_threads()?, succeeded(Counters::new(&whole_cpu))?) {
+            (true, true) => &[Thread, Process, Cpu, AllCpus],
+            (true, false) => &[Thread, Process],
+            (false, true) => &[Thread, Cpu, AllCpus],
+            (false, false) => &[Thread],
+        },
+        interrupts: true,
+        multiplexes: true,
+        qualifiers: true,
+        user_reads: optional(reads_in_user_space())? == Some(true),
+        pmus: names::listing::pmus()?,
+        limitation: match has_hardware()? {
+            true => tables::note_on_unknown(&core_types::tables()?),
+            false => Some(NO_HARDWARE.to_owned()),
+        },
+    })
 }

@@ -15,21 +15,21 @@ use crate::probe;
 use crate::sysfs::Pmu;
 
 /// The `perf_event_uncore` component: memory controllers, shared caches, links and energy meters.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
 pub struct Uncore;
 
 /// Of a set's options only the CPU and multiplexing apply, so that the set can count a thread too.
 fn own_settings(settings: &Settings) -> Settings {
     let one_cpu = settings.cpu.is_some() || settings.granularity() == Granularity::Cpu;
-    let mut own = Settings::default();
-    own.granularity = Some(if one_cpu {
-        Granularity::Cpu
-    } else {
-        Granularity::AllCpus
-    });
-    (own.cpu, own.multiplex) = (settings.cpu, settings.multiplex);
-    own
+    Settings {
+        granularity: Some(if one_cpu {
+            Granularity::Cpu
+        } else {
+            Granularity::AllCpus
+        }),
+        cpu: settings.cpu,
+        multiplex: settings.multiplex,
+        ..Settings::default()
+    }
 }
 
 impl Backend for Uncore {

@@ -43,11 +43,11 @@ fn conforms() {
     ] {
         fs::write(format!("{pmu_name}/{file}"), text).unwrap();
     }
-    if let Err(error) = Uncore::default().start() {
+    if let Err(error) = Uncore.start() {
         assert_eq!(error.kind(), rpapi_engine::ErrorKind::Permission);
         panic!("skipped: {error}");
     }
-    ComponentId::register(Uncore::default()).unwrap();
+    ComponentId::register(Uncore).unwrap();
     Suite::of_registered("perf_event_uncore")
         .work(|| thread::sleep(Duration::from_millis(2)))
         .run()

@@ -23,8 +23,8 @@ pub use libsde::{adopt, home_of, is_address, locate};
 pub use listing::load_library_events;
 pub use poller::set_timer_for_overflow;
 use rpapi_engine::{
-    Backend, Capabilities, Control, Description, Domain, Error, ErrorKind, Identity, MAX_EVENTS,
-    Resolved, Result, Settings,
+    Backend, Capabilities, Control, Description, Error, ErrorKind, Identity, MAX_EVENTS, Resolved,
+    Result, Settings,
 };
 use rpapi_os::fork;
 use rpapi_sde_abi::Hooks;
@@ -78,13 +78,13 @@ impl Backend for Sde {
     }
 
     fn capabilities(&self) -> Result<Capabilities> {
-        let mut capabilities = Capabilities::default();
-        capabilities.counters = MAX_EVENTS;
-        capabilities.multiplexed_counters = MAX_EVENTS;
-        capabilities.domains = Domain::USER;
-        capabilities.interrupts = true;
-        capabilities.user_reads = true;
-        Ok(capabilities)
+        Ok(Capabilities {
+            counters: MAX_EVENTS,
+            multiplexed_counters: MAX_EVENTS,
+            interrupts: true,
+            user_reads: true,
+            ..Capabilities::default()
+        })
     }
 
     fn list(&self) -> Result<Vec<String>> {

@@ -7,7 +7,6 @@ use crate::nvidia::{self, Gpu};
 
 /// A type of device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum DeviceType {
     /// CPUs.
     Cpu,
@@ -19,7 +18,6 @@ pub enum DeviceType {
 
 /// What was found of one [`DeviceType`].
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Detection {
     /// The maker's name.
     pub vendor_name: &'static str,
@@ -31,7 +29,6 @@ pub struct Detection {
 
 /// The devices of one type.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub enum Devices {
     /// The CPUs, which count as one device however many sockets they fill.
     Cpu(&'static Hardware),

@@ -14,7 +14,6 @@ const CUDA_ERROR_NO_DEVICE: c_int = 100;
 
 /// A GPU that CUDA programs can use.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Gpu {
     /// The model's name.
     pub name: String,

@@ -34,7 +34,6 @@ pub struct ComponentId(u8);
 
 /// Whether a component works.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Status {
     /// It works.
     Active,

@@ -142,7 +142,6 @@ pub enum Caller {
 /// How much of the time since the start a multiplexed event was counted. Its value is an estimate
 /// if that is not all of it, and says nothing if it is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Coverage {
     /// The time for which it should have been counted, summed over threads.
     pub enabled_ns: i64,
@@ -183,7 +182,6 @@ pub struct PreciseAddress {
 
 /// A request that an event report its growth.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Sampling {
     /// The growth between two reports. It is positive.
     pub threshold: i64,
@@ -194,7 +192,6 @@ pub struct Sampling {
 
 /// How a control reports the growth of a sampled event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Interrupts {
     /// It does not.
     None,

@@ -8,7 +8,6 @@ use crate::{Domain, Granularity, Meaning};
 
 /// The names of a component, and what the engine must know before starting it.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Identity {
     /// The name, which is also the prefix of its events: `name:::event`.
     pub name: &'static str,
@@ -63,7 +62,6 @@ impl Identity {
 
 /// What a component can do on this machine.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Capabilities {
     /// How many events it can count at once; for a CPU, its hardware counters.
     pub counters: usize,
@@ -106,7 +104,6 @@ impl Default for Capabilities {
 
 /// What a listing shows of an event.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Description {
     /// What is counted.
     pub text: String,
@@ -135,7 +132,6 @@ impl Description {
 
 /// A unit mask or qualifier of an event.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Variant {
     /// What follows the event's name and a colon, such as `MISS` or `cpu=0`.
     pub suffix: String,
@@ -155,7 +151,6 @@ impl Variant {
 
 /// How a component counts a preset.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct PresetDefinition {
     /// A formula whose operands are names of the component's events.
     pub formula: Formula,

@@ -36,7 +36,6 @@ bitflags::bitflags! {
 
 /// A preset: a standard one, or one of a [component's own](crate::Backend::own_presets).
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Preset {
     /// Its name, such as `PAPI_TOT_INS`.
     pub name: &'static str,
@@ -44,17 +43,6 @@ pub struct Preset {
     pub description: &'static str,
     /// What it is about.
     pub subjects: Subjects,
-}
-
-impl Preset {
-    /// A preset of a component's own.
-    pub const fn new(name: &'static str, description: &'static str, subjects: Subjects) -> Self {
-        Self {
-            name,
-            description,
-            subjects,
-        }
-    }
 }
 
 macro_rules! presets {

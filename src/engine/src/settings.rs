@@ -19,7 +19,6 @@ bitflags::bitflags! {
 
 /// Whose work is counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Granularity {
     /// One thread.
     #[default]
@@ -34,7 +33,6 @@ pub enum Granularity {
 
 /// The options of an event set.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Settings {
     /// The privilege levels, or `None` while the user has chosen none.
     pub domain: Option<Domain>,

@@ -72,7 +72,11 @@ impl Backend for Fake {
     }
 
     fn own_presets(&self) -> &'static [Preset] {
-        static OWN: [Preset; 1] = [Preset::new("PAPI_FAKE_SUM", "a sum", Subjects::MISC)];
+        static OWN: [Preset; 1] = [Preset {
+            name: "PAPI_FAKE_SUM",
+            description: "a sum",
+            subjects: Subjects::MISC,
+        }];
         if self.0 == "cpu" { &[] } else { &OWN }
     }
 

@@ -37,7 +37,6 @@ pub struct Formula {
 
 /// The kinds of formula that listings tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Shape {
     /// One event, as it is.
     Single,

@@ -10,9 +10,9 @@ use rpapi_os::fork::Gate;
 
 /// Programs rely on the CPU's component having index 0.
 fn register(plugins: Plugins) -> Result<()> {
-    ComponentId::register(rpapi_perf_event::PerfEvent::default())?;
+    ComponentId::register(rpapi_perf_event::PerfEvent)?;
     #[cfg(feature = "perf_event_uncore")]
-    ComponentId::register(rpapi_perf_event::Uncore::default())?;
+    ComponentId::register(rpapi_perf_event::Uncore)?;
     ComponentId::register(rpapi_sde::Sde::default())?;
     #[cfg(feature = "cuda")]
     ComponentId::register(rpapi_cuda::Cuda::default())?;

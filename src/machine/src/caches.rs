@@ -6,7 +6,6 @@ use crate::kernel_files::KernelFiles;
 
 /// What a cache holds, or what a TLB translates the addresses of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Contents {
     /// Data.
     Data,
@@ -18,7 +17,6 @@ pub enum Contents {
 
 /// In how many places of a cache or TLB an entry may lie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Associativity {
     /// In this many.
     Ways(u32),
@@ -30,7 +28,6 @@ pub enum Associativity {
 
 /// Which misses bring a line into a cache.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Allocation {
     /// Those of reads.
     Read,
@@ -42,7 +39,6 @@ pub enum Allocation {
 
 /// One cache that the first CPU uses.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Cache {
     /// Its level, from 1.
     pub level: u32,
@@ -69,7 +65,6 @@ impl Cache {
 
 /// One TLB, as it serves one page size.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Tlb {
     /// Its level, from 1.
     pub level: u32,

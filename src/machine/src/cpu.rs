@@ -4,7 +4,6 @@
 
 /// Who made a CPU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Vendor {
     /// Intel.
     Intel,
@@ -31,7 +30,6 @@ impl Vendor {
 
 /// The make and model of a CPU.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Cpu {
     /// Who made it.
     pub vendor: Vendor,

@@ -15,7 +15,6 @@ use crate::topology::Topology;
 
 /// The machine. Where its CPUs differ from each other, this describes one of them.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Hardware {
     /// The make and model of the CPU.
     pub cpu: Cpu,

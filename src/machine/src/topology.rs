@@ -6,7 +6,6 @@ use crate::kernel_files::{KernelFiles, kib_field};
 
 /// How the online CPUs are arranged. A CPU is a hardware thread. No count is zero.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Topology {
     /// CPUs in the machine.
     pub cpus: u32,
@@ -24,7 +23,6 @@ pub struct Topology {
 
 /// Memory, and the CPUs nearest to it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct NumaNode {
     /// The kernel's number for it. Numbers may have gaps.
     pub id: u32,

@@ -40,7 +40,6 @@ pub struct Table {
 
 /// An event that a [`Table`] defines.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct RawEvent {
     /// Its name, with any unit masks.
     pub name: &'static str,

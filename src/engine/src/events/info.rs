@@ -9,7 +9,6 @@ use crate::{ComponentId, Description, Error, Result};
 
 /// The description of an event.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct EventInfo {
     /// Its code.
     pub code: EventCode,
@@ -29,7 +28,6 @@ pub struct EventInfo {
 
 /// How a preset is counted on this machine.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Derivation {
     /// The native events.
     pub operands: Vec<EventCode>,

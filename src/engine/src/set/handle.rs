@@ -28,7 +28,6 @@ pub struct EventSet(SetHandle);
 
 /// What an event set is doing.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct SetState {
     /// Whether it is counting.
     pub running: bool,

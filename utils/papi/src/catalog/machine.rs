@@ -36,11 +36,12 @@ impl Machine {
         let hardware = rpapi_machine::try_hardware().context("cannot describe the machine")?;
         let (cpu, topology) = (&hardware.cpu, &hardware.topology);
         let kernel = rpapi_os::process::uname().context("cannot name the kernel")?;
-        let counting = ComponentId::at(0)?.capabilities().unwrap_or_else(|error| {
-            let mut nothing = Capabilities::default();
-            nothing.limitation = Some(error.to_string());
-            nothing
-        });
+        let counting = ComponentId::at(0)?
+            .capabilities()
+            .unwrap_or_else(|error| Capabilities {
+                limitation: Some(error.to_string()),
+                ..Capabilities::default()
+            });
         Ok(Self {
             papi_version: papi_version(),
             operating_system: format!(
