@@ -1,7 +1,7 @@
 //! The device-attribute calls.
 
 use std::cell::Cell;
-use std::ffi::{c_char, c_int, c_ulong, c_void};
+use std::ffi::{c_int, c_ulong, c_void};
 use std::ptr;
 
 use rpapi_abi::*;
@@ -9,6 +9,7 @@ use rpapi_highlevel::sysdetect::{Detection, DeviceType, Devices, Gpu, Sysdetect}
 use rpapi_highlevel::{ComponentId, Error, ErrorKind, Result, Status};
 use rpapi_machine::{Cache, Contents, Hardware, NumaNode};
 use rpapi_os::fork::Gate;
+use rpapi_os::intern;
 
 use crate::arguments::{int, invalid, place};
 use crate::boundary::initialized_entry;
@@ -173,12 +174,6 @@ fn type_of(handle: *mut c_void) -> c_int {
     int(handle.addr().wrapping_sub(1))
 }
 
-/// A copy of `text` that programs may keep. There are only a few such texts.
-fn lasting(text: &str) -> Result<*const c_char> {
-    let _gate = Gate::enter()?;
-    Ok(rpapi_os::intern(&format!("{text}\0")).as_ptr().cast())
-}
-
 /// # Safety
 /// `out` is null, or points to the type that the attribute's name gives.
 unsafe fn store(value: Value, out: *mut c_void) -> Result<()> {
@@ -187,7 +182,8 @@ unsafe fn store(value: Value, out: *mut c_void) -> Result<()> {
         match value {
             Value::Number(number) => *place(out.cast::<c_int>())? = number,
             Value::Long(number) => *place(out.cast::<c_ulong>())? = number,
-            Value::Text(text) => *place(out.cast::<*const c_char>())? = lasting(text)?,
+            // Programs keep these, and there are only a few.
+            Value::Text(text) => *place(out.cast())? = intern(&format!("{text}\0")).as_ptr(),
         }
     }
     Ok(())

@@ -40,10 +40,13 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Gives `text` the life of the process, so that a signal handler can fail with it or a C program
-/// keep it. Equal texts share one copy. Call this inside the fork gate.
+/// keep it. Equal texts usually share one copy.
 pub fn intern(text: &str) -> &'static str {
     static KEPT: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-    let mut kept = lock(&KEPT);
+    // Keeping a text twice is better than waiting, perhaps for a thread that a fork has left behind.
+    let Ok(mut kept) = KEPT.try_lock() else {
+        return text.to_owned().leak();
+    };
     kept.get(text).copied().unwrap_or_else(|| {
         let text = &*text.to_owned().leak();
         kept.insert(text);
