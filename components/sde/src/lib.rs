@@ -19,7 +19,7 @@ use std::ffi::CString;
 
 pub use alarm::check_overflow_status;
 use libsde::Libsde;
-pub use libsde::{adopt, home_of, is_address, locate};
+pub use libsde::{adopt, locate};
 pub use listing::load_library_events;
 pub use poller::set_timer_for_overflow;
 use rpapi_engine::{

@@ -99,19 +99,6 @@ pub fn locate(name: &str) -> Option<(&'static Extension, u32)> {
     ))
 }
 
-/// Whether the value of the event `LIBRARY::name` is known to be the address of a copy, as that of
-/// a recorder is. Call inside the fork gate.
-pub fn is_address(name: &str) -> bool {
-    let properties = locate(name).and_then(|(extension, code)| properties_of(extension, code).ok());
-    properties.is_some_and(|properties| properties.value_type == ValueType::Address)
-}
-
-/// Where the producer keeps the event `LIBRARY::name`, as far as is known: the address of its
-/// variable, or the parameter of its callback. Call inside the fork gate.
-pub fn home_of(name: &str) -> Option<usize> {
-    locate(name).map(|(extension, code)| (extension.address)(code))
-}
-
 pub(crate) fn properties_of(extension: &Extension, code: u32) -> Result<Properties> {
     let mut properties = Properties::default();
     check((extension.properties)(code, &mut properties)).map(|()| properties)

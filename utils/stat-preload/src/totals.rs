@@ -15,6 +15,7 @@ use rpapi_highlevel::{ComponentId, Error, ErrorKind, EventCode, EventSet, Meanin
 use rpapi_os::fork::{self, Gate};
 use rpapi_os::{clock, descriptors, lock, thread};
 use rpapi_sde::is_software_defined;
+use rpapi_sde_abi::{Extension, OK, Properties, ValueType};
 use rpapi_shared_memory::stat::{CUDA_VARIABLE, Family, PRELOAD, progress};
 
 use crate::boundary::guarded;
@@ -66,13 +67,24 @@ struct Member {
 }
 
 impl Member {
-    fn name_in_libsde(&self) -> Option<&'static str> {
-        rpapi_sde::name_in_libsde(self.code.name().ok()?)
+    /// Our libsde and its code for the event, if that is software-defined.
+    fn in_libsde(&self) -> Option<(&'static Extension, u32)> {
+        rpapi_sde::locate(rpapi_sde::name_in_libsde(self.code.name().ok()?)?)
+    }
+
+    /// Whether its value is the address of a copy, as that of a recorder is.
+    fn is_address(&self) -> bool {
+        let mut properties = Properties::default();
+        self.in_libsde()
+            .is_some_and(|(libsde, code)| (libsde.properties)(code, &mut properties) == OK)
+            && properties.value_type == ValueType::Address
     }
 
     /// Once `main` has returned, what was its variable holds anything.
     fn check_that_it_outlives_main(&self) -> Result<()> {
-        let home = self.name_in_libsde().and_then(rpapi_sde::home_of);
+        let home = self
+            .in_libsde()
+            .map(|(libsde, code)| (libsde.address)(code));
         let is_on_stack = |home| thread::stack().is_some_and(|stack| stack.contains(&home));
         if home.is_some_and(|home| home != 0 && is_on_stack(home)) {
             let message = "it lives on the stack, which is gone at exit; unregister it before its function returns";
@@ -102,7 +114,7 @@ impl Member {
             return Ok(());
         }
         if self.meaning == Meaning::Pending {
-            if self.name_in_libsde().is_some_and(rpapi_sde::is_address) {
+            if self.is_address() {
                 let message = "its value is the address of a copy, not a number; of a recorder, ask for NAME:CNT";
                 return Err(Error::new(ErrorKind::Unsupported, message));
             }

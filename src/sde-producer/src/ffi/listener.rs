@@ -22,7 +22,7 @@ pub(super) fn announce() {
     tell();
 }
 
-/// Lets the events be read a last time, and then be awaited again. Call with no lock held.
+/// Lets the events be read a last time, and then be pending again. Call with no lock held.
 pub(super) fn around_removal<T>(remove: impl FnOnce() -> T) -> T {
     tell();
     let outcome = remove();
