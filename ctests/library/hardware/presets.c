@@ -38,6 +38,8 @@ TEST(a_multiplexed_difference_is_never_negative)
     for (int i = 0; i < LENGTH(events); i++)
         CHECK_OK(PAPI_add_named_event(set, events[i]));
     CHECK_OK(PAPI_start(set));
+    /* A read fails until each event has been scheduled. */
+    run_loop(COPIES * LOOP);
     bool differed = false;
     for (int round = 0; round < 10; round++) {
         long long values[LENGTH(events)];
