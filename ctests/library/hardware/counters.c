@@ -222,10 +222,43 @@ TEST(overflow_on_cycles_comes_at_every_threshold)
     CHECK_RANGE(overflows, counts[1] / MILLION - 1, counts[1] / MILLION);
 }
 
+static void count_overflow(int set, void *address, long long vector, void *context)
+{
+    (void)set, (void)address, (void)vector, (void)context;
+    overflows++;
+}
+
+static void overflow_faster_than_the_kernel_allows(void)
+{
+    enum { THRESHOLD = MILLION / 2 };
+    init_hardware();
+    /* The event that overflows is a group's member in one round, and its leader in the other. */
+    for (int cycles = 0; cycles < 2; cycles++) {
+        int set = cycles ? SET_OF(INSTRUCTIONS, CYCLES) : SET_OF(CYCLES, INSTRUCTIONS);
+        long long counts[2];
+        overflows = 0;
+        CHECK_OK(PAPI_overflow(set, PAPI_TOT_CYC, THRESHOLD, 0, count_overflow));
+        CHECK_OK(PAPI_start(set));
+        run_loop(20 * MILLION);
+        int calls = overflows;
+        CHECK_OK(PAPI_stop(set, counts));
+        CHECK_RANGE(counts[!cycles], 40 * MILLION, 42 * MILLION);
+        CHECK_RANGE(counts[cycles], 40 * MILLION, 42 * MILLION);
+        CHECK_RANGE(calls, 40 * MILLION / THRESHOLD - 1, counts[cycles] / THRESHOLD);
+    }
+}
+
+TEST(the_kernels_throttling_loses_no_counts)
+{
+    with_kernel_setting("perf_event_max_sample_rate", 500, overflow_faster_than_the_kernel_allows);
+}
+
+/* The rounds differ in length: the kernel rotates multiplexed events only if its timer finds the thread
+   running, and on a guest equal rounds can keep step with that timer. */
 static void *loop_and_sleep(void *unused)
 {
     for (int round = 0; round < 2000; round++) {
-        run_loop(MILLION / 20);
+        run_loop(MILLION / 20 + (2 * (round % 40) - 39) * 1000);
         usleep(10);
     }
     return unused;

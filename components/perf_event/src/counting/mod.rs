@@ -21,6 +21,7 @@ use rpapi_engine::{
 use rpapi_os::clock::virtual_ns;
 use rpapi_os::{Errno, HasErrno};
 
+use self::throttling::Throttling;
 use crate::names::{Event, Part, PmuKind, Scale};
 use crate::sys::{Descriptor, Target};
 use crate::{kernel, refusal};
@@ -42,7 +43,7 @@ pub(crate) struct Counters {
     groups: Vec<Group>,
     events: usize,
     /// One for each hardware event that interrupts.
-    gauges: Vec<throttling::Gauge>,
+    throttling: Vec<Throttling>,
     /// The events whose counts are multiplied, by their slots.
     scales: Vec<(usize, Scale)>,
     /// The events with the qualifier `precise`, by their slots, and the last address of each.
@@ -66,7 +67,7 @@ impl Counters {
             targets: targets::of(settings)?,
             groups: Vec::new(),
             events: 0,
-            gauges: Vec::new(),
+            throttling: Vec::new(),
             scales: Vec::new(),
             precise: Vec::new(),
             negligible_ns: 0,
@@ -145,6 +146,20 @@ impl Counters {
             schedule::check_not_starved(self.groups.iter().map(Group::schedule))?;
         }
         clocks::check_core_types(&self.groups)
+    }
+
+    /// The kernel does not say that it has stopped an event, but its count then stands still. So may
+    /// that of a rare event, which a restart does not harm.
+    fn undo_throttling(&mut self, index: usize, values: &mut [i64]) -> Result<()> {
+        let slot = self.throttling[index].slot;
+        if let Some(count) = self.throttling[index].take_check(values) {
+            self.read(values, Caller::Owner)?;
+            // Outside a handler, it may be the program that has stopped all its events.
+            if values[slot] == count && rpapi_engine::overflow::in_handler() {
+                self.groups.iter().for_each(|group| group.restart(slot));
+            }
+        }
+        Ok(())
     }
 
     fn scale(&self, values: &mut [i64]) {
@@ -237,12 +252,11 @@ impl Control for Counters {
             Err(error) => Err(error),
             Ok(()) => {
                 if !parts[0].encoding.is_software() {
-                    let gauge = throttling::Gauge::new(
+                    self.throttling.push(Throttling::new(
                         self.events - 1,
                         sampling.threshold,
                         self.targets.len(),
-                    );
-                    self.gauges.extend(gauge);
+                    ));
                 }
                 Ok(Interrupts::Kernel)
             }
@@ -285,9 +299,13 @@ impl Control for Counters {
 
     fn look(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
         self.read(values, caller)?;
-        self.gauges
-            .iter_mut()
-            .for_each(|gauge| gauge.observe(values));
+        let is_own = caller == Caller::Owner && self.settings.counts_own_thread_only();
+        for index in 0..self.throttling.len() {
+            self.throttling[index].observe(values);
+            if is_own && !self.settings.multiplex {
+                self.undo_throttling(index, values)?;
+            }
+        }
         Ok(())
     }
 

@@ -1,7 +1,10 @@
-//! Notices when a hardware event overflows so often that the kernel throttles it.
+//! Keeps the kernel's throttling from losing counts.
 //!
-//! The kernel then stops the event until its next tick, and lets both of its clocks run on. So the
-//! lost counts can be inferred only from the rate of interrupts.
+//! The kernel stops a hardware event that overflows too often until its next tick, and lets both of its
+//! clocks run on. It also lowers its limit by itself, whenever interrupts take long.
+//!
+//! The overflow handler restarts a stopped event of its own thread before the program goes on. For any
+//! other event the loss can only be inferred from the rate of interrupts, and gives a warning.
 
 #![forbid(unsafe_code)]
 
@@ -19,23 +22,38 @@ static THROTTLED: OnceWarning = OnceWarning::new(
      kernel loses counts; raise the threshold",
 );
 
-pub(super) struct Gauge {
-    slot: usize,
+/// Watches one hardware event that interrupts.
+pub(super) struct Throttling {
+    pub(super) slot: usize,
+    threshold: i64,
+    /// The count at the last check for a stop.
+    checked: i64,
     /// The events per second at which throttling is likely.
     limit: f64,
     /// The time and the count at which the present window began.
     window: Option<(Instant, i64)>,
 }
 
-impl Gauge {
+impl Throttling {
     /// For the event at `slot`, whose value is the sum over `targets` threads or CPUs.
-    pub(super) fn new(slot: usize, threshold: i64, targets: usize) -> Option<Self> {
-        let rate = crate::kernel::setting("perf_event_max_sample_rate")?;
-        let limit = NEAR * rate as f64 * threshold as f64 * targets as f64;
-        Some(Self {
+    pub(super) fn new(slot: usize, threshold: i64, targets: usize) -> Self {
+        let rate = crate::kernel::setting("perf_event_max_sample_rate").unwrap_or(i64::MAX);
+        Self {
             slot,
-            limit,
+            threshold,
+            checked: 0,
+            limit: NEAR * rate as f64 * threshold as f64 * targets as f64,
             window: None,
+        }
+    }
+
+    /// The event's count, if it has grown enough since the last such call to have overflowed. The
+    /// caller checks for a stop, so the time before needs no warning.
+    pub(super) fn take_check(&mut self, values: &[i64]) -> Option<i64> {
+        let count = values[self.slot];
+        (count - self.checked > self.threshold / 2).then(|| {
+            (self.checked, self.window) = (count, None);
+            count
         })
     }
 
@@ -63,15 +81,14 @@ mod tests {
 
     #[test]
     fn judges_each_window_by_its_own_rate() {
-        let (mut gauge, start) = (
-            Gauge {
-                slot: 0,
+        let (mut event, start) = (
+            Throttling {
                 limit: 1000.0,
-                window: None,
+                ..Throttling::new(0, 1, 1)
             },
             Instant::now(),
         );
-        let mut at = |ms, count| gauge.is_throttled(start + Duration::from_millis(ms), count);
+        let mut at = |ms, count| event.is_throttled(start + Duration::from_millis(ms), count);
         assert_eq!(
             [at(0, 0), at(1, 50), at(1000, 100), at(1030, 140)],
             [false, false, false, true]

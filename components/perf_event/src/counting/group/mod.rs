@@ -189,6 +189,14 @@ impl Group {
         member.ring.as_mut()?.take_address()
     }
 
+    /// Takes the running event at `slot` off its counter and puts it back, if it is a member.
+    pub(super) fn restart(&self, slot: usize) {
+        if let Some(Member { descriptor, .. }) = self.members.iter().find(|it| it.slot == slot) {
+            // A failure shows at the next read.
+            let _ = descriptor.disable().and_then(|()| descriptor.enable());
+        }
+    }
+
     pub(super) fn is_multiplexed(&self) -> bool {
         self.key.class == Class::Multiplexed
     }
