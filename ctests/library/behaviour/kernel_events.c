@@ -240,7 +240,7 @@ TEST(a_unit_that_cannot_tell_modes_apart_counts_both)
 {
 #ifndef __x86_64__
     skip("only x86-64 has this");
-#endif
+#else
     require_kernel_counting();
     if (access(PMUS "/msr/events/tsc", R_OK) != 0)
         skip("this kernel has no msr unit");
@@ -254,6 +254,7 @@ TEST(a_unit_that_cannot_tell_modes_apart_counts_both)
     for (int i = 0; i < LENGTH(counts); i++)
         CHECK_RANGE(counts[i], 10 * MILLISECOND, elapsed);
     check_refused("msr/tsc/u", PAPI_ENOSUPP, "cannot tell user mode from the kernel");
+#endif
 }
 
 /* Names for the kernel's software events, whose type is 1 and of which page faults are number 2. */
