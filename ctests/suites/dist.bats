@@ -331,6 +331,8 @@ as_nobody() { setpriv --reuid=65534 --regid=65534 --clear-groups env HOME=/nonex
     commit_the_sources
     local papi=$work/bin/papi words status=0
     read -ra words < <(sed -n "s,^cargo \(install .*\)URL_OF_THIS_REPOSITORY,\1file://$repository,p" docs/install.md)
+    # Cargo takes the files of its own checkout for unchanged, and would use crates that were built from older sources.
+    "${CARGO:-cargo}" build --quiet -p rpapi-utils
     CARGO_BUILD_BUILD_DIR=${CARGO_TARGET_DIR:-target} "${CARGO:-cargo}" "${words[@]}" --debug --root "$work" --target-dir "$work/target"
     cd "$work"
     PAPI_EVENTS=perf::TASK-CLOCK with_our_libraries "$papi" stat -e page-faults -- "$programs/imbalance" 2>&1 | tee table
