@@ -150,6 +150,27 @@ status 139
 END
 }
 
+@test "a_program_may_clear_its_environment" {
+    build mishaps.c "${with_papi[@]}"
+    has_regions ./program clearenv <<<$'0.0 main 1 100\n0.0 main/done 1 100'
+}
+
+@test "a_program_of_another_release_says_so_and_writes_its_own_report" {
+    build mishaps.c "${with_archive[@]}"
+    # shellcheck disable=SC2016
+    has_regions sh -c 'PAPI_REGION_TABLE="99 ${PAPI_REGION_TABLE#* }" ./program none 2>errors' </dev/null
+    grep 'another release.*interface version 99, not' errors
+    grep '"done"' papi_hl_output/*
+}
+
+@test "regions_of_the_rust_crate" {
+    needs "${CARGO:-cargo}"
+    "${CARGO:-cargo}" build --quiet -p rpapi --example phases
+    program=$(realpath "${CARGO_TARGET_DIR:-target}/${CARGO_BUILD_TARGET:-.}/debug/examples/phases")
+    cd "$work"
+    diff <(regions_of "$program" | cut -d ' ' -f 1-3) <(printf '0.%s\n' {0,1,2}' work'{,/fill,/sum}' 1')
+}
+
 @test "low_descriptors_are_the_programs" {
     build mishaps.c "${with_papi[@]}"
     regions_of ./program redirect </dev/zero | grep -x '0.0 main/done 2 200'
@@ -330,6 +351,19 @@ switch_sends() {
 
 @test "sde_in_regions" { sde_in_regions "${with_papi[@]}" -lsde; }
 @test "sde_in_regions_linked_statically" { sde_in_regions "$lib/libsde.a" "${with_archive[@]}"; }
+
+@test "sde_in_regions_of_a_static_program" {
+    build sde.c -DWITH_REGIONS -static "$lib/libsde.a" "${with_archive[@]}"
+    events=page-faults,sde:::solver::steps,sde:::solver::residual
+    regions_of ./program >regions
+    grep -x '0.0 solve 1 0 20 0.25' regions
+    grep 'steps: .*a fully static program keeps no totals' regions
+}
+
+@test "a_program_keeps_its_own_overflow_on_an_sde" {
+    build overflow.c "${with_papi[@]}" -lsde
+    events=sde:::solver::steps has_regions ./program <<<'total sde:::solver::steps 100'
+}
 
 @test "switch_to_papi" {
     needs c++
