@@ -160,7 +160,7 @@ impl Account {
         if rpapi_sde::is_software_defined(&self.metric.name) {
             let (account, libsde) = (self.clone(), libsde_code().unwrap_or_default());
             let take = move |amount| account.take_increment(amount, &libsde);
-            sde::listen(&self.metric.name, take);
+            sde::listen(self.index, &self.metric.name, take);
         }
         Ok(set)
     }

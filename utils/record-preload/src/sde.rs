@@ -6,15 +6,21 @@
 #![forbid(unsafe_code)]
 
 use std::ffi::c_longlong;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rpapi_engine::EventCode;
 use rpapi_os::fork::Gate;
 use rpapi_sde_abi::{Extension, Hooks};
 
-type Listener = Box<dyn Fn(i64) + Send + Sync>;
+struct Listener {
+    metric: usize,
+    /// libsde's code of the event.
+    code: u32,
+    is_replaced: AtomicBool,
+    hear: Box<dyn Fn(i64) + Send + Sync>,
+}
 
-/// Each with libsde's code of its event.
-static LISTENERS: boxcar::Vec<(u32, Listener)> = boxcar::Vec::new();
+static LISTENERS: boxcar::Vec<Listener> = boxcar::Vec::new();
 
 fn locate(event: &str) -> Option<(&'static Extension, u32)> {
     let name = rpapi_sde::name_in_libsde(event)?;
@@ -31,8 +37,11 @@ fn locate(event: &str) -> Option<(&'static Extension, u32)> {
 pub(crate) fn prepare<'a>(mut events: impl Iterator<Item = &'a str>) {
     extern "C" fn ignore_total(_: u32, _: c_longlong) {}
     extern "C" fn tell_listeners(code: u32, amount: c_longlong) {
-        let listeners = LISTENERS.iter().filter(|(_, (event, _))| *event == code);
-        listeners.for_each(|(_, (_, listener))| listener(amount));
+        for (_, listener) in &LISTENERS {
+            if listener.code == code && !listener.is_replaced.load(Relaxed) {
+                (listener.hear)(amount);
+            }
+        }
     }
     if let Some((libsde, _)) = events.find_map(locate) {
         (libsde.set_observer)(tell_listeners);
@@ -43,10 +52,21 @@ pub(crate) fn prepare<'a>(mut events: impl Iterator<Item = &'a str>) {
     }
 }
 
-/// While `event` is an armed created counter, each thread that increments it calls `listener` with
-/// the amount, perhaps in a signal handler.
-pub(crate) fn listen(event: &str, listener: impl Fn(i64) + Send + Sync + 'static) {
+/// While `event` is an armed created counter, each thread that increments it calls `hear` with the
+/// amount, perhaps in a signal handler.
+///
+/// It replaces the metric's earlier listener: a forked child inherits that of the parent's main thread,
+/// which is not there to end it.
+pub(crate) fn listen(metric: usize, event: &str, hear: impl Fn(i64) + Send + Sync + 'static) {
     if let Some((_, code)) = locate(event) {
-        LISTENERS.push((code, Box::new(listener)));
+        for (_, earlier) in LISTENERS.iter().filter(|(_, it)| it.metric == metric) {
+            earlier.is_replaced.store(true, Relaxed);
+        }
+        LISTENERS.push(Listener {
+            metric,
+            code,
+            is_replaced: false.into(),
+            hear: Box::new(hear),
+        });
     }
 }
