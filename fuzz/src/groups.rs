@@ -1,10 +1,6 @@
 //! The groups of `papi stat`.
 
-#[allow(dead_code)]
-#[path = "../../utils/papi/src/command/groups/mod.rs"]
-mod parser;
-
-use parser::Group;
+use rpapi_utils::command::groups::Group;
 
 use crate::{assert_printable, put};
 

@@ -1,11 +1,7 @@
 //! What must hold for any input to each parser. `docs/reliability.md` lists the targets.
 //!
 //! Each function panics if a property fails, and says whether the parser accepted the input.
-//! libFuzzer calls them from `targets/`. This file is also a test of `rpapi-utils`, which runs them
-//! on `seeds/` and so keeps them compiling.
-//!
-//! A parser that is private to its crate is included by its path, so that no crate exports anything
-//! for this one.
+//! libFuzzer calls them from `targets/`. The test here runs them on `seeds/`.
 
 #![forbid(unsafe_code)]
 
@@ -17,11 +13,6 @@ mod outputs;
 mod reports;
 mod shared_memory;
 mod system;
-
-// The included files look for these at the root of their crate.
-#[allow(dead_code)]
-#[path = "../../components/perf_event/src/sysfs.rs"]
-mod sysfs;
 
 use std::fs;
 use std::path::PathBuf;
@@ -71,7 +62,7 @@ fn every_seed_is_accepted_and_has_the_properties() {
     {
         panic!("skipped: {error}");
     }
-    let home = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fuzz");
+    let home = env!("CARGO_MANIFEST_DIR");
     for (name, target) in targets {
         for seed in fs::read_dir(format!("{home}/seeds/{name}")).unwrap() {
             let seed = seed.unwrap().path();

@@ -1,15 +1,9 @@
 //! Event names of every component, the lists of `PAPI_EVENTS` and of `-e`, and patterns.
 
-#[allow(dead_code)]
-#[path = "../../components/cuda/src/name.rs"]
-mod cuda;
-#[path = "../../utils/papi/src/command/pattern.rs"]
-mod pattern;
-#[allow(unreachable_pub)]
-#[path = "../../src/highlevel/src/regions/event_list.rs"]
-mod variable;
-
+use rpapi_cuda::name as cuda;
 use rpapi_highlevel::EventCode;
+use rpapi_highlevel::regions::event_list as variable;
+use rpapi_utils::command::pattern;
 
 use crate::assert_printable;
 
@@ -35,7 +29,6 @@ fn is_event(name: &str) -> bool {
     true
 }
 
-/// Without a GPU the component does not get as far as this parser.
 fn is_cuda_name(text: &str) -> bool {
     let parsed = cuda::Name::parse(text, 4).map_err(|error| assert_printable(&error.to_string()));
     let Ok(name) = parsed else { return false };

@@ -3,14 +3,6 @@
 //! The input is a script with one step on each line: a letter, then numbers, then a text. Random
 //! bytes would hardly ever get past a checksum or form a tree.
 
-#[allow(dead_code)]
-#[path = "../../utils/papi/src/command/stat/inside/collect.rs"]
-mod of_table;
-#[path = "../../utils/papi/src/command/record/collect.rs"]
-mod of_tree;
-#[path = "../../utils/papi/src/command/stat/inside/tree.rs"]
-mod tree;
-
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::AtomicU64;
@@ -21,6 +13,8 @@ use rpapi_highlevel::regions::table::{Plan, Table, seal};
 use rpapi_report::profile::{Metric, Profile};
 use rpapi_report::{Event, Report, Sample, Style};
 use rpapi_shared_memory::record::{self as shared, Frame, Label, Node, Tree};
+use rpapi_utils::command::record::collect as of_tree;
+use rpapi_utils::command::stat::inside::collect as of_table;
 
 use crate::outputs::{check_csv, report};
 use crate::reports::sums;

@@ -1,15 +1,10 @@
 //! What the system provides: the kernel's descriptions of events and CPUs, and programs' files.
 
-#[allow(dead_code)]
-#[path = "../../components/perf_event/src/names/terms.rs"]
-mod terms;
-
-use rpapi_engine::{Error, ErrorKind};
+use rpapi_perf_event::fuzzing::{cpu_list, encode};
 use serde_json::json;
 
 use crate::outputs::text;
 use crate::put;
-use crate::sysfs::{self, Pmu};
 
 /// An ELF file, or else lines that stand for files of sysfs.
 pub fn system(input: &[u8]) -> bool {
@@ -53,55 +48,18 @@ fn is_plug_in(input: &[u8]) -> bool {
 fn is_description(text: &str) -> bool {
     let mut lines = text.lines();
     let files = ["cpus", "format/a", "format/b", "events/e", "events/e.scale"];
-    let [list, ..] = files.map(|name| put(&format!("unit/{name}"), lines.next().unwrap_or("")));
+    let [list, ..] = files.map(|name| put(&format!("pmu/{name}"), lines.next().unwrap_or("")));
     let folder = list.parent().unwrap();
 
-    let cpus = sysfs::cpu_list(&list).unwrap();
+    let cpus = cpu_list(&list).unwrap();
     assert!(cpus.is_none_or(|cpus| cpus.is_sorted_by(|a, b| a < b)));
 
-    // As an absolute path, the name takes the place of the unit's folder in sysfs.
-    let name = folder.display().to_string();
-    let encode = |terms: &str| {
-        terms::encode(
-            &Pmu {
-                name: name.clone(),
-                kind: 0,
-            },
-            terms,
-        )
-        .ok()
-    };
     for value in [1_u64, 0x5a, 0x1234_5678] {
-        if let Some(encoded) = encode(&format!("a={value}")) {
-            let bits = encoded.encoding.config.map(u64::count_ones);
+        if let Ok((config, _)) = encode(folder, &format!("a={value}")) {
+            let bits = config.map(u64::count_ones);
             assert_eq!(bits.iter().sum::<u32>(), value.count_ones());
         }
     }
-    let encoded = encode(lines.next().unwrap_or(""));
-    (encoded.inspect(|it| assert!(it.scale > 0.0 && it.scale.is_finite()))).is_some()
-}
-
-// What `terms` takes from its parent. The target `names` has the real ones.
-
-struct Encoding {
-    config: [u64; 5],
-}
-
-impl Encoding {
-    fn new(_kind: u32, config: u64) -> Self {
-        let config = [config, 0, 0, 0, 0];
-        Self { config }
-    }
-}
-
-fn number(text: &str) -> Option<u64> {
-    text.parse().ok()
-}
-
-fn raw_code(_name: &str) -> Option<u64> {
-    None
-}
-
-fn unknown(problem: impl Into<String>) -> Error {
-    Error::new(ErrorKind::NoSuchEvent, problem.into())
+    let encoded = encode(folder, lines.next().unwrap_or(""));
+    (encoded.inspect(|&(_, scale)| assert!(scale > 0.0 && scale.is_finite()))).is_ok()
 }

@@ -10,7 +10,9 @@ mod control;
 mod counters;
 pub mod launches;
 mod machine;
-mod name;
+/// Public for the fuzzer: without a GPU the component does not get as far as this parser.
+#[doc(hidden)]
+pub mod name;
 mod nvidia;
 mod presets;
 #[cfg(test)]

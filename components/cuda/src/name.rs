@@ -8,14 +8,14 @@ use rpapi_engine::{Error, ErrorKind, Result};
 pub(crate) const UNCOUNTED: usize = usize::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Name<'a> {
-    pub(crate) event: &'a str,
-    pub(crate) statistic: Option<&'a str>,
-    pub(crate) device: Option<usize>,
+pub struct Name<'a> {
+    pub event: &'a str,
+    pub statistic: Option<&'a str>,
+    pub device: Option<usize>,
 }
 
 impl<'a> Name<'a> {
-    pub(crate) fn parse(text: &'a str, devices: usize) -> Result<Self> {
+    pub fn parse(text: &'a str, devices: usize) -> Result<Self> {
         let mut parts = text.split(':');
         let mut name = Self {
             event: parts.next().unwrap_or_default(),
@@ -43,7 +43,7 @@ impl<'a> Name<'a> {
     }
 
     /// Every metric's name has two underscores after its unit.
-    pub(crate) fn may_be_metric(&self) -> bool {
+    pub fn may_be_metric(&self) -> bool {
         self.event.contains("__")
     }
 }

@@ -4,6 +4,8 @@
 
 mod core_types;
 mod counting;
+#[doc(hidden)]
+pub mod fuzzing;
 mod kernel;
 mod names;
 mod probe;

@@ -15,7 +15,9 @@
 #![deny(unsafe_code)]
 
 mod catalog;
-mod command;
+/// Its parsers are public for the fuzzer.
+#[doc(hidden)]
+pub mod command;
 mod escape;
 mod json;
 mod layout;

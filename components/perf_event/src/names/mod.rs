@@ -22,7 +22,7 @@ pub(crate) mod listing;
 mod pfm;
 mod portable;
 mod qualifiers;
-mod terms;
+pub(crate) mod terms;
 mod tracepoint;
 
 use std::borrow::Cow;

@@ -17,9 +17,9 @@ const WORDS: [&str; 5] = ["config", "config1", "config2", "config3", "config4"];
 const IGNORED: [&str; 3] = ["name", "period", "freq"];
 
 /// An event of one PMU.
-pub(super) struct Encoded {
-    pub(super) encoding: Encoding,
-    pub(super) scale: f64,
+pub(crate) struct Encoded {
+    pub(crate) encoding: Encoding,
+    pub(crate) scale: f64,
     pub(super) units: String,
     /// The terms behind the event's name, if it has one.
     pub(super) definition: Option<String>,
@@ -82,7 +82,7 @@ fn split(terms: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
 }
 
 /// The user's own terms override those of a named event, wherever they stand.
-pub(super) fn encode(pmu: &Pmu, terms: &str) -> Result<Encoded> {
+pub(crate) fn encode(pmu: &Pmu, terms: &str) -> Result<Encoded> {
     let mut encoded = Encoded {
         encoding: Encoding::new(pmu.kind, 0),
         scale: 1.0,

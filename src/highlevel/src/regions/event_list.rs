@@ -12,8 +12,8 @@ pub(super) enum Mode {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Request<'a> {
-    pub(super) name: &'a str,
+pub struct Request<'a> {
+    pub name: &'a str,
     pub(super) mode: Option<Mode>,
 }
 
@@ -39,7 +39,7 @@ impl<'a> Request<'a> {
 
 /// Commas separate events. So do spaces and semicolons, where the text does not name an event with
 /// them in it; `exists` tells.
-pub(super) fn parse(list: &str, exists: impl Fn(&str) -> bool) -> Vec<Request<'_>> {
+pub fn parse(list: &str, exists: impl Fn(&str) -> bool) -> Vec<Request<'_>> {
     let is_gap = |character: char| character.is_whitespace() || character == ';';
     let mut requests: Vec<Request> = Vec::new();
     for item in split_events(list) {

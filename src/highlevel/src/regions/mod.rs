@@ -23,7 +23,9 @@ mod chain;
 pub mod columns;
 pub mod console;
 mod counters;
-mod event_list;
+/// Public for the fuzzer.
+#[doc(hidden)]
+pub mod event_list;
 mod folder;
 mod json;
 mod launcher;

@@ -1,14 +1,14 @@
 //! The `papi` command. Each subcommand is the structure of its flags, whose comments are its help.
 
 mod doctor;
-mod groups;
+pub mod groups;
 mod heading;
 mod launch;
 mod list;
-mod pattern;
+pub mod pattern;
 mod preload;
-mod record;
-mod stat;
+pub mod record;
+pub mod stat;
 mod style;
 mod unseen;
 

@@ -1,6 +1,6 @@
 //! Patterns in which `*` stands for any text, and letter case does not matter.
 
-pub(super) fn matches_whole(text: &str, pattern: &str) -> bool {
+pub fn matches_whole(text: &str, pattern: &str) -> bool {
     let (text, pattern) = (text.to_lowercase(), pattern.to_lowercase());
     let Some((before, last)) = pattern.rsplit_once('*') else {
         return text == pattern;
@@ -16,7 +16,7 @@ pub(super) fn matches_whole(text: &str, pattern: &str) -> bool {
     })
 }
 
-pub(super) fn occurs_in(text: &str, pattern: &str) -> bool {
+pub fn occurs_in(text: &str, pattern: &str) -> bool {
     matches_whole(text, &format!("*{pattern}*"))
 }
 

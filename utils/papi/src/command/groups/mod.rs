@@ -27,26 +27,26 @@ macro_rules! built_in {
 const BUILT_IN: &[(&str, &str)] = built_in!("default" "ipc" "flops" "flops_dp" "flops_sp" "cache" "branch" "memory" "energy" "os" "gpu");
 
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Group {
-    pub(super) about: String,
-    pub(super) events: Vec<Alias>,
-    pub(super) metrics: Vec<Metric>,
+pub struct Group {
+    pub about: String,
+    pub events: Vec<Alias>,
+    pub metrics: Vec<Metric>,
 }
 
 /// A short name for the first of some events that can be counted.
 #[derive(Debug, PartialEq)]
-pub(super) struct Alias {
-    pub(super) name: String,
+pub struct Alias {
+    pub name: String,
     /// At least one. A name with a `*` stands for the sum of the events that match it.
-    pub(super) choices: Vec<String>,
+    pub choices: Vec<String>,
     /// Whether it is of some machines only, so that the others do not report it missing.
-    pub(super) is_extra: bool,
+    pub is_extra: bool,
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Metric {
-    pub(super) name: String,
-    pub(super) unit: String,
+pub struct Metric {
+    pub name: String,
+    pub unit: String,
     pub(super) formula: Vec<Token>,
 }
 
@@ -114,14 +114,14 @@ impl GroupFile {
 }
 
 impl Group {
-    pub(super) fn load(name: &str) -> Result<Self> {
+    pub fn load(name: &str) -> Result<Self> {
         GroupFile::find(name)?.parse()
     }
 }
 
 impl Metric {
     /// The formula with each alias replaced by its meaning, if all of them have one.
-    pub(super) fn substituted(&self, meaning: impl Fn(usize) -> Option<String>) -> Option<String> {
+    pub fn substituted(&self, meaning: impl Fn(usize) -> Option<String>) -> Option<String> {
         let words = self.formula.iter().map(|token| match token {
             Token::Alias(index) => meaning(*index),
             Token::Text(text) => Some(text.clone()),

@@ -22,7 +22,7 @@ const LOSSES: [(Tally, &str); 3] = [
 ];
 
 /// Fills in what the processes have measured.
-pub(super) fn fill(profile: &mut Profile, tree: Tree<'_>) {
+pub fn fill(profile: &mut Profile, tree: Tree<'_>) {
     profile.processes = tree.tally(Tally::Processes);
     profile.threads = tree.tally(Tally::Threads);
     profile.samples = tree.tally(Tally::Samples);

@@ -1,7 +1,7 @@
 //! `papi record`: samples a command, and writes its calling-context tree.
 
 mod arrays;
-mod collect;
+pub mod collect;
 mod cuda;
 mod events;
 mod openmp;

@@ -3,7 +3,7 @@
 mod attached;
 mod component_sets;
 mod counters;
-mod inside;
+pub mod inside;
 mod outputs;
 mod run;
 mod selection;

@@ -8,17 +8,17 @@ use rpapi_shared_memory::stat::{self, Family, Item, Progress, Total};
 use super::tree::{self, Forest};
 
 /// An event for the command to count: its position in the report, and its name.
-pub(crate) type Column = (usize, String);
+pub type Column = (usize, String);
 
 /// What the command is to count.
 #[derive(Clone, Debug)]
-pub(crate) struct Request {
+pub struct Request {
     /// The events that are only wanted for regions, since `papi` reads their totals itself.
-    pub(crate) of_regions: Vec<Column>,
+    pub of_regions: Vec<Column>,
     /// The events that only a process can read of itself.
-    pub(crate) inside: Vec<Column>,
+    pub inside: Vec<Column>,
     /// The privilege levels.
-    pub(crate) domain: Domain,
+    pub domain: Domain,
 }
 
 const LOSSES: [(table::Loss, &str); 5] = [
@@ -114,7 +114,7 @@ fn add_loss(report: &mut Report, what: &str, count: u64) {
     }
 }
 
-pub(crate) fn collect(request: &Request, table: &Table, report: &mut Report, sample: &mut Sample) {
+pub fn collect(request: &Request, table: &Table, report: &mut Report, sample: &mut Sample) {
     let planned = || request.of_regions.iter().chain(&request.inside);
     let columns: Vec<_> = planned().map(|(column, _)| *column).collect();
     let mut forest = Forest::new(&columns);

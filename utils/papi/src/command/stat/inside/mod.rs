@@ -1,6 +1,6 @@
 //! What only the command's own processes can read: regions, and events such as SDEs.
 
-mod collect;
+pub mod collect;
 mod likwid;
 mod markers;
 mod program;
