@@ -80,8 +80,6 @@ struct Account {
 #[derive(Default)]
 struct Increments {
     have_come: AtomicBool,
-    /// The sampler has finished, and its listener cannot be removed.
-    have_ended: AtomicBool,
     /// How much of the count their samples stand for.
     charged: AtomicU64,
 }
@@ -118,7 +116,7 @@ impl Sampler {
     pub(crate) fn finish(self) {
         note_if_signal_is_taken(self.account.tree);
         SAMPLERS.fetch_sub(1, Relaxed);
-        self.account.increments.have_ended.store(true, Relaxed);
+        sde::stop_listening(self.account.index);
         let mut count = [0];
         let stopped = self.set.stop_and_read(&mut count);
         let is_float = self.set.meanings().is_ok_and(|all| all[0].is_float());
@@ -199,14 +197,7 @@ impl Account {
     /// Runs on a thread that has incremented an SDE. Each thread counts its own periods: those of the
     /// total would go to whichever thread is quickest to see them end.
     fn take_increment(&self, amount: i64, libsde: &Range<u64>) {
-        let Increments {
-            have_come,
-            have_ended,
-            charged,
-        } = &*self.increments;
-        if have_ended.load(Relaxed) {
-            return;
-        }
+        let Increments { have_come, charged } = &*self.increments;
         if !have_come.load(Relaxed) {
             have_come.store(true, Relaxed);
         }

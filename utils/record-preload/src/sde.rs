@@ -6,7 +6,8 @@
 #![forbid(unsafe_code)]
 
 use std::ffi::c_longlong;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rpapi_engine::EventCode;
 use rpapi_os::fork::Gate;
@@ -14,12 +15,13 @@ use rpapi_sde_abi::{Extension, Hooks};
 
 struct Listener {
     metric: usize,
-    /// libsde's code of the event.
+    /// libsde's code of the metric's event.
     code: u32,
-    is_replaced: AtomicBool,
-    hear: Box<dyn Fn(i64) + Send + Sync>,
+    is_active: AtomicBool,
+    call: Box<dyn Fn(i64) + Send + Sync>,
 }
 
+/// It only grows, because any thread may be reading it.
 static LISTENERS: boxcar::Vec<Listener> = boxcar::Vec::new();
 
 fn locate(event: &str) -> Option<(&'static Extension, u32)> {
@@ -38,8 +40,8 @@ pub(crate) fn prepare<'a>(mut events: impl Iterator<Item = &'a str>) {
     extern "C" fn ignore_total(_: u32, _: c_longlong) {}
     extern "C" fn tell_listeners(code: u32, amount: c_longlong) {
         for (_, listener) in &LISTENERS {
-            if listener.code == code && !listener.is_replaced.load(Relaxed) {
-                (listener.hear)(amount);
+            if listener.code == code && listener.is_active.load(Relaxed) {
+                (listener.call)(amount);
             }
         }
     }
@@ -52,21 +54,24 @@ pub(crate) fn prepare<'a>(mut events: impl Iterator<Item = &'a str>) {
     }
 }
 
-/// While `event` is an armed created counter, each thread that increments it calls `hear` with the
+/// While `event` is an armed created counter, each thread that increments it calls `call` with the
 /// amount, perhaps in a signal handler.
 ///
-/// It replaces the metric's earlier listener: a forked child inherits that of the parent's main thread,
-/// which is not there to end it.
-pub(crate) fn listen(metric: usize, event: &str, hear: impl Fn(i64) + Send + Sync + 'static) {
+/// This replaces the metric's earlier listener. A forked child has that of a thread that did not come along.
+pub(crate) fn listen(metric: usize, event: &str, call: impl Fn(i64) + Send + Sync + 'static) {
+    stop_listening(metric);
     if let Some((_, code)) = locate(event) {
-        for (_, earlier) in LISTENERS.iter().filter(|(_, it)| it.metric == metric) {
-            earlier.is_replaced.store(true, Relaxed);
-        }
         LISTENERS.push(Listener {
             metric,
             code,
-            is_replaced: false.into(),
-            hear: Box::new(hear),
+            is_active: true.into(),
+            call: Box::new(call),
         });
+    }
+}
+
+pub(crate) fn stop_listening(metric: usize) {
+    for (_, listener) in LISTENERS.iter().filter(|(_, it)| it.metric == metric) {
+        listener.is_active.store(false, Relaxed);
     }
 }
