@@ -23,7 +23,7 @@ struct ListNode {
 }
 
 /// What makes an element distinct: its type and its leading bytes.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(crate) struct Key<'a> {
     pub(crate) type_id: u32,
     pub(crate) bytes: &'a [u8],
@@ -32,7 +32,16 @@ pub(crate) struct Key<'a> {
 impl Key<'_> {
     #[inline(always)]
     fn hash(self) -> u64 {
-        FxBuildHasher.hash_one((self.type_id, self.bytes))
+        match self.word() {
+            Some(word) => FxBuildHasher.hash_one((self.type_id, word)),
+            None => FxBuildHasher.hash_one((self.type_id, self.bytes)),
+        }
+    }
+
+    /// Most keys are a pointer or a `long long`, which can be hashed and compared in a register.
+    #[inline(always)]
+    fn word(self) -> Option<u64> {
+        self.bytes.try_into().ok().map(u64::from_ne_bytes)
     }
 }
 
@@ -40,6 +49,8 @@ struct Element {
     count: u64,
     type_id: u32,
     key_len: usize,
+    /// The key's [`word`](Key::word), if it has one.
+    word: u64,
     /// As first inserted.
     bytes: Box<[u8]>,
 }
@@ -51,6 +62,15 @@ impl Element {
             type_id: self.type_id,
             bytes: &self.bytes[..self.key_len],
         }
+    }
+
+    #[inline(always)]
+    fn has(&self, key: Key) -> bool {
+        let same_bytes = || match key.word() {
+            Some(word) => self.word == word,
+            None => self.key().bytes == key.bytes,
+        };
+        self.type_id == key.type_id && self.key_len == key.bytes.len() && same_bytes()
     }
 }
 
@@ -70,7 +90,8 @@ fn with_table(handle: Handle, act: impl FnOnce(&mut Table) -> Result<()>) -> Res
 /// `key` is the start of `element`.
 #[inline]
 pub(crate) fn insert(handle: Handle, key: Key, element: &[u8]) -> Result<()> {
-    with_table(handle, |table| table.insert(key, element))
+    let hash = key.hash();
+    with_table(handle, |table| table.insert(key, hash, element))
 }
 
 /// Removing what is not there is no error: a tracker of allocations starts after some were made.
@@ -83,8 +104,8 @@ pub(crate) fn remove(handle: Handle, key: Key) -> Result<()> {
 
 impl Table {
     #[inline]
-    fn insert(&mut self, key: Key, element: &[u8]) -> Result<()> {
-        match self.0.find_mut(key.hash(), |known| known.key() == key) {
+    fn insert(&mut self, key: Key, hash: u64, element: &[u8]) -> Result<()> {
+        match self.0.find_mut(hash, |known| known.has(key)) {
             Some(known) => known.count += 1,
             None => self.insert_new(key, element)?,
         }
@@ -103,6 +124,7 @@ impl Table {
             count: 1,
             type_id: key.type_id,
             key_len: key.bytes.len(),
+            word: key.word().unwrap_or(0),
             bytes: bytes.into(),
         };
         self.0.insert_unique(key.hash(), element, hash);
@@ -110,7 +132,7 @@ impl Table {
     }
 
     fn remove(&mut self, key: Key) {
-        if let Ok(mut known) = self.0.find_entry(key.hash(), |known| known.key() == key) {
+        if let Ok(mut known) = self.0.find_entry(key.hash(), |known| known.has(key)) {
             known.get_mut().count -= 1;
             if known.get().count == 0 {
                 known.remove();
@@ -172,7 +194,7 @@ mod tests {
             };
             let count = model.entry((key.type_id, key.bytes.to_vec())).or_default();
             if random % 7 < 4 {
-                table.insert(key, &bytes).unwrap();
+                table.insert(key, key.hash(), &bytes).unwrap();
                 *count += 1;
             } else {
                 table.remove(key);
