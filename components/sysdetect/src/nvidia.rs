@@ -34,6 +34,14 @@ pub struct Attribute {
     pub value: u32,
 }
 
+impl Attribute {
+    /// Whether it says only that the GPU can do something, or cannot.
+    pub fn is_ability(self) -> bool {
+        (PAPI_DEV_ATTR__CUDA_UINT_MULTI_KERNEL..=PAPI_DEV_ATTR__CUDA_UINT_MANAGED_MEM)
+            .contains(&self.id)
+    }
+}
+
 /// PAPI's id, the driver's `CUdevice_attribute`, and the label.
 #[rustfmt::skip]
 const ATTRIBUTES: [(c_int, c_int, &str); 19] = [
@@ -129,7 +137,11 @@ impl Driver {
             unsafe {
                 call!(self, cuDeviceGetAttribute(&mut value => &mut u32, attribute => c_int, device => c_int));
             }
-            attributes.push(Attribute { id, label, value });
+            let mut found = Attribute { id, label, value };
+            if found.is_ability() {
+                found.value = value.min(1);
+            }
+            attributes.push(found);
         }
         Ok(Gpu {
             name: name.to_string_lossy().into_owned(),

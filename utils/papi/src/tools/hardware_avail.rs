@@ -5,7 +5,6 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use rpapi_abi::{PAPI_DEV_ATTR__CUDA_UINT_MANAGED_MEM, PAPI_DEV_ATTR__CUDA_UINT_MULTI_KERNEL};
 use rpapi_machine::{Associativity, Contents, Hardware};
 use rpapi_sysdetect::{DeviceType, Devices, Gpu};
 
@@ -62,12 +61,11 @@ fn gpu(out: &mut dyn Write, id: usize, gpu: &Gpu) -> io::Result<()> {
     row("Id", &id)?;
     row("UID", &gpu.uid)?;
     row("Name", &gpu.name)?;
-    let abilities = PAPI_DEV_ATTR__CUDA_UINT_MULTI_KERNEL..=PAPI_DEV_ATTR__CUDA_UINT_MANAGED_MEM;
     // The two parts of the compute capability share a label.
     for parts in gpu.attributes.chunk_by(|one, next| one.label == next.label) {
         let texts = parts.iter().map(|part| match part.value {
-            0 if abilities.contains(&part.id) => "no".into(),
-            _ if abilities.contains(&part.id) => "yes".into(),
+            0 if part.is_ability() => "no".into(),
+            _ if part.is_ability() => "yes".into(),
             number => number.to_string(),
         });
         row(parts[0].label, &Vec::from_iter(texts).join("."))?;
