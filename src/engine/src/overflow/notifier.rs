@@ -45,12 +45,19 @@ impl Notifier {
     /// thread has ended, or belongs to the parent of this process.
     pub fn notify(self) {
         let (signal, (word, bit)) = (signal_number(), self.pending_bit());
-        if signal != SIGURG && word.fetch_or(bit, SeqCst) & bit != 0 {
+        if signal != SIGURG && word.fetch_or(bit, SeqCst) & bit != 0 && !self.cannot_wait() {
             return;
         }
         if signal::send_like_timer(self.kernel_id, signal, Mark::Look as usize).is_err() {
             self.note_arrival();
         }
+    }
+
+    /// Whether the caller is the thread itself, and another that has set its bit has yet to send the
+    /// signal. A stop would then return before its overflows are delivered.
+    fn cannot_wait(self) -> bool {
+        self.kernel_id == rpapi_os::thread::kernel_id()
+            && !SignalSet::pending().contains(signal_number())
     }
 
     /// Lets the next notification be sent. The thread's handler calls this before it looks.
@@ -74,4 +81,21 @@ impl Notifier {
     pub fn connect(self, descriptor: BorrowedFd<'_>) -> io::Result<()> {
         signal::send_on_news(descriptor, self.kernel_id, kernel_signal())
     }
+}
+
+#[test]
+fn a_thread_signals_itself_once_although_another_is_about_to() {
+    let (signal, notifier) = (
+        SignalSet::of(&[signal_number()]),
+        Notifier::new(rpapi_os::thread::kernel_id()),
+    );
+    let earlier = signal.block();
+    let (word, bit) = notifier.pending_bit();
+    word.fetch_or(bit, SeqCst);
+    notifier.notify();
+    notifier.notify();
+    let taken = [(); 2].map(|()| signal.take_pending(Some(std::time::Duration::ZERO)));
+    notifier.note_arrival();
+    earlier.block_only();
+    assert_eq!(taken, [Some(signal_number()), None]);
 }
