@@ -88,7 +88,7 @@ fn a_damaged_file_is_skipped_whole() {
         (r#""1":{"name":"a","x":"many"}"#, "expected a number"),
         (
             r#""1":{"name":"un"escaped"}"#,
-            "it is damaged: expected `,` or `}` at line 1 column 164",
+            "it is damaged: expected `,` or `}` at line 1 column 165",
         ),
         (r#""1":{"x":"1"}"#, "missing field `name`"),
     ] {
