@@ -30,19 +30,16 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
-
+use clap::Subcommand;
 pub use command::grammar;
-use tools::{FAILURE, SUCCESS, Status, UTILITIES, Utility};
+use tools::{FAILURE, SUCCESS, Status, Utility};
 
 /// Runs a command line and returns its exit status. If one of its first two words is the name of a
 /// utility, it runs that, and otherwise `papi`. Results go to `out` and complaints to standard error.
 pub fn run(words: impl IntoIterator<Item: Into<OsString>>, out: &mut dyn Write) -> u8 {
     let words: Vec<OsString> = words.into_iter().map(Into::into).collect();
     match (0..2).find_map(|at| Some((utility(words.get(at)?)?, &words[at + 1..]))) {
-        Some((utility, arguments)) => {
-            let outcome = (utility.run)(arguments, out);
-            conclude(utility.name, outcome, out, FAILURE)
-        }
+        Some((name, arguments)) => conclude(name, tools::run(name, arguments, out), out, FAILURE),
         None => command::run(&words, out),
     }
 }
@@ -60,9 +57,9 @@ fn conclude(name: &str, outcome: Result<Status>, out: &mut dyn Write, failure: S
     }
 }
 
-fn utility(path: &OsStr) -> Option<&'static Utility> {
-    let name = Path::new(path).file_name()?;
-    UTILITIES.iter().find(|utility| name == utility.name)
+fn utility(path: &OsStr) -> Option<&str> {
+    let name = Path::new(path).file_name()?.to_str()?;
+    Utility::has_subcommand(name).then_some(name)
 }
 
 fn reader_has_left(error: &anyhow::Error) -> bool {

@@ -18,7 +18,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
-use crate::tools::{FAILURE, SUCCESS, Status, UTILITIES};
+use crate::tools::{FAILURE, SUCCESS, Status, Utility};
 
 /// The status after a mistake in the command line.
 const MISUSE: Status = 2;
@@ -93,8 +93,8 @@ impl Papi {
             Some(Subcommand::List(list)) => list.run(out),
             Some(Subcommand::Doctor(doctor)) => doctor.run(out),
             None => {
-                for utility in UTILITIES {
-                    writeln!(out, "{}", utility.name)?;
+                for utility in Utility::command().get_subcommands() {
+                    writeln!(out, "{}", utility.get_name())?;
                 }
                 Ok(SUCCESS)
             }

@@ -3,11 +3,10 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, Parser};
+use clap::{Arg, ArgAction, ArgMatches, Args};
 use rpapi_highlevel::EventCode;
 use rpapi_highlevel::presets::Subjects;
 
-use super::{FAILURE, SUCCESS, Status, Tool};
 use crate::catalog::{Machine, Native, Preset, SUBJECTS};
 use crate::escape::line;
 use crate::json::{self, Listing};
@@ -16,8 +15,9 @@ use crate::layout::{self, WIDTH};
 const TITLE: &str = "Available PAPI preset and user defined events plus hardware information.";
 
 /// Lists the preset events, and opens each to see whether this machine can count it.
-#[derive(Parser)]
-pub(super) struct Avail {
+#[derive(Args)]
+#[command(args = SUBJECTS.map(subject_flag))]
+pub(crate) struct Avail {
     /// List only the presets that can be counted
     #[arg(short, long)]
     avail: bool,
@@ -33,63 +33,37 @@ pub(super) struct Avail {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    #[command(flatten)]
-    selection: Selection,
+}
+
+fn subject_flag((_, flag, help): (Subjects, &'static str, &'static str)) -> Arg {
+    let argument = Arg::new(flag).long(flag).action(ArgAction::SetTrue);
+    argument.help(help).help_heading("Subjects (they add up)")
 }
 
 /// The subjects whose flags were given, or all.
-struct Selection(Subjects);
-
-impl Args for Selection {
-    fn augment_args(command: Command) -> Command {
-        command.args(SUBJECTS.map(|(_, flag, help)| {
-            let argument = Arg::new(flag).long(flag).action(ArgAction::SetTrue);
-            argument.help(help).help_heading("Subjects (they add up)")
-        }))
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        Self::augment_args(command)
-    }
+fn subjects(matches: &ArgMatches) -> Subjects {
+    let given = SUBJECTS.iter().filter(|row| matches.get_flag(row.1));
+    let subjects = given.map(|row| row.0).reduce(Subjects::union);
+    subjects.unwrap_or(Subjects::all())
 }
 
-impl FromArgMatches for Selection {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given = SUBJECTS
-            .iter()
-            .filter(|(_, flag, _)| matches.get_flag(flag));
-        let subjects = given.map(|row| row.0).reduce(Subjects::union);
-        Ok(Self(subjects.unwrap_or(Subjects::all())))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|selection| *self = selection)
-    }
-}
-
-impl Tool for Avail {
-    const NAME: &str = "papi_avail";
-    const STATUS_AFTER_HELP: Status = FAILURE;
-
-    fn run(self, out: &mut dyn Write) -> Result<Status> {
+impl Avail {
+    pub(super) fn run(self, matches: &ArgMatches, out: &mut dyn Write) -> Result<()> {
         let machine = Machine::probe()?;
         if !self.json {
             layout::heading(out, TITLE, &machine)?;
         }
         match &self.event {
-            Some(name) => self.describe(out, &machine, name)?,
-            None => self.list(out, &machine)?,
+            Some(name) => self.describe(out, &machine, name),
+            None => self.list(out, &machine, subjects(matches)),
         }
-        Ok(SUCCESS)
     }
-}
 
-impl Avail {
-    fn list(&self, out: &mut dyn Write, machine: &Machine) -> Result<()> {
+    fn list(&self, out: &mut dyn Write, machine: &Machine, subjects: Subjects) -> Result<()> {
         let only_available = self.avail || self.check;
         let mut presets = Preset::all()?;
         presets.extend(Preset::of_components()?);
-        presets.retain(|preset| preset.is_about(self.selection.0));
+        presets.retain(|preset| preset.is_about(subjects));
         presets.extend(Preset::of_user()?);
         presets.retain(|preset| preset.available || !only_available);
         if self.json {

@@ -3,32 +3,21 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use clap::Parser;
 use rpapi_os::clock;
 
-use super::{SUCCESS, Status, Tool};
 use crate::layout;
 use crate::timing::Samples;
 
 const READINGS: usize = 1_000_000;
 
-/// Measures the latency and the resolution of each of the library's clocks, in its own unit.
-#[derive(Parser)]
-pub(super) struct Clockres;
-
-impl Tool for Clockres {
-    const NAME: &str = "papi_clockres";
-    const STATUS_AFTER_HELP: Status = SUCCESS;
-
-    fn run(self, out: &mut dyn Write) -> Result<Status> {
-        writeln!(out, "Printing Clock latency and resolution.")?;
-        layout::rule(out, "-", 47)?;
-        report(out, "PAPI_get_real_cyc", rpapi_machine::real_cycles)?;
-        report(out, "PAPI_get_real_usec", || clock::real_ns() / 1000)?;
-        report(out, "PAPI_get_virt_cyc", rpapi_machine::virtual_cycles)?;
-        report(out, "PAPI_get_virt_usec", || clock::virtual_ns() / 1000)?;
-        Ok(SUCCESS)
-    }
+pub(super) fn run(out: &mut dyn Write) -> Result<()> {
+    writeln!(out, "Printing Clock latency and resolution.")?;
+    layout::rule(out, "-", 47)?;
+    report(out, "PAPI_get_real_cyc", rpapi_machine::real_cycles)?;
+    report(out, "PAPI_get_real_usec", || clock::real_ns() / 1000)?;
+    report(out, "PAPI_get_virt_cyc", rpapi_machine::virtual_cycles)?;
+    report(out, "PAPI_get_virt_usec", || clock::virtual_ns() / 1000)?;
+    Ok(())
 }
 
 fn report(out: &mut dyn Write, name: &str, clock: impl Fn() -> i64) -> io::Result<()> {

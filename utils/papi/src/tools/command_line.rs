@@ -4,10 +4,9 @@ use std::hint::black_box;
 use std::io::Write;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::Args;
 use rpapi_highlevel::{EventCode, EventSet, Meaning};
 
-use super::{FAILURE, SUCCESS, Status, Tool};
 use crate::catalog::Native;
 use crate::escape::line;
 use crate::layout;
@@ -16,8 +15,8 @@ const MULTIPLICATIONS: usize = 20_000_000;
 const FRESH_BYTES: usize = 16 << 20;
 
 /// Counts the named events together over some arithmetic and memory traffic, to show that they work.
-#[derive(Parser)]
-pub(super) struct CommandLine {
+#[derive(Args)]
+pub(crate) struct CommandLine {
     /// Print integers as unsigned
     #[arg(short, overrides_with = "hexadecimal")]
     unsigned: bool,
@@ -29,11 +28,8 @@ pub(super) struct CommandLine {
     events: Vec<String>,
 }
 
-impl Tool for CommandLine {
-    const NAME: &str = "papi_command_line";
-    const STATUS_AFTER_HELP: Status = FAILURE;
-
-    fn run(self, out: &mut dyn Write) -> Result<Status> {
+impl CommandLine {
+    pub(super) fn run(self, out: &mut dyn Write) -> Result<()> {
         writeln!(out, "\nCounting the named events over a short workload.\n")?;
         let set = EventSet::new()?;
         let mut added = Vec::new();
@@ -55,7 +51,7 @@ impl Tool for CommandLine {
                 out,
                 "papi_avail -a and papi_native_avail list those that work here.\n"
             )?;
-            return Ok(SUCCESS);
+            return Ok(());
         }
 
         let mut values = vec![0; added.len()];
@@ -69,11 +65,9 @@ impl Tool for CommandLine {
         }
         writeln!(out)?;
         layout::rule(out, "-", 34)?;
-        Ok(SUCCESS)
+        Ok(())
     }
-}
 
-impl CommandLine {
     fn format(&self, value: i64, meaning: Meaning, units: &str) -> String {
         // As the C interface gives an event that no library has registered.
         let value = if meaning == Meaning::Pending {

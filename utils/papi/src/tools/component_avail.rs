@@ -3,9 +3,8 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use clap::Parser;
+use clap::Args;
 
-use super::{FAILURE, SUCCESS, Status, Tool};
 use crate::catalog::{Component, Machine, Offer, State};
 use crate::escape::line;
 use crate::json::{self, Listing};
@@ -16,8 +15,8 @@ const TITLE: &str = "Available components and hardware information.";
 const INDENT: &str = "                                ";
 
 /// Lists the components, and says of each whether it works here, or why not.
-#[derive(Parser)]
-pub(super) struct ComponentAvail {
+#[derive(Args)]
+pub(crate) struct ComponentAvail {
     /// Show more about each component
     #[arg(short)]
     detail: bool,
@@ -26,15 +25,12 @@ pub(super) struct ComponentAvail {
     json: bool,
 }
 
-impl Tool for ComponentAvail {
-    const NAME: &str = "papi_component_avail";
-    const STATUS_AFTER_HELP: Status = FAILURE;
-
-    fn run(self, out: &mut dyn Write) -> Result<Status> {
+impl ComponentAvail {
+    pub(super) fn run(self, out: &mut dyn Write) -> Result<()> {
         let (machine, components) = (Machine::probe()?, Component::all()?);
         if self.json {
             json::write(out, &machine, Listing::Components(&components))?;
-            return Ok(SUCCESS);
+            return Ok(());
         }
         layout::heading(out, TITLE, &machine)?;
         writeln!(out, "Compiled-in components:")?;
@@ -49,11 +45,9 @@ impl Tool for ComponentAvail {
         }
         writeln!(out)?;
         layout::rule(out, "-", WIDTH)?;
-        Ok(SUCCESS)
+        Ok(())
     }
-}
 
-impl ComponentAvail {
     fn compiled_in(&self, out: &mut dyn Write, component: &Component) -> io::Result<()> {
         name(out, component)?;
         let mut state = |label, reason| writeln!(out, "   \\-> {label}: {}", line(reason));

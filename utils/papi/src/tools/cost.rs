@@ -3,10 +3,9 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use clap::{Parser, value_parser};
+use clap::{Args, value_parser};
 use rpapi_highlevel::EventSet;
 
-use super::{FAILURE, SUCCESS, Status, Tool};
 use crate::catalog::Preset;
 use crate::timing::{self, MAX_ITERATIONS, Operation, Samples};
 
@@ -15,8 +14,8 @@ const SOFTWARE_EVENTS: [&str; 2] = ["perf::TASK-CLOCK", "perf::PAGE-FAULTS"];
 const LONGEST_BAR: usize = 100;
 
 /// Measures what it costs to start and stop, read, accumulate and reset a set of two events.
-#[derive(Parser)]
-pub(super) struct Cost {
+#[derive(Args)]
+pub(crate) struct Cost {
     /// The number of bars in the histograms of -d
     #[arg(short, default_value_t = 100, value_parser = value_parser!(u32).range(1..=100_000))]
     bins: u32,
@@ -37,11 +36,8 @@ pub(super) struct Cost {
     quiet: Option<String>,
 }
 
-impl Tool for Cost {
-    const NAME: &str = "papi_cost";
-    const STATUS_AFTER_HELP: Status = FAILURE;
-
-    fn run(self, out: &mut dyn Write) -> Result<Status> {
+impl Cost {
+    pub(super) fn run(self, out: &mut dyn Write) -> Result<()> {
         writeln!(
             out,
             "Cost of execution for PAPI start/stop, read and accum."
@@ -71,11 +67,9 @@ impl Tool for Cost {
         self.derived(out, &presets, "DERIVED_POSTFIX", &["DERIVED_POSTFIX"])?;
         let sums = ["DERIVED_ADD", "DERIVED_SUB"];
         self.derived(out, &presets, "DERIVED_[ADD|SUB]", &sums)?;
-        Ok(SUCCESS)
+        Ok(())
     }
-}
 
-impl Cost {
     /// Times the read of the first preset that is derived in one of these ways.
     fn derived(
         &self,

@@ -3,19 +3,18 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use clap::Parser;
+use clap::Args;
 use rpapi_highlevel::presets;
 use rpapi_perf_event::Table;
 
-use super::{FAILURE, SUCCESS, Status, Tool};
 use crate::catalog::{Machine, Preset};
 use crate::escape::{csv, csv_quoted};
 
 const HEADING: &str = "name,derived,postfix,short_descr,long_descr,note,[native,...]\n";
 
 /// Prints the presets' definitions on this machine as CSV.
-#[derive(Parser)]
-pub(super) struct Decode {
+#[derive(Args)]
+pub(crate) struct Decode {
     /// Print only the presets that can be counted
     #[arg(short)]
     available: bool,
@@ -30,22 +29,17 @@ pub(super) struct Decode {
     cpus: bool,
 }
 
-impl Tool for Decode {
-    const NAME: &str = "papi_decode";
-    const STATUS_AFTER_HELP: Status = FAILURE;
-
-    fn run(self, out: &mut dyn Write) -> Result<Status> {
+impl Decode {
+    pub(super) fn run(self, out: &mut dyn Write) -> Result<()> {
         match &self.cpu {
             Some(name) if self.events => events(out, table_of(name))?,
             Some(name) => definitions(out, table_of(name))?,
             None if self.cpus => writeln!(out, "{}", cpu_names().join("\n"))?,
             None => self.this_machine(out)?,
         }
-        Ok(SUCCESS)
+        Ok(())
     }
-}
 
-impl Decode {
     fn this_machine(&self, out: &mut dyn Write) -> Result<()> {
         let mut presets = Preset::all()?;
         presets.extend(Preset::of_user()?);

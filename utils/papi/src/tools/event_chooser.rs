@@ -3,9 +3,8 @@
 use std::io::Write;
 
 use anyhow::Result;
-use clap::{Parser, ValueEnum};
+use clap::{Args, ValueEnum};
 
-use super::{FAILURE, SUCCESS, Status, Tool};
 use crate::catalog::{Companions, Machine};
 use crate::escape::line;
 use crate::layout;
@@ -14,8 +13,8 @@ const TITLE: &str = "Event Chooser: Available events which can be added with giv
 const RULE_WIDTH: usize = 73;
 
 /// Lists the events that can be counted in one set with the given ones.
-#[derive(Parser)]
-pub(super) struct EventChooser {
+#[derive(Args)]
+pub(crate) struct EventChooser {
     /// Which events to list
     #[arg(ignore_case = true)]
     kind: Kind,
@@ -31,11 +30,8 @@ enum Kind {
     Preset,
 }
 
-impl Tool for EventChooser {
-    const NAME: &str = "papi_event_chooser";
-    const STATUS_AFTER_HELP: Status = FAILURE;
-
-    fn run(self, out: &mut dyn Write) -> Result<Status> {
+impl EventChooser {
+    pub(super) fn run(self, out: &mut dyn Write) -> Result<()> {
         let machine = Machine::probe()?;
         layout::heading(out, TITLE, &machine)?;
         let companions = Companions::of(&self.events)?;
@@ -51,7 +47,7 @@ impl Tool for EventChooser {
         layout::total(out, count)?;
         out.flush()?;
         machine.remark_on_limitation();
-        Ok(SUCCESS)
+        Ok(())
     }
 }
 

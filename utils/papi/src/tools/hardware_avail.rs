@@ -4,52 +4,41 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
-use clap::Parser;
 use rpapi_machine::{Associativity, Contents, Hardware};
 use rpapi_sysdetect::{DeviceType, Devices, Gpu};
 
-use super::{FAILURE, SUCCESS, Status, Tool};
 use crate::layout::{self, WIDTH};
 
-/// Describes the machine's devices.
-#[derive(Parser)]
-pub(super) struct HardwareAvail;
+pub(super) fn run(out: &mut dyn Write) -> Result<()> {
+    let detections = DeviceType::ALL.iter().map(|kind| kind.detect());
+    let detections: Result<Vec<_>, _> = detections.collect();
+    let detections = detections.context("cannot look for devices")?;
 
-impl Tool for HardwareAvail {
-    const NAME: &str = "papi_hardware_avail";
-    const STATUS_AFTER_HELP: Status = FAILURE;
-
-    fn run(self, out: &mut dyn Write) -> Result<Status> {
-        let detections = DeviceType::ALL.iter().map(|kind| kind.detect());
-        let detections: Result<Vec<_>, _> = detections.collect();
-        let detections = detections.context("cannot look for devices")?;
-
-        writeln!(out, "\n{:-<WIDTH$}", "Device Summary ")?;
-        writeln!(out, "Vendor           DevCount ")?;
-        for found in &detections {
-            writeln!(out, "{:<18} ({})", found.vendor_name, found.count())?;
-            writeln!(out, " \\-> Status: {}\n", found.status())?;
-        }
-        writeln!(out, "\n{:-<WIDTH$}", "Device Information ")?;
-        for found in &detections {
-            match found.devices {
-                Devices::Cpu(hardware) => {
-                    cpus(out, found.vendor_name, hardware)?;
+    writeln!(out, "\n{:-<WIDTH$}", "Device Summary ")?;
+    writeln!(out, "Vendor           DevCount ")?;
+    for found in &detections {
+        writeln!(out, "{:<18} ({})", found.vendor_name, found.count())?;
+        writeln!(out, " \\-> Status: {}\n", found.status())?;
+    }
+    writeln!(out, "\n{:-<WIDTH$}", "Device Information ")?;
+    for found in &detections {
+        match found.devices {
+            Devices::Cpu(hardware) => {
+                cpus(out, found.vendor_name, hardware)?;
+                writeln!(out)?;
+            }
+            Devices::Cuda(devices) => {
+                row(out, "Vendor", &found.vendor_name)?;
+                for (id, device) in devices.iter().enumerate() {
+                    gpu(out, id, device)?;
                     writeln!(out)?;
                 }
-                Devices::Cuda(devices) => {
-                    row(out, "Vendor", &found.vendor_name)?;
-                    for (id, device) in devices.iter().enumerate() {
-                        gpu(out, id, device)?;
-                        writeln!(out)?;
-                    }
-                }
-                _ => {}
             }
+            _ => {}
         }
-        layout::rule(out, "-", WIDTH)?;
-        Ok(SUCCESS)
     }
+    layout::rule(out, "-", WIDTH)?;
+    Ok(())
 }
 
 fn row(out: &mut dyn Write, label: &str, value: &dyn Display) -> io::Result<()> {

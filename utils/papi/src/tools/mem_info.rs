@@ -3,43 +3,32 @@
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
-use clap::Parser;
 use rpapi_machine::{Associativity, Contents};
 
-use super::{SUCCESS, Status, Tool};
 use crate::layout;
 
-/// Describes the CPU's TLBs and caches.
-#[derive(Parser)]
-pub(super) struct MemInfo;
-
-impl Tool for MemInfo {
-    const NAME: &str = "papi_mem_info";
-    const STATUS_AFTER_HELP: Status = SUCCESS;
-
-    fn run(self, out: &mut dyn Write) -> Result<Status> {
-        let hardware = rpapi_machine::try_hardware().context("cannot describe the machine")?;
-        writeln!(out, "Memory Cache and TLB Hierarchy Information.")?;
-        layout::rule(out, "-", 72)?;
-        writeln!(out, "TLB Information.")?;
-        writeln!(out, "  A TLB has one entry below")?;
-        writeln!(out, "  for each page size that it serves.\n")?;
-        for tlb in &hardware.tlbs {
-            writeln!(out, "L{} {} TLB:", tlb.level, kind(tlb.contents))?;
-            field(out, "Page Size:", tlb.page_size / 1024, " KB")?;
-            field(out, "Number of Entries:", tlb.entries, "")?;
-            associativity(out, tlb.associativity)?;
-        }
-        writeln!(out, "\nCache Information.\n")?;
-        for cache in &hardware.caches {
-            writeln!(out, "L{} {} Cache:", cache.level, kind(cache.contents))?;
-            field(out, "Total size:", cache.size / 1024, " KB")?;
-            field(out, "Line size:", cache.line_size, " B")?;
-            field(out, "Number of Lines:", cache.lines(), "")?;
-            associativity(out, cache.associativity)?;
-        }
-        Ok(SUCCESS)
+pub(super) fn run(out: &mut dyn Write) -> Result<()> {
+    let hardware = rpapi_machine::try_hardware().context("cannot describe the machine")?;
+    writeln!(out, "Memory Cache and TLB Hierarchy Information.")?;
+    layout::rule(out, "-", 72)?;
+    writeln!(out, "TLB Information.")?;
+    writeln!(out, "  A TLB has one entry below")?;
+    writeln!(out, "  for each page size that it serves.\n")?;
+    for tlb in &hardware.tlbs {
+        writeln!(out, "L{} {} TLB:", tlb.level, kind(tlb.contents))?;
+        field(out, "Page Size:", tlb.page_size / 1024, " KB")?;
+        field(out, "Number of Entries:", tlb.entries, "")?;
+        associativity(out, tlb.associativity)?;
     }
+    writeln!(out, "\nCache Information.\n")?;
+    for cache in &hardware.caches {
+        writeln!(out, "L{} {} Cache:", cache.level, kind(cache.contents))?;
+        field(out, "Total size:", cache.size / 1024, " KB")?;
+        field(out, "Line size:", cache.line_size, " B")?;
+        field(out, "Number of Lines:", cache.lines(), "")?;
+        associativity(out, cache.associativity)?;
+    }
+    Ok(())
 }
 
 fn kind(contents: Contents) -> &'static str {

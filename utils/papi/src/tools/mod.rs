@@ -1,4 +1,4 @@
-//! The utilities. Each is the structure of its flags, whose comments are its help.
+//! The utilities. The comments of each, and of its flags, are its help.
 
 mod avail;
 mod clockres;
@@ -19,71 +19,82 @@ use std::ffi::OsString;
 use std::io::Write;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 
 /// An exit status.
 pub(crate) type Status = u8;
 pub(crate) const SUCCESS: Status = 0;
 pub(crate) const FAILURE: Status = 1;
 
-pub(crate) const UTILITIES: &[Utility] = &[
-    Utility::of::<avail::Avail>(),
-    Utility::of::<clockres::Clockres>(),
-    Utility::of::<command_line::CommandLine>(),
-    Utility::of::<component_avail::ComponentAvail>(),
-    Utility::of::<cost::Cost>(),
-    Utility::of::<decode::Decode>(),
-    Utility::of::<error_codes::ErrorCodes>(),
-    Utility::of::<event_chooser::EventChooser>(),
-    Utility::of::<hardware_avail::HardwareAvail>(),
-    Utility::of::<mem_info::MemInfo>(),
-    Utility::of::<multiplex_cost::MultiplexCost>(),
-    Utility::of::<native_avail::NativeAvail>(),
-    Utility::of::<version::Version>(),
-    Utility::of::<xml_event_info::XmlEventInfo>(),
+/// PAPI's utilities of these names succeed after `-h`, and the others fail.
+const SUCCEED_AFTER_HELP: [&str; 6] = [
+    "papi_clockres",
+    "papi_error_codes",
+    "papi_mem_info",
+    "papi_multiplex_cost",
+    "papi_version",
+    "papi_xml_event_info",
 ];
 
-trait Tool: Parser {
-    const NAME: &str;
-    /// How PAPI's utility of this name ends after `-h`.
-    const STATUS_AFTER_HELP: Status;
-
-    fn run(self, out: &mut dyn Write) -> Result<Status>;
-}
-
-pub(crate) struct Utility {
-    pub(crate) name: &'static str,
-    /// Takes the arguments that follow the name.
-    pub(crate) run: fn(&[OsString], &mut dyn Write) -> Result<Status>,
+#[derive(Parser)]
+#[command(multicall = true, args_override_self = true, rename_all = "snake_case")]
+#[expect(clippy::enum_variant_names, reason = "they are the programs' names")]
+pub(crate) enum Utility {
+    PapiAvail(avail::Avail),
+    /// Measures the latency and the resolution of each of the library's clocks, in its own unit.
+    PapiClockres,
+    PapiCommandLine(command_line::CommandLine),
+    PapiComponentAvail(component_avail::ComponentAvail),
+    PapiCost(cost::Cost),
+    PapiDecode(decode::Decode),
+    /// Lists the error codes of the C interface, with their texts.
+    PapiErrorCodes,
+    PapiEventChooser(event_chooser::EventChooser),
+    /// Describes the machine's devices.
+    PapiHardwareAvail,
+    /// Describes the CPU's TLBs and caches.
+    PapiMemInfo,
+    PapiMultiplexCost(multiplex_cost::MultiplexCost),
+    PapiNativeAvail(native_avail::NativeAvail),
+    /// Prints the version of PAPI that the library stands in for.
+    PapiVersion,
+    PapiXmlEventInfo(xml_event_info::XmlEventInfo),
 }
 
 impl Utility {
-    const fn of<T: Tool>() -> Self {
-        Self {
-            name: T::NAME,
-            run: parse_and_run::<T>,
+    fn run(self, matches: &ArgMatches, out: &mut dyn Write) -> Result<Status> {
+        rpapi_highlevel::initialize()?;
+        match self {
+            Self::PapiAvail(flags) => flags.run(matches, out)?,
+            Self::PapiClockres => clockres::run(out)?,
+            Self::PapiCommandLine(flags) => flags.run(out)?,
+            Self::PapiComponentAvail(flags) => flags.run(out)?,
+            Self::PapiCost(flags) => flags.run(out)?,
+            Self::PapiDecode(flags) => flags.run(out)?,
+            Self::PapiErrorCodes => error_codes::run(out)?,
+            Self::PapiEventChooser(flags) => flags.run(out)?,
+            Self::PapiHardwareAvail => hardware_avail::run(out)?,
+            Self::PapiMemInfo => mem_info::run(out)?,
+            Self::PapiMultiplexCost(flags) => flags.run(out)?,
+            Self::PapiNativeAvail(flags) => return flags.run(out),
+            Self::PapiVersion => version::run(out)?,
+            Self::PapiXmlEventInfo(flags) => flags.run(out)?,
         }
+        Ok(SUCCESS)
     }
 }
 
-fn parse_and_run<T: Tool>(arguments: &[OsString], out: &mut dyn Write) -> Result<Status> {
-    let command = T::command().name(T::NAME).no_binary_name(true);
+/// Runs the utility `name` with the arguments that follow its name.
+pub(crate) fn run(name: &str, arguments: &[OsString], out: &mut dyn Write) -> Result<Status> {
     // PAPI spells this one long flag with a single dash.
-    let arguments = arguments.iter().map(|argument| {
-        if argument == "-sde" {
-            "--sde".into()
-        } else {
-            argument.clone()
-        }
+    let arguments = arguments.iter().map(|argument| match argument.to_str() {
+        Some("-sde") => "--sde".into(),
+        _ => argument.clone(),
     });
-    let parsed = command
-        .args_override_self(true)
-        .try_get_matches_from(arguments)
-        .and_then(|matches| T::from_arg_matches(&matches));
-    match parsed {
-        Ok(tool) => {
-            rpapi_highlevel::initialize()?;
-            tool.run(out)
+    match Utility::command().try_get_matches_from([name.into()].into_iter().chain(arguments)) {
+        Ok(matches) => {
+            let own = matches.subcommand_matches(name).unwrap_or(&matches);
+            Utility::from_arg_matches(&matches)?.run(own, out)
         }
         Err(mistake) if mistake.use_stderr() => {
             crate::remark(mistake.to_string().trim_end());
@@ -91,7 +102,7 @@ fn parse_and_run<T: Tool>(arguments: &[OsString], out: &mut dyn Write) -> Result
         }
         Err(help) => {
             write!(out, "{help}")?;
-            Ok(T::STATUS_AFTER_HELP)
+            Ok(Status::from(!SUCCEED_AFTER_HELP.contains(&name)))
         }
     }
 }

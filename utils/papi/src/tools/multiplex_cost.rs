@@ -4,10 +4,9 @@ use std::fs::File;
 use std::io::Write;
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::{Parser, value_parser};
+use clap::{Args, value_parser};
 use rpapi_highlevel::{ComponentId, EventCode, EventSet};
 
-use super::{SUCCESS, Status, Tool};
 use crate::catalog::{Machine, Native, Preset};
 use crate::timing::{MAX_ITERATIONS, Operation, Samples};
 
@@ -18,8 +17,8 @@ const NOT_TIMED: &str = "         0\t         0\t  0.000000\t  0.000000";
 
 /// Measures how the costs of a multiplexed set grow with its events, and writes them to five
 /// papi_*.dat files in the current folder.
-#[derive(Parser)]
-pub(super) struct MultiplexCost {
+#[derive(Args)]
+pub(crate) struct MultiplexCost {
     /// The number of events in the smallest set
     #[arg(short, long, default_value_t = 1, value_parser = value_parser!(u16).range(1..))]
     min: u16,
@@ -37,11 +36,8 @@ pub(super) struct MultiplexCost {
     iterations: u32,
 }
 
-impl Tool for MultiplexCost {
-    const NAME: &str = "papi_multiplex_cost";
-    const STATUS_AFTER_HELP: Status = SUCCESS;
-
-    fn run(self, out: &mut dyn Write) -> Result<Status> {
+impl MultiplexCost {
+    pub(super) fn run(self, out: &mut dyn Write) -> Result<()> {
         let (min, max) = (usize::from(self.min), usize::from(self.max));
         ensure!(
             min <= max,
@@ -77,7 +73,7 @@ impl Tool for MultiplexCost {
                 table.add_row(size, &table.operation.measure(&set, self.iterations)?)?;
             }
         }
-        Ok(SUCCESS)
+        Ok(())
     }
 }
 

@@ -4,10 +4,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::Args;
 use rpapi_highlevel::{ComponentId, EventCode};
 
-use super::{FAILURE, SUCCESS, Status, Tool};
+use super::{FAILURE, SUCCESS, Status};
 use crate::catalog::{Machine, Native, try_listing};
 use crate::escape::line;
 use crate::json::{self, Listing};
@@ -17,8 +17,8 @@ const TITLE: &str = "Available native events and hardware information.";
 const DESCRIPTION_WIDTH: usize = 66;
 
 /// Lists the native events that this machine can count.
-#[derive(Parser)]
-pub(super) struct NativeAvail {
+#[derive(Args)]
+pub(crate) struct NativeAvail {
     /// Open each event once more, and mark with <NA> those that fail
     #[arg(short, long)]
     check: bool,
@@ -48,11 +48,8 @@ pub(super) struct NativeAvail {
     nogroups: bool,
 }
 
-impl Tool for NativeAvail {
-    const NAME: &str = "papi_native_avail";
-    const STATUS_AFTER_HELP: Status = FAILURE;
-
-    fn run(self, out: &mut dyn Write) -> Result<Status> {
+impl NativeAvail {
+    pub(super) fn run(self, out: &mut dyn Write) -> Result<Status> {
         for library in &self.sde {
             #[expect(unsafe_code, reason = "the library's own code runs")]
             // SAFETY: the user vouches for the library by naming it.
@@ -67,9 +64,7 @@ impl Tool for NativeAvail {
             None => self.list(out, &machine).map(|()| SUCCESS),
         }
     }
-}
 
-impl NativeAvail {
     fn describe(&self, out: &mut dyn Write, machine: &Machine, name: &str) -> Result<Status> {
         let mut event = match EventCode::named(name) {
             Err(error) if !self.json => {

@@ -3,17 +3,16 @@
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
-use clap::Parser;
+use clap::Args;
 use rpapi_highlevel::ComponentId;
 
-use super::{SUCCESS, Status, Tool};
 use crate::catalog::{Companions, Machine, Native, Preset, try_listing};
 use crate::escape::xml;
 use crate::layout;
 
 /// Prints the machine, and the events that it can count, as XML.
-#[derive(Parser)]
-pub(super) struct XmlEventInfo {
+#[derive(Args)]
+pub(crate) struct XmlEventInfo {
     /// Print the presets only
     #[arg(short)]
     presets: bool,
@@ -28,11 +27,8 @@ pub(super) struct XmlEventInfo {
     events: Vec<String>,
 }
 
-impl Tool for XmlEventInfo {
-    const NAME: &str = "papi_xml_event_info";
-    const STATUS_AFTER_HELP: Status = SUCCESS;
-
-    fn run(self, out: &mut dyn Write) -> Result<Status> {
+impl XmlEventInfo {
+    pub(super) fn run(self, out: &mut dyn Write) -> Result<()> {
         let components = match self.component {
             Some(index) => vec![ComponentId::at(index).with_context(|| format!("-c {index}"))?],
             None => rpapi_highlevel::components()?.collect(),
@@ -67,7 +63,7 @@ impl Tool for XmlEventInfo {
         writeln!(out, "</eventinfo>")?;
         out.flush()?;
         machine.remark_on_limitation();
-        Ok(SUCCESS)
+        Ok(())
     }
 }
 
