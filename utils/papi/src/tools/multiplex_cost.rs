@@ -54,23 +54,27 @@ impl MultiplexCost {
         );
         Machine::probe()?.remark_on_limitation();
 
-        let tables = Operation::ALL.map(Table::create).into_iter();
-        let mut tables = tables.collect::<Result<Vec<_>>>()?;
+        for (path, calls) in Operation::ALL.map(file_of) {
+            File::create(path)
+                .with_context(|| format!("cannot create {path}; run in a writable folder"))?;
+            append(path, &format!("###Multiplexed {calls}\n{COLUMNS}\n"))?;
+        }
         writeln!(out, "Timing multiplexed sets of {min} to {found} events.")?;
         if found < max {
             writeln!(out, "No more events can be multiplexed here.")?;
         }
         writeln!(out, "This can take minutes. The results go to:")?;
-        for table in &tables {
-            writeln!(out, "  {}", table.path)?;
+        for (path, _) in Operation::ALL.map(file_of) {
+            writeln!(out, "  {path}")?;
         }
         out.flush()?;
 
         let set = multiplexed_set()?;
         for (size, event) in (1..).zip(events) {
             set.add_event(event)?;
-            for table in tables.iter_mut().filter(|_| size >= min) {
-                table.add_row(size, &table.operation.measure(&set, self.iterations)?)?;
+            for operation in Operation::ALL.into_iter().filter(|_| size >= min) {
+                let samples = operation.measure(&set, self.iterations)?;
+                append(file_of(operation).0, &row(size, &samples))?;
             }
         }
         Ok(())
@@ -97,45 +101,26 @@ fn choose_events(wanted: usize) -> Result<Vec<EventCode>> {
     Ok(fitting.take(wanted).collect())
 }
 
-/// The file of one operation. Each row is written at once, so an interrupted run keeps its results.
-struct Table {
-    operation: Operation,
-    path: &'static str,
-    file: File,
+/// The file of an operation's results, and the calls that its heading names.
+fn file_of(operation: Operation) -> (&'static str, &'static str) {
+    match operation {
+        Operation::StartStop => ("papi_startstop.dat", "PAPI_start()/PAPI_stop()"),
+        Operation::Read => ("papi_read.dat", "PAPI_read()"),
+        Operation::ReadWithTime => ("papi_read_ts.dat", "PAPI_read_ts()"),
+        Operation::Accumulate => ("papi_accum.dat", "PAPI_accum()"),
+        Operation::Reset => ("papi_reset.dat", "PAPI_reset()"),
+    }
 }
 
-impl Table {
-    fn create(operation: Operation) -> Result<Self> {
-        let (path, calls) = match operation {
-            Operation::StartStop => ("papi_startstop.dat", "PAPI_start()/PAPI_stop()"),
-            Operation::Read => ("papi_read.dat", "PAPI_read()"),
-            Operation::ReadWithTime => ("papi_read_ts.dat", "PAPI_read_ts()"),
-            Operation::Accumulate => ("papi_accum.dat", "PAPI_accum()"),
-            Operation::Reset => ("papi_reset.dat", "PAPI_reset()"),
-        };
-        let file = File::create(path)
-            .with_context(|| format!("cannot create {path}; run in a writable folder"))?;
-        let mut table = Self {
-            operation,
-            path,
-            file,
-        };
-        table.write(&format!("###Multiplexed {calls}\n{COLUMNS}\n"))?;
-        Ok(table)
-    }
+fn row(size: usize, samples: &Samples) -> String {
+    let (min, max) = (samples.min(), samples.max());
+    let (mean, deviation) = (samples.mean(), samples.deviation());
+    format!("{size:20}\t{min:10}\t{max:10}\t{mean:10.6}\t{deviation:10.6}\t{NOT_TIMED}\n")
+}
 
-    fn add_row(&mut self, size: usize, samples: &Samples) -> Result<()> {
-        self.write(&format!(
-            "{size:20}\t{:10}\t{:10}\t{:10.6}\t{:10.6}\t{NOT_TIMED}\n",
-            samples.min(),
-            samples.max(),
-            samples.mean(),
-            samples.deviation()
-        ))
-    }
-
-    fn write(&mut self, text: &str) -> Result<()> {
-        let written = self.file.write_all(text.as_bytes());
-        written.with_context(|| format!("cannot write {}", self.path))
-    }
+/// Each row is written at once, so an interrupted run keeps its results.
+fn append(path: &str, text: &str) -> Result<()> {
+    let file = File::options().append(true).open(path);
+    file.and_then(|mut file| file.write_all(text.as_bytes()))
+        .with_context(|| format!("cannot write {path}"))
 }
