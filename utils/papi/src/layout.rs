@@ -1,12 +1,34 @@
-//! The parts of PAPI's text layout that several utilities share.
+//! The forms that several utilities share: parts of PAPI's text layout, and JSON.
 
 use std::io::{self, Write};
+
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
 
 use crate::catalog::{Machine, Preset};
 use crate::escape::line;
 
 /// The width of most rules and tables.
 pub(crate) const WIDTH: usize = 80;
+
+/// Raised when a field is removed or changes its meaning, not when one is added.
+const JSON_VERSION: u32 = 1;
+
+/// The `--json` output. `docs/utilities.md` describes it, and `tests/samples` pins it.
+pub(crate) fn json(
+    out: &mut dyn Write,
+    machine: &Machine,
+    key: &str,
+    list: &[impl Serialize],
+) -> io::Result<()> {
+    let mut writer = serde_json::Serializer::pretty(&mut *out);
+    let mut document = writer.serialize_map(None)?;
+    document.serialize_entry("version", &JSON_VERSION)?;
+    document.serialize_entry("machine", machine)?;
+    document.serialize_entry(key, list)?;
+    document.end()?;
+    writeln!(out)
+}
 
 pub(crate) fn rule(out: &mut dyn Write, stroke: &str, width: usize) -> io::Result<()> {
     writeln!(out, "{}", stroke.repeat(width))

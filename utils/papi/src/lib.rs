@@ -2,9 +2,8 @@
 //!
 //! The crate is internal, and may change in any release.
 //!
-//! `catalog` finds out what the machine has, `layout` and `json` are the forms in which several
-//! utilities print it, `tools` has one module for each utility, and `command` one for each
-//! subcommand of `papi`.
+//! `catalog` finds out what the machine has, `layout` has the forms in which several utilities print
+//! it, `tools` has one module for each utility, and `command` one for each subcommand of `papi`.
 //!
 //! ```
 //! let mut output = Vec::new();
@@ -19,7 +18,6 @@ mod catalog;
 #[doc(hidden)]
 pub mod command;
 mod escape;
-mod json;
 mod layout;
 mod timing;
 mod tools;

@@ -9,7 +9,6 @@ use rpapi_highlevel::presets::Subjects;
 
 use crate::catalog::{Machine, Native, Preset, SUBJECTS};
 use crate::escape::line;
-use crate::json::{self, Listing};
 use crate::layout::{self, WIDTH};
 
 const TITLE: &str = "Available PAPI preset and user defined events plus hardware information.";
@@ -67,7 +66,7 @@ impl Avail {
         presets.extend(Preset::of_user()?);
         presets.retain(|preset| preset.available || !only_available);
         if self.json {
-            return Ok(json::write(out, machine, Listing::Presets(&presets))?);
+            return Ok(layout::json(out, machine, "presets", &presets)?);
         }
 
         let (built_in, of_user) =
@@ -111,7 +110,7 @@ impl Avail {
         if !code.is_native() {
             let preset = Preset::probe(code)?;
             if self.json {
-                json::write(out, machine, Listing::Presets(&[preset]))?;
+                layout::json(out, machine, "presets", &[preset])?;
             } else {
                 preset_page(out, &preset)?;
             }
@@ -119,7 +118,7 @@ impl Avail {
             let mut event = Native::describe(code)?;
             event.check();
             if self.json {
-                json::write(out, machine, Listing::Events(&[event]))?;
+                layout::json(out, machine, "events", &[event])?;
             } else {
                 native_page(out, &event)?;
             }

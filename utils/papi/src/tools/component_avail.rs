@@ -7,7 +7,6 @@ use clap::Args;
 
 use crate::catalog::{Component, Machine, Offer, State};
 use crate::escape::line;
-use crate::json::{self, Listing};
 use crate::layout::{self, WIDTH};
 
 const TITLE: &str = "Available components and hardware information.";
@@ -29,7 +28,7 @@ impl ComponentAvail {
     pub(super) fn run(self, out: &mut dyn Write) -> Result<()> {
         let (machine, components) = (Machine::probe()?, Component::all()?);
         if self.json {
-            json::write(out, &machine, Listing::Components(&components))?;
+            layout::json(out, &machine, "components", &components)?;
             return Ok(());
         }
         layout::heading(out, TITLE, &machine)?;

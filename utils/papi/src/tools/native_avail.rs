@@ -10,7 +10,6 @@ use rpapi_highlevel::{ComponentId, EventCode};
 use super::{FAILURE, SUCCESS, Status};
 use crate::catalog::{Machine, Native, try_listing};
 use crate::escape::line;
-use crate::json::{self, Listing};
 use crate::layout::{self, WIDTH};
 
 const TITLE: &str = "Available native events and hardware information.";
@@ -76,7 +75,7 @@ impl NativeAvail {
         self.examine(&mut event, true);
         let status = event.reason.as_ref().map_or(SUCCESS, |_| FAILURE);
         if self.json {
-            json::write(out, machine, Listing::Events(&[event]))?;
+            layout::json(out, machine, "events", &[event])?;
         } else {
             page(out, &event)?;
         }
@@ -101,7 +100,7 @@ impl NativeAvail {
             }
         }
         if self.json {
-            return Ok(json::write(out, machine, Listing::Events(&events))?);
+            return Ok(layout::json(out, machine, "events", &events)?);
         }
         if table_is_open {
             layout::rule(out, "-", WIDTH)?;
