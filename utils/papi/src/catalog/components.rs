@@ -3,8 +3,9 @@
 use rpapi_highlevel::{ComponentId, Result, Status};
 use serde::Serialize;
 
+/// What a listing shows of a component.
 #[derive(Serialize)]
-pub(crate) struct Component {
+pub(crate) struct ComponentInfo {
     pub(crate) index: usize,
     pub(crate) name: &'static str,
     pub(crate) description: &'static str,
@@ -35,7 +36,7 @@ pub(crate) struct Offer {
     pub(crate) limitation: Option<String>,
 }
 
-impl Component {
+impl ComponentInfo {
     /// Every component. One that starts late is not started.
     pub(crate) fn all() -> Result<Vec<Self>> {
         Ok(rpapi_highlevel::components()?.map(Self::probe).collect())

@@ -7,7 +7,7 @@ mod natives;
 mod presets;
 
 pub(crate) use companions::Companions;
-pub(crate) use components::{Component, Offer, State};
+pub(crate) use components::{ComponentInfo, Offer, State};
 pub(crate) use machine::{Machine, papi_version};
 pub(crate) use natives::{Native, try_listing};
 pub(crate) use presets::{Preset, SUBJECTS};

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 use clap::Args;
 
-use crate::catalog::{Component, Machine, Offer, State};
+use crate::catalog::{ComponentInfo, Machine, Offer, State};
 use crate::escape::line;
 use crate::layout::{self, WIDTH};
 
@@ -26,7 +26,7 @@ pub(crate) struct ComponentAvail {
 
 impl ComponentAvail {
     pub(super) fn run(self, out: &mut dyn Write) -> Result<()> {
-        let (machine, components) = (Machine::probe()?, Component::all()?);
+        let (machine, components) = (Machine::probe()?, ComponentInfo::all()?);
         if self.json {
             layout::json(out, &machine, "components", &components)?;
             return Ok(());
@@ -47,7 +47,7 @@ impl ComponentAvail {
         Ok(())
     }
 
-    fn compiled_in(&self, out: &mut dyn Write, component: &Component) -> io::Result<()> {
+    fn compiled_in(&self, out: &mut dyn Write, component: &ComponentInfo) -> io::Result<()> {
         name(out, component)?;
         let mut state = |label, reason| writeln!(out, "   \\-> {label}: {}", line(reason));
         match &component.state {
@@ -79,7 +79,12 @@ impl ComponentAvail {
         Ok(())
     }
 
-    fn active(&self, out: &mut dyn Write, component: &Component, offer: &Offer) -> io::Result<()> {
+    fn active(
+        &self,
+        out: &mut dyn Write,
+        component: &ComponentInfo,
+        offer: &Offer,
+    ) -> io::Result<()> {
         name(out, component)?;
         writeln!(
             out,
@@ -99,11 +104,11 @@ impl ComponentAvail {
     }
 }
 
-fn name(out: &mut dyn Write, component: &Component) -> io::Result<()> {
+fn name(out: &mut dyn Write, component: &ComponentInfo) -> io::Result<()> {
     let (name, description) = (component.name, component.description);
     writeln!(out, "Name:   {name:<23} {description}")
 }
 
-fn version(out: &mut dyn Write, component: &Component) -> io::Result<()> {
+fn version(out: &mut dyn Write, component: &ComponentInfo) -> io::Result<()> {
     writeln!(out, "{INDENT}Version:\t\t\t{}", component.version)
 }
