@@ -96,17 +96,6 @@ impl Field {
     }
 }
 
-/// One bit-field of `PAPI_component_info_t`.
-#[derive(Debug)]
-pub struct BitField {
-    /// Its name in C.
-    pub name: &'static str,
-    /// What it means when set.
-    pub doc: &'static str,
-    /// Its bit in the `flags` field.
-    pub mask: u32,
-}
-
 /// Defines groups of `c_int` constants, and a table that describes them.
 macro_rules! constants {
     (

@@ -81,8 +81,9 @@ impl Layout {
             for field in record.fields {
                 let (member, offset, size) = (field.name(), field.offset, field.size);
                 if field.is_component_flags() {
-                    checks.extend(BIT_FIELDS.iter().map(|bit| {
-                        format!("EXPECT_BIT({name}, {}, {offset}, {});", bit.name, bit.mask)
+                    checks.extend(BIT_FIELDS[0].constants.iter().map(|bit| {
+                        let member = bit.name.to_lowercase();
+                        format!("EXPECT_BIT({name}, {member}, {offset}, {});", bit.value)
                     }));
                 } else {
                     checks.push(format!("EXPECT(offsetof({name}, {member}), {offset});"));

@@ -122,15 +122,13 @@ fn record(record: &Record) -> String {
     let mut lines = Vec::new();
     for field in record.fields {
         if field.is_component_flags() {
+            let bits = BIT_FIELDS[0].constants;
+            let bit_field = |name: &str, width| format!("unsigned int {name} : {width};");
             lines.extend(
-                BIT_FIELDS
-                    .iter()
-                    .map(|bit| (format!("unsigned int {} : 1;", bit.name), bit.doc)),
+                bits.iter()
+                    .map(|bit| (bit_field(&bit.name.to_lowercase(), 1), bit.doc)),
             );
-            lines.push((
-                format!("unsigned int reserved_bits : {};", 32 - BIT_FIELDS.len()),
-                "Zeros.",
-            ));
+            lines.push((bit_field("reserved_bits", 32 - bits.len()), "Zeros."));
         } else {
             lines.push((
                 declaration(&without_spaces(field.rust_type), field.name()),
