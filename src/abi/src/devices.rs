@@ -2,8 +2,6 @@
 
 use core::ffi::c_int;
 
-/// A `PAPI_DEV_TYPE_ID__` value.
-pub type PAPI_dev_type_id_e = c_int;
 /// A `PAPI_DEV_TYPE_ATTR__` value.
 pub type PAPI_dev_type_attr_e = c_int;
 /// A `PAPI_DEV_ATTR__` value.

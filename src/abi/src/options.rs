@@ -1,21 +1,11 @@
 //! The options of `PAPI_get_opt` and `PAPI_set_opt`, and the other arguments that programs fill in.
 
-use core::ffi::{c_char, c_int, c_longlong, c_uint, c_ulong, c_void};
+use core::ffi::{c_char, c_int, c_uint, c_ulong, c_void};
 
 use crate::{PAPI_MAX_STR_LEN, PAPI_exe_info_t, PAPI_hw_info_t, PAPI_shlib_info_t, vptr_t};
 
 /// What the program's thread-id function returns.
 pub type PAPI_thread_id_t = c_ulong;
-
-/// Called when a counter passes its threshold.
-pub type PAPI_overflow_handler_t = Option<
-    unsafe extern "C" fn(
-        event_set: c_int,
-        address: *mut c_void,
-        overflow_vector: c_longlong,
-        context: *mut c_void,
-    ),
->;
 
 /// Called with the code of each error.
 pub type PAPI_debug_handler_t = Option<unsafe extern "C" fn(code: c_int) -> c_int>;
