@@ -1,3 +1,3 @@
 //! `libpapi.so.7.0`.
 
-rpapi_capi::export!(rpapi_capi::Layout70<0>);
+rpapi_capi::export!(7, 0);

@@ -1,3 +1,3 @@
 //! `libpapi.so.7.1`.
 
-rpapi_capi::export!(rpapi_capi::Layout70<1>);
+rpapi_capi::export!(7, 1);

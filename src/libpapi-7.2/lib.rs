@@ -1,3 +1,3 @@
 //! `libpapi.so.7.2`.
 
-rpapi_capi::export!(rpapi_capi::Layout72<2>);
+rpapi_capi::export!(7, 2);

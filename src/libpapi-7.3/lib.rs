@@ -1,3 +1,3 @@
 //! `libpapi.so.7.3`.
 
-rpapi_capi::export!(rpapi_capi::Layout72<3>);
+rpapi_capi::export!(7, 3);

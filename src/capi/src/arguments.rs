@@ -17,6 +17,14 @@ fn null() -> Error {
     invalid("a pointer argument is null")
 }
 
+pub(crate) fn refuse_null<T>(pointer: *const T) -> Result<()> {
+    if pointer.is_null() {
+        Err(null())
+    } else {
+        Ok(())
+    }
+}
+
 /// # Safety
 /// `pointer` is null, or valid for reading and writing during the call.
 pub(crate) unsafe fn place<'a, T>(pointer: *mut T) -> Result<&'a mut T> {
@@ -45,9 +53,7 @@ pub(crate) unsafe fn room<'a, T>(pointer: *mut T, count: c_int) -> Result<&'a mu
 }
 
 fn checked_length<T>(pointer: *const T, count: c_int) -> Result<usize> {
-    if pointer.is_null() {
-        return Err(null());
-    }
+    refuse_null(pointer)?;
     let count = usize::try_from(count).ok().filter(|&count| count > 0);
     count.ok_or_else(|| invalid("an array's length must be positive"))
 }
@@ -58,9 +64,7 @@ fn checked_length<T>(pointer: *const T, count: c_int) -> Result<usize> {
 /// # Safety
 /// `pointer` is null, or a C string that lasts during the call.
 pub(crate) unsafe fn name<'a>(pointer: *const c_char, unknown: ErrorKind) -> Result<&'a str> {
-    if pointer.is_null() {
-        return Err(null());
-    }
+    refuse_null(pointer)?;
     // SAFETY: the caller's promise.
     let bytes = unsafe { rpapi_os::c_text::bounded(pointer, MAX_NAME_LENGTH + 1) };
     let name = str::from_utf8(bytes)
@@ -79,9 +83,7 @@ pub(crate) unsafe fn named_event(pointer: *const c_char) -> Result<EventCode> {
 /// # Safety
 /// As for [`name`].
 pub(crate) unsafe fn path<'a>(pointer: *const c_char) -> Result<&'a Path> {
-    if pointer.is_null() {
-        return Err(null());
-    }
+    refuse_null(pointer)?;
     // SAFETY: the caller's promise.
     Ok(Path::new(OsStr::from_bytes(
         unsafe { CStr::from_ptr(pointer) }.to_bytes(),

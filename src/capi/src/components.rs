@@ -10,35 +10,35 @@ use rpapi_engine::library;
 use rpapi_highlevel::{ComponentId, Error, ErrorKind, Result, Status};
 use rpapi_os::fork::Gate;
 
-use crate::arguments::{bits, component, int, name, zeroed};
+use crate::arguments::{bits, component, int, name, put_text};
 use crate::boundary::{entry, initialized_entry};
+use crate::layout::{self, of_layout};
+use crate::reporting;
 use crate::scope::{domain_bits, granularity_bit};
-use crate::{Abi, reporting};
 
 /// A component's description, apart from its layout.
-#[derive(Clone, PartialEq)]
-pub struct Facts {
-    pub(crate) index: c_int,
-    pub(crate) disabled: c_int,
-    pub(crate) started: bool,
+#[derive(PartialEq)]
+struct Facts {
+    disabled: c_int,
+    started: bool,
     /// Why it is disabled or, if it has started, what part of it does not work.
-    pub(crate) reason: String,
-    pub(crate) default_domain: c_int,
-    pub(crate) default_granularity: c_int,
-    pub(crate) survey: Survey,
+    reason: String,
+    default_domain: c_int,
+    default_granularity: c_int,
+    survey: Survey,
 }
 
 /// What is learnt by probing a started component. That is slow, so it is done once.
 #[derive(Clone, Default, PartialEq)]
-pub(crate) struct Survey {
-    pub(crate) counters: c_int,
-    pub(crate) multiplexed_counters: c_int,
-    pub(crate) presets: c_int,
-    pub(crate) natives: c_int,
-    pub(crate) domains: c_int,
-    pub(crate) granularities: c_int,
-    pub(crate) flags: ComponentFlags,
-    pub(crate) units: &'static [CString],
+struct Survey {
+    counters: c_int,
+    multiplexed_counters: c_int,
+    presets: c_int,
+    natives: c_int,
+    domains: c_int,
+    granularities: c_int,
+    flags: ComponentFlags,
+    pmus: &'static [CString],
     limitation: String,
 }
 
@@ -77,10 +77,10 @@ impl Survey {
         let natives = int(id.event_names()?.len());
         let presets = int(id.available_presets()?.len());
         let (can, attaches) = (id.capabilities()?, id.identity().attaches);
-        let units = can
+        let pmus = can
             .pmus
             .into_iter()
-            .filter_map(|unit| CString::new(unit).ok());
+            .filter_map(|name| CString::new(name).ok());
         Ok(Self {
             counters: int(can.counters),
             multiplexed_counters: int(can.multiplexed_counters),
@@ -104,7 +104,7 @@ impl Survey {
                     ATTACH | ATTACH_MUST_PTRACE | CPU | INHERIT | FAST_REAL_TIMER,
                 ),
             ]),
-            units: Vec::leak(units.collect()),
+            pmus: Vec::leak(pmus.collect()),
             limitation: can.limitation.unwrap_or_default(),
         })
     }
@@ -144,7 +144,6 @@ impl Facts {
         };
         let defaults = id.defaults()?;
         Ok(Self {
-            index: int(id.index()),
             disabled,
             started,
             reason,
@@ -153,23 +152,61 @@ impl Facts {
             survey,
         })
     }
+
+    /// # Safety
+    /// `structure` has this library's layout, and nobody else writes to it.
+    unsafe fn describe(&self, id: ComponentId, structure: *mut c_void) {
+        let identity = id.identity();
+        of_layout!({
+            // SAFETY: the caller's promise.
+            let out = unsafe { &mut *structure.cast::<PAPI_component_info_t>() };
+            put_text(&mut out.name, identity.name);
+            put_text(&mut out.short_name, identity.short_name);
+            put_text(&mut out.description, identity.description);
+            put_text(&mut out.version, identity.version);
+            put_text(&mut out.disabled_reason, &self.reason);
+            out.disabled = self.disabled;
+            out.initialized = self.started.into();
+            out.CmpIdx = int(id.index());
+            out.num_cntrs = self.survey.counters;
+            out.num_mpx_cntrs = self.survey.multiplexed_counters;
+            out.num_preset_events = self.survey.presets;
+            out.num_native_events = self.survey.natives;
+            out.default_domain = self.default_domain;
+            out.available_domains = self.survey.domains;
+            out.default_granularity = self.default_granularity;
+            out.available_granularities = self.survey.granularities;
+            out.hardware_intr_sig = rpapi_engine::overflow::signal_number();
+            out.flags = self.survey.flags;
+            // The last name stays null.
+            for (name, pmu) in out.pmu_names[..PAPI_PMU_MAX as usize - 1]
+                .iter_mut()
+                .zip(self.survey.pmus)
+            {
+                *name = pmu.as_ptr().cast_mut().cast::<c_char>();
+            }
+        });
+        // The old layout has only `disabled_reason` for a limitation.
+        if !layout::is_old() {
+            // SAFETY: the caller's promise.
+            let out = unsafe { &mut *structure.cast::<v7_2::PAPI_component_info_t>() };
+            let limitation = if self.started { &*self.reason } else { "" };
+            out.partially_disabled = (!limitation.is_empty()).into();
+            put_text(&mut out.partially_disabled_reason, limitation);
+        }
+    }
 }
 
-pub(crate) fn structure<A: Abi>(id: ComponentId) -> Result<*const c_void> {
+pub(crate) fn structure(id: ComponentId) -> Result<*const c_void> {
     let facts = Facts::of(id)?;
     published(id, |published| {
         let address = match &published.structure {
             Some((address, shown)) if *shown == facts => return *address as *const c_void,
             Some((address, _)) => *address,
-            // SAFETY: all zeroes is a valid value of the structure.
-            None => Box::into_raw(unsafe { zeroed::<A::ComponentInfo>() }) as usize,
+            None => of_layout!(Box::into_raw(Box::<PAPI_component_info_t>::default()) as usize),
         };
-        // SAFETY: the structure is never freed, a library has one `Abi`, and the lock is held.
-        A::describe_component(
-            unsafe { &mut *(address as *mut A::ComponentInfo) },
-            id.identity(),
-            &facts,
-        );
+        // SAFETY: the structure is never freed, and the lock is held.
+        unsafe { facts.describe(id, address as *mut c_void) };
         published.structure = Some((address, facts));
         address as *const c_void
     })
@@ -177,20 +214,20 @@ pub(crate) fn structure<A: Abi>(id: ComponentId) -> Result<*const c_void> {
 
 /// Programs wake a delayed component by asking for its first event, and then look at the structure
 /// that they hold already.
-pub(crate) fn update_if_delayed<A: Abi>(id: ComponentId) -> Result<()> {
+pub(crate) fn update_if_delayed(id: ComponentId) -> Result<()> {
     let is_shown_delayed = |published: &mut Published| {
         let shown = published.structure.as_ref();
         shown.is_some_and(|(_, facts)| facts.disabled == PAPI_EDELAY_INIT)
     };
     if id.identity().starts_late && published(id, is_shown_delayed)? {
-        structure::<A>(id)?;
+        structure(id)?;
     }
     Ok(())
 }
 
-/// `PAPI_get_component_info`.
-pub fn info<A: Abi>(index: c_int) -> *const c_void {
-    entry(|| structure::<A>(component(index)?))
+#[unsafe(no_mangle)]
+pub extern "C" fn PAPI_get_component_info(index: c_int) -> *const c_void {
+    entry(|| structure(component(index)?))
 }
 
 #[unsafe(no_mangle)]

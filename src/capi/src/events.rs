@@ -1,14 +1,15 @@
-//! Events: names, descriptions and enumeration.
+//! Events: names and enumeration.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_char, c_int};
 
+use rpapi_abi::v7_2::*;
 use rpapi_abi::*;
+use rpapi_highlevel::presets::Subjects;
 use rpapi_highlevel::{ComponentId, Error, ErrorKind, EventCode, Result};
 
 use crate::arguments::{component, event, int, named_event, place, put_text, room};
 use crate::boundary::initialized_entry;
-use crate::layout::Modifier;
-use crate::{Abi, components, reporting};
+use crate::{components, layout, reporting};
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn PAPI_event_name_to_code(name: *const c_char, code: *mut c_int) -> c_int {
@@ -53,50 +54,52 @@ pub unsafe extern "C" fn PAPI_query_named_event(name: *const c_char) -> c_int {
     initialized_entry(|| Ok(answer(unsafe { named_event(name) })))
 }
 
-/// `PAPI_get_event_info`.
-pub unsafe fn info<A: Abi>(code: c_int, out: *mut c_void) -> c_int {
-    initialized_entry(|| {
-        // SAFETY: the entry point's contract.
-        let out = unsafe { place(out.cast::<std::mem::MaybeUninit<A::EventInfo>>()) }?;
-        if code & (PAPI_PRESET_MASK | PAPI_NATIVE_MASK) == 0 {
-            return Err(Error::new(ErrorKind::NotPreset, "this is no event code"));
-        }
-        let info = event(code).info()?;
-        // SAFETY: all zeroes is a valid value of the structure.
-        let out = unsafe {
-            out.as_mut_ptr().write_bytes(0, 1);
-            out.assume_init_mut()
-        };
-        A::describe_event(out, &info)
-    })
-}
-
-/// `PAPI_enum_event`.
-pub unsafe fn next<A: Abi>(code: *mut c_int, modifier: c_int) -> c_int {
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn PAPI_enum_event(code: *mut c_int, modifier: c_int) -> c_int {
     // SAFETY: the entry point's contract.
-    initialized_entry(|| advance(unsafe { place(code) }?, A::modifier(modifier), None))
+    initialized_entry(|| advance(unsafe { place(code) }?, normalized(modifier), None))
 }
 
-/// `PAPI_enum_cmp_event`.
-pub unsafe fn next_of<A: Abi>(code: *mut c_int, modifier: c_int, index: c_int) -> c_int {
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn PAPI_enum_cmp_event(
+    code: *mut c_int,
+    modifier: c_int,
+    index: c_int,
+) -> c_int {
     initialized_entry(|| {
         // SAFETY: the entry point's contract.
         let (code, component) = (unsafe { place(code) }?, component(index)?);
-        let outcome = advance(code, A::modifier(modifier), Some(component));
-        components::update_if_delayed::<A>(component)?;
+        let outcome = advance(code, normalized(modifier), Some(component));
+        components::update_if_delayed(component)?;
         outcome
     })
 }
 
+/// A modifier's number in PAPI 7.2, which put new modifiers among the old ones.
+fn normalized(modifier: c_int) -> c_int {
+    match modifier {
+        v7_0::PAPI_NTV_ENUM_UMASKS.. if layout::is_old() => {
+            modifier.saturating_add(PAPI_NTV_ENUM_UMASKS - v7_0::PAPI_NTV_ENUM_UMASKS)
+        }
+        v7_0::PAPI_PRESET_ENUM_AVAIL.. if layout::is_old() => {
+            modifier + PAPI_PRESET_ENUM_AVAIL - v7_0::PAPI_PRESET_ENUM_AVAIL
+        }
+        // Every standard preset is the CPU's, and a walk through them ends with them.
+        PAPI_PRESET_ENUM_CPU => PAPI_ENUM_EVENTS,
+        PAPI_PRESET_ENUM_CPU_AVAIL => PAPI_PRESET_ENUM_AVAIL,
+        _ => modifier,
+    }
+}
+
 /// The end of a listing is `PAPI_ENOEVNT`, but no error to tell of.
-fn advance(code: &mut c_int, modifier: Modifier, component: Option<ComponentId>) -> Result<c_int> {
+fn advance(code: &mut c_int, modifier: c_int, component: Option<ComponentId>) -> Result<c_int> {
     let current = event(*code);
     let next = if current.is_preset() {
         next_preset(current, modifier)?
     } else if current.is_native()
-        && matches!(
+        && !matches!(
             modifier,
-            Modifier::Other | Modifier::About(_) | Modifier::FirstOfComponent
+            PAPI_ENUM_FIRST | PAPI_ENUM_EVENTS | PAPI_PRESET_ENUM_AVAIL | PAPI_NTV_ENUM_UMASKS
         )
     {
         // PAPI's utilities probe for each event whether such a modifier works.
@@ -109,7 +112,7 @@ fn advance(code: &mut c_int, modifier: Modifier, component: Option<ComponentId>)
     } else if current.is_native() {
         match next_native(current, modifier, component) {
             // They also wake each component in this way, and then show its reason themselves.
-            Err(error) if modifier == Modifier::First => return Ok(reporting::record(&error)),
+            Err(error) if modifier == PAPI_ENUM_FIRST => return Ok(reporting::record(&error)),
             next => next?,
         }
     } else if current.is_user_defined() {
@@ -124,7 +127,7 @@ fn advance(code: &mut c_int, modifier: Modifier, component: Option<ComponentId>)
     }))
 }
 
-fn next_preset(current: EventCode, modifier: Modifier) -> Result<Option<EventCode>> {
+fn next_preset(current: EventCode, modifier: c_int) -> Result<Option<EventCode>> {
     // A walk through the standard presets ends with them, so that it starts no other component.
     let of_components = (current >= EventCode::FIRST_COMPONENT_PRESET)
         .then(EventCode::component_presets)
@@ -134,22 +137,25 @@ fn next_preset(current: EventCode, modifier: Modifier) -> Result<Option<EventCod
         .chain(of_components)
         .filter(|&code| code > current);
     Ok(match modifier {
-        Modifier::First => EventCode::presets().next(),
-        Modifier::FirstOfComponent => EventCode::component_presets().next(),
-        Modifier::Available => first_available(later)?,
-        Modifier::About(subject) => later.find(|code| {
-            code.preset()
-                .is_some_and(|preset| preset.subjects.contains(subject))
-        }),
-        Modifier::Next | Modifier::Variants | Modifier::Other => later.next(),
+        PAPI_ENUM_FIRST => EventCode::presets().next(),
+        PAPI_PRESET_ENUM_FIRST_COMP => EventCode::component_presets().next(),
+        PAPI_PRESET_ENUM_AVAIL => first_available(later)?,
+        PAPI_PRESET_ENUM_MSC..=PAPI_PRESET_ENUM_FP => {
+            let subject = Subjects::from_bits_truncate(1 << (modifier - PAPI_PRESET_ENUM_MSC));
+            later.find(|code| {
+                code.preset()
+                    .is_some_and(|it| it.subjects.contains(subject))
+            })
+        }
+        _ => later.next(),
     })
 }
 
-fn next_user_defined(current: EventCode, modifier: Modifier) -> Result<Option<EventCode>> {
+fn next_user_defined(current: EventCode, modifier: c_int) -> Result<Option<EventCode>> {
     let mut later =
-        EventCode::user_defined()?.filter(|&code| modifier == Modifier::First || code > current);
+        EventCode::user_defined()?.filter(|&code| modifier == PAPI_ENUM_FIRST || code > current);
     match modifier {
-        Modifier::Available => first_available(later),
+        PAPI_PRESET_ENUM_AVAIL => first_available(later),
         _ => Ok(later.next()),
     }
 }
@@ -165,10 +171,10 @@ fn first_available(codes: impl Iterator<Item = EventCode>) -> Result<Option<Even
 
 fn next_native(
     current: EventCode,
-    modifier: Modifier,
+    modifier: c_int,
     component: Option<ComponentId>,
 ) -> Result<Option<EventCode>> {
-    if modifier == Modifier::First {
+    if modifier == PAPI_ENUM_FIRST {
         return component
             .map_or_else(|| ComponentId::at(0), Ok)?
             .first_event();
@@ -177,7 +183,7 @@ fn next_native(
     if component.is_some() && current.component().ok() != component {
         return Ok(None);
     }
-    if modifier == Modifier::Variants {
+    if modifier == PAPI_NTV_ENUM_UMASKS {
         current.next_variant()
     } else {
         current.next_event()

@@ -2,8 +2,8 @@
 //!
 //! The crate is internal, and may change in any release.
 //!
-//! Most entry points are defined here, and every library that links this crate exports them. The
-//! few that depend on PAPI's version are generic over [`Abi`]; [`export!`] defines them.
+//! Every library that links this crate exports its entry points, and says with [`export!`] which
+//! version of PAPI they are to follow.
 //!
 //! `include/papi.h` documents each entry point. Their safety contract is the same throughout: a
 //! pointer is null or points to what the header says. Null is refused.
@@ -18,17 +18,17 @@
 mod arguments;
 mod boundary;
 mod clocks;
-pub mod components;
+mod components;
 mod devices;
-pub mod events;
-mod export;
+mod event_info;
+mod events;
 mod fortran;
 mod high_level;
 mod layout;
-pub mod library;
-pub mod options;
+mod library;
+mod options;
 mod rates;
-pub mod reporting;
+mod reporting;
 mod sampling;
 mod scope;
 mod sde;
@@ -36,8 +36,5 @@ mod sets;
 mod system;
 mod threads;
 
-pub use layout::{Abi, Layout70, Layout72};
-#[doc(hidden)]
-pub use rpapi_abi as abi;
 #[doc(hidden)]
 pub use rpapi_os::heap::WithReserve;

@@ -10,13 +10,15 @@ use rpapi_os::fork::Gate;
 use rpapi_os::stderr::write_to_stderr;
 
 use crate::boundary::entry;
-use crate::{Abi, reporting};
+use crate::layout::MINOR_VERSION;
+use crate::reporting;
 
-/// `PAPI_library_init`. Callers compare the result with what they passed, so that is returned for
-/// every version that has this library's layout.
-pub fn initialize<A: Abi>(version: c_int) -> c_int {
+/// Callers compare the result with what they passed, so that is returned for every version that has
+/// this library's layout.
+#[unsafe(no_mangle)]
+pub extern "C" fn PAPI_library_init(version: c_int) -> c_int {
     entry(|| {
-        check_version::<A>(version)?;
+        check_version(version)?;
         start()?;
         Ok(version)
     })
@@ -40,15 +42,15 @@ pub(crate) fn start() -> Result<()> {
     rpapi_highlevel::initialize()
 }
 
-fn check_version<A: Abi>(version: c_int) -> Result<()> {
+fn check_version(version: c_int) -> Result<()> {
     let [major, minor, ..] = version.to_be_bytes();
-    if major == 7 && A::MINOR_VERSIONS.contains(&minor.into()) {
+    // Each layout is that of two minor versions.
+    if major == 7 && minor / 2 == MINOR_VERSION / 2 {
         return Ok(());
     }
     let message = format!(
         "the program was compiled for PAPI {major}.{minor}, and this library has the structures of \
-         PAPI 7.{}; load libpapi.so.{major}.{minor}, or compile the program with this library's papi.h",
-        A::VERSION.to_be_bytes()[1],
+         PAPI 7.{MINOR_VERSION}; load libpapi.so.{major}.{minor}, or compile the program with this library's papi.h",
     );
     // Programs give up here with a message of their own that cannot say why.
     if reporting::debug_option().level == PAPI_QUIET {

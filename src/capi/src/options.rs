@@ -12,7 +12,7 @@ use crate::arguments::{component, int, invalid, path, place, put_text};
 use crate::boundary::{entry, initialized_entry};
 use crate::scope::{domain_bits, granularity, granularity_bit};
 use crate::sets::set;
-use crate::{Abi, components, reporting, system};
+use crate::{components, layout, reporting, system};
 
 const _: () = assert!(
     Domain::USER.bits() as c_int == PAPI_DOM_USER
@@ -166,10 +166,10 @@ pub unsafe extern "C" fn PAPI_set_opt(option: c_int, value: *mut PAPI_option_t) 
     })
 }
 
-/// `PAPI_get_opt`.
-pub unsafe fn get<A: Abi>(option: c_int, value: *mut PAPI_option_t) -> c_int {
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn PAPI_get_opt(option: c_int, value: *mut PAPI_option_t) -> c_int {
     match option {
-        PAPI_LIB_VERSION => A::VERSION,
+        PAPI_LIB_VERSION => PAPI_VERSION_NUMBER(7, layout::MINOR_VERSION.into(), 0, 0),
         PAPI_DEBUG => entry(|| {
             // SAFETY: the entry point's contract.
             unsafe { place(value) }?.debug = reporting::debug_option();
@@ -180,7 +180,7 @@ pub unsafe fn get<A: Abi>(option: c_int, value: *mut PAPI_option_t) -> c_int {
         PAPI_DEFDOM | PAPI_DEFGRN | PAPI_MAX_HWCTRS | PAPI_MAX_MPX_CTRS | PAPI_COMPONENTINFO
         | PAPI_SHLIBINFO => {
             // SAFETY: the entry point's contract.
-            unsafe { get_of::<A>(option, value, 0) }
+            unsafe { PAPI_get_cmp_opt(option, value, 0) }
         }
         // SAFETY: the entry point's contract.
         _ => initialized_entry(|| unsafe { fill(option, place(value)?) }),
@@ -246,8 +246,12 @@ unsafe fn fill(option: c_int, value: &mut PAPI_option_t) -> Result<c_int> {
     Ok(PAPI_OK)
 }
 
-/// `PAPI_get_cmp_opt`.
-pub unsafe fn get_of<A: Abi>(option: c_int, value: *mut PAPI_option_t, index: c_int) -> c_int {
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn PAPI_get_cmp_opt(
+    option: c_int,
+    value: *mut PAPI_option_t,
+    index: c_int,
+) -> c_int {
     initialized_entry(|| {
         let id: ComponentId = component(index)?;
         // SAFETY: the entry point's contract.
@@ -257,7 +261,7 @@ pub unsafe fn get_of<A: Abi>(option: c_int, value: *mut PAPI_option_t, index: c_
             PAPI_DEFGRN => return Ok(granularity_bit(id.defaults()?.granularity())),
             PAPI_MAX_HWCTRS => return Ok(components::counters(id)?.0),
             PAPI_MAX_MPX_CTRS => return Ok(components::counters(id)?.1),
-            PAPI_COMPONENTINFO => value()?.cmp_info = components::structure::<A>(id)?.cast_mut(),
+            PAPI_COMPONENTINFO => value()?.cmp_info = components::structure(id)?.cast_mut(),
             PAPI_SHLIBINFO => value()?.shlib_info = system::shared_libraries()?.cast_mut(),
             _ => return Err(unknown_option(option)),
         }

@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_longlong};
 use rpapi_highlevel::rates::{self, Counters, Interval, Measurement, Rate};
 use rpapi_highlevel::{Error, ErrorKind, EventCode, Result};
 
-use crate::arguments::{array, event, invalid, room};
+use crate::arguments::{array, event, refuse_null, room};
 use crate::boundary::entry;
 use crate::components::PAPI_num_hwctrs;
 use crate::high_level::{self, if_not_running};
@@ -24,7 +24,9 @@ impl Results {
     /// Each pointer is null, or valid for writing.
     unsafe fn fill(self, rate: Rate, show: fn(Measurement) -> (Interval, f64)) -> Result<Interval> {
         let Self(real_time, processor_time, count, figure) = self;
-        refuse_null([real_time, processor_time, count.cast(), figure])?;
+        for pointer in [real_time, processor_time, count.cast(), figure] {
+            refuse_null(pointer)?;
+        }
         high_level::start()?;
         let (interval, shown) = show(rates::measure(rate)?);
         // SAFETY: the caller's promise.
@@ -64,13 +66,6 @@ impl Results {
     }
 }
 
-fn refuse_null<T, const N: usize>(pointers: [*mut T; N]) -> Result<()> {
-    if pointers.iter().any(|pointer| pointer.is_null()) {
-        return Err(invalid("a pointer argument is null"));
-    }
-    Ok(())
-}
-
 fn per_cycle(both: Measurement) -> (Interval, f64) {
     (both.latest, both.latest.per_cycle())
 }
@@ -99,7 +94,7 @@ pub unsafe extern "C" fn PAPI_epc(
 ) -> c_int {
     let results = Results(real_time, processor_time, count, rate);
     entry(|| {
-        refuse_null([reference_cycles, cycles])?;
+        refuse_null(reference_cycles).and(refuse_null(cycles))?;
         let code = match code {
             0 => EventCode::named("PAPI_TOT_INS")?,
             code => event(code),

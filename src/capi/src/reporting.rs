@@ -12,8 +12,8 @@ use rpapi_abi::*;
 use rpapi_highlevel::{Error, ErrorKind, Result};
 use rpapi_os::stderr::write_to_stderr;
 
-use crate::Abi;
 use crate::arguments::invalid;
+use crate::layout::of_layout;
 
 static LAST_CODE: AtomicI32 = AtomicI32::new(PAPI_OK);
 /// Only ever tried, never waited for.
@@ -163,8 +163,8 @@ pub(crate) fn print_last(prefix: &[u8]) {
     print_error(prefix, LAST_CODE.load(Relaxed));
 }
 
-/// `PAPI_strerror`.
-pub fn error_text<A: Abi>(code: c_int) -> *mut c_char {
-    let text = errors::text(code).filter(|_| code > -A::ERRORS);
+#[unsafe(no_mangle)]
+pub extern "C" fn PAPI_strerror(code: c_int) -> *mut c_char {
+    let text = errors::text(code).filter(|_| code > -of_layout!(PAPI_NUM_ERRORS));
     text.map_or(std::ptr::null_mut(), |text| text.as_ptr().cast_mut())
 }

@@ -1,7 +1,8 @@
 //! The library, threads, event sets and their options.
 
 use std::ffi::{c_int, c_longlong};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rpapi_abi::*;
 use rpapi_engine::threads::IdFunction;
@@ -15,12 +16,6 @@ use crate::options::*;
 use crate::scope::{domain_bits, granularity_bit};
 use crate::sets::{self, *};
 use crate::threads::*;
-
-// Each library defines these for its own version.
-unsafe extern "C" {
-    safe fn PAPI_library_init(version: c_int) -> c_int;
-    pub(super) fn PAPI_get_opt(option: c_int, value: *mut PAPI_option_t) -> c_int;
-}
 
 /// `PAPIF_set_inherit` names no event set, so it applies to those that Fortran creates afterwards.
 static NEW_SETS_INHERIT: AtomicBool = AtomicBool::new(false);

@@ -6,20 +6,15 @@ use std::ptr;
 use rpapi_abi::*;
 
 use super::arguments::{Int, Length, Text, Variable, field_text};
-use super::counting::PAPI_get_opt;
 use crate::arguments::{event, place, zeroed};
 use crate::boundary::{entry, initialized_entry};
 use crate::clocks::*;
 use crate::components::{PAPI_num_cmp_hwctrs, PAPI_num_hwctrs};
 use crate::devices::{self, Value};
-use crate::events::{PAPI_event_name_to_code, PAPI_query_event, PAPI_query_named_event};
+use crate::event_info;
+use crate::events::*;
+use crate::options::PAPI_get_opt;
 use crate::system::{self, PAPI_get_dmem_info, PAPI_get_hardware_info};
-use crate::{Abi, Layout70};
-
-// Each library defines this for its own version.
-unsafe extern "C" {
-    fn PAPI_enum_event(code: *mut c_int, modifier: c_int) -> c_int;
-}
 
 type Long = Variable<c_longlong>;
 type Real = Variable<c_float>;
@@ -42,9 +37,8 @@ subroutines! {
         code: Int, name: Text, description: Text, label: Text, count: Int, note: Text, _flags: Int
     ) -> check [name_length, description_length, label_length, note_length] {
         initialized_entry(|| {
-            // These fields are the same in every layout.
             let (mut info, event) = (zeroed(), event(code.get()?));
-            Layout70::<0>::describe_event(&mut info, &event.info()?)?;
+            event_info::describe(&mut info, &event.info()?)?;
             description.set(description_length, field_text(&info.long_descr));
             label.set(label_length, field_text(&info.short_descr));
             count.set(info.count as c_int);
