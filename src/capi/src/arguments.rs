@@ -112,15 +112,6 @@ pub(crate) fn put_text(field: &mut [c_char], text: &str) {
     }
 }
 
-/// A C structure for which all zeroes is a valid value, as it is for each of PAPI's.
-///
-/// # Safety
-/// `T` must be such a structure.
-pub(crate) unsafe fn zeroed<T>() -> Box<T> {
-    // SAFETY: the caller's promise.
-    unsafe { Box::new_zeroed().assume_init() }
-}
-
 /// A C array with one value for each event of a set.
 pub(crate) struct CValues(*mut c_longlong);
 

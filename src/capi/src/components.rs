@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_char, c_int, c_void};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use rpapi_abi::component_flags::*;
 use rpapi_abi::*;
@@ -55,11 +55,7 @@ struct Published {
 
 fn published<T>(id: ComponentId, f: impl FnOnce(&mut Published) -> T) -> Result<T> {
     let _gate = Gate::enter()?;
-    Ok(f(PUBLISHED
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .entry(id)
-        .or_default()))
+    Ok(f(rpapi_os::lock(&PUBLISHED).entry(id).or_default()))
 }
 
 impl Survey {

@@ -6,7 +6,7 @@ use std::ffi::{c_char, c_int};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use rpapi_abi::*;
 use rpapi_highlevel::{Error, Result};
@@ -14,28 +14,30 @@ use rpapi_machine::{Allocation, Associativity, Cache, Contents, Hardware};
 use rpapi_os::fork::Gate;
 use rpapi_os::objects::LoadedObject;
 
-use crate::arguments::{bits, int, place, put_text, zeroed};
+use crate::arguments::{bits, int, place, put_text};
 use crate::boundary::{entry, initialized_entry};
 
 /// Makes a structure once, and gives its address from then on.
-fn once<T>(address: &OnceLock<usize>, fill: impl FnOnce(&mut T)) -> Result<*const T> {
+fn once<T: Default>(
+    address: &OnceLock<usize>,
+    fill: impl FnOnce(&mut T) -> Result<()>,
+) -> Result<*const T> {
+    if let Some(&address) = address.get() {
+        return Ok(address as *const T);
+    }
     let _gate = Gate::enter()?;
-    Ok(*address.get_or_init(|| {
-        // SAFETY: `T` is one of PAPI's structures, for which all zeroes is valid.
-        let mut structure = unsafe { zeroed() };
-        fill(&mut structure);
-        Box::into_raw(structure) as usize
-    }) as *const T)
+    let mut structure = Box::default();
+    fill(&mut structure)?;
+    Ok(*address.get_or_init(|| Box::into_raw(structure) as usize) as *const T)
 }
 
 pub(crate) fn hardware() -> Result<*const PAPI_hw_info_t> {
     static ADDRESS: OnceLock<usize> = OnceLock::new();
-    let _gate = Gate::enter()?;
-    let hardware = rpapi_machine::try_hardware()?;
-    once(&ADDRESS, |out| describe_hardware(out, hardware))
+    once(&ADDRESS, describe_hardware)
 }
 
-fn describe_hardware(out: &mut PAPI_hw_info_t, hardware: &Hardware) {
+fn describe_hardware(out: &mut PAPI_hw_info_t) -> Result<()> {
+    let hardware = rpapi_machine::try_hardware()?;
     let Hardware { cpu, topology, .. } = hardware;
     out.ncpu = int(topology.cpus_per_node);
     out.threads = int(topology.threads_per_core);
@@ -57,6 +59,7 @@ fn describe_hardware(out: &mut PAPI_hw_info_t, hardware: &Hardware) {
         hardware.hypervisor.as_deref().unwrap_or_default(),
     );
     describe_memory_hierarchy(&mut out.mem_hierarchy, hardware);
+    Ok(())
 }
 
 fn describe_memory_hierarchy(out: &mut PAPI_mh_info_t, hardware: &Hardware) {
@@ -86,21 +89,13 @@ fn describe_memory_hierarchy(out: &mut PAPI_mh_info_t, hardware: &Hardware) {
 }
 
 fn policies(cache: &Cache) -> c_int {
-    bits([
-        (cache.write_back, PAPI_MH_TYPE_WB),
-        (
-            cache.allocation == Some(Allocation::Read),
-            PAPI_MH_TYPE_RD_ALLOC,
-        ),
-        (
-            cache.allocation == Some(Allocation::Write),
-            PAPI_MH_TYPE_WR_ALLOC,
-        ),
-        (
-            cache.allocation == Some(Allocation::ReadWrite),
-            PAPI_MH_TYPE_RW_ALLOC,
-        ),
-    ])
+    let allocation = match cache.allocation {
+        Some(Allocation::Read) => PAPI_MH_TYPE_RD_ALLOC,
+        Some(Allocation::Write) => PAPI_MH_TYPE_WR_ALLOC,
+        Some(Allocation::ReadWrite) => PAPI_MH_TYPE_RW_ALLOC,
+        _ => 0,
+    };
+    allocation | bits([(cache.write_back, PAPI_MH_TYPE_WB)])
 }
 
 fn contents(contents: Contents) -> c_int {
@@ -121,20 +116,10 @@ pub(crate) fn associativity(associativity: Associativity) -> c_int {
 
 fn address_map(object: &LoadedObject, name: &Path) -> PAPI_address_map_t {
     let ends = |range: &Range<usize>| (range.start as vptr_t, range.end as vptr_t);
-    let [
-        (text_start, text_end),
-        (data_start, data_end),
-        (bss_start, bss_end),
-    ] = [&object.text, &object.data, &object.bss].map(ends);
-    let mut map = PAPI_address_map_t {
-        name: [0; _],
-        text_start,
-        text_end,
-        data_start,
-        data_end,
-        bss_start,
-        bss_end,
-    };
+    let mut map = PAPI_address_map_t::default();
+    (map.text_start, map.text_end) = ends(&object.text);
+    (map.data_start, map.data_end) = ends(&object.data);
+    (map.bss_start, map.bss_end) = ends(&object.bss);
     put_path(&mut map.name, name);
     map
 }
@@ -153,19 +138,14 @@ fn put_path(field: &mut [c_char; PAPI_HUGE_STR_LEN as usize], path: &Path) {
 
 pub(crate) fn executable() -> Result<*const PAPI_exe_info_t> {
     static ADDRESS: OnceLock<usize> = OnceLock::new();
-    if let Some(&address) = ADDRESS.get() {
-        return Ok(address as *const _);
-    }
-    let _gate = Gate::enter()?;
-    let program = rpapi_os::objects::executable()?;
     once(&ADDRESS, |out: &mut PAPI_exe_info_t| {
+        let program = rpapi_os::objects::executable()?;
         let fits = program.path.as_os_str().len() < out.fullname.len();
         let link = Path::new("/proc/self/exe");
         put_path(&mut out.fullname, if fits { &program.path } else { link });
-        out.address_info = address_map(
-            &program,
-            program.path.file_name().unwrap_or_default().as_ref(),
-        );
+        let name = program.path.file_name().unwrap_or_default();
+        out.address_info = address_map(&program, name.as_ref());
+        Ok(())
     })
 }
 
@@ -175,7 +155,7 @@ pub(crate) fn shared_libraries() -> Result<*const PAPI_shlib_info_t> {
     static LISTS: Mutex<Vec<(Vec<LoadedObject>, usize)>> = Mutex::new(Vec::new());
     let _gate = Gate::enter()?;
     let libraries = rpapi_os::objects::shared_libraries()?;
-    let mut lists = LISTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut lists = rpapi_os::lock(&LISTS);
     if let Some((_, address)) = lists.iter().rfind(|(listed, _)| *listed == libraries) {
         return Ok(*address as *const _);
     }

@@ -6,7 +6,7 @@ use std::ptr;
 use rpapi_abi::*;
 
 use super::arguments::{Int, Length, Text, Variable, field_text};
-use crate::arguments::{event, place, zeroed};
+use crate::arguments::{event, place};
 use crate::boundary::{entry, initialized_entry};
 use crate::clocks::*;
 use crate::components::{PAPI_num_cmp_hwctrs, PAPI_num_hwctrs};
@@ -37,7 +37,7 @@ subroutines! {
         code: Int, name: Text, description: Text, label: Text, count: Int, note: Text, _flags: Int
     ) -> check [name_length, description_length, label_length, note_length] {
         initialized_entry(|| {
-            let (mut info, event) = (zeroed(), event(code.get()?));
+            let (mut info, event) = (Box::default(), event(code.get()?));
             event_info::describe(&mut info, &event.info()?)?;
             description.set(description_length, field_text(&info.long_descr));
             label.set(label_length, field_text(&info.short_descr));
