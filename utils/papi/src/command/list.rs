@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::{Result, bail};
 use rpapi_highlevel::Status as ComponentStatus;
 
-use super::groups::{self, Group, GroupFile};
+use super::groups::{self, Group};
 use super::pattern;
 use super::stat::usage;
 use super::style::{self, Palette};
@@ -39,9 +39,8 @@ struct Row {
 impl List {
     pub(super) fn run(self, out: &mut dyn Write) -> Result<Status> {
         if let Some(name) = &self.group {
-            let file = GroupFile::find(name)?;
-            file.parse()?;
-            out.write_all(file.text.as_bytes())?;
+            let (_, text) = Group::load_with_text(name)?;
+            out.write_all(text.as_bytes())?;
             return Ok(SUCCESS);
         }
         let pattern = self.pattern.unwrap_or_default().to_lowercase();

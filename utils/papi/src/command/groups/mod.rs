@@ -58,15 +58,13 @@ pub(super) enum Token {
     Text(String),
 }
 
-/// The text of a group, and where it came from.
-pub(super) struct GroupFile {
-    origin: String,
-    pub(super) text: String,
-}
+impl Group {
+    pub fn load(name: &str) -> Result<Self> {
+        Ok(Self::load_with_text(name)?.0)
+    }
 
-impl GroupFile {
     /// Finds a group by its path, or else by its name: the user's own come before those built in.
-    pub(super) fn find(name: &str) -> Result<Self> {
+    pub(super) fn load_with_text(name: &str) -> Result<(Self, String)> {
         let path = Path::new(name);
         if name.contains('/') || path.extension().is_some_and(|end| end == EXTENSION) {
             return Self::read(path);
@@ -79,10 +77,7 @@ impl GroupFile {
             .iter()
             .find(|(known, _)| known.eq_ignore_ascii_case(name))
         {
-            Some(&(origin, text)) => Ok(Self {
-                origin: origin.into(),
-                text: text.into(),
-            }),
+            Some(&(origin, text)) => Ok((parse::group(text, origin)?, text.into())),
             None => bail!(
                 "there is no group {name:?}; choose from {}, or give a file's path, such as ./{name}",
                 names().join(", ")
@@ -90,7 +85,7 @@ impl GroupFile {
         }
     }
 
-    fn read(path: &Path) -> Result<Self> {
+    fn read(path: &Path) -> Result<(Self, String)> {
         let origin = path.display().to_string();
         let mut bytes = Vec::new();
         File::open(path)
@@ -105,17 +100,7 @@ impl GroupFile {
             .filter(|text| !text.contains('\0'));
         let text =
             text.with_context(|| format!("{origin}: this is not UTF-8 text; save it as that"))?;
-        Ok(Self { origin, text })
-    }
-
-    pub(super) fn parse(&self) -> Result<Group> {
-        parse::group(&self.text, &self.origin)
-    }
-}
-
-impl Group {
-    pub fn load(name: &str) -> Result<Self> {
-        GroupFile::find(name)?.parse()
+        Ok((parse::group(&text, &origin)?, text))
     }
 }
 
