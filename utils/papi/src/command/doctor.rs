@@ -3,14 +3,14 @@
 use std::fs;
 use std::io::Write;
 
+use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use rpapi_highlevel::{ComponentId, Domain, EventSet, Granularity, Settings};
 
 use super::groups::{self, Group};
 use super::preload::Installation;
-use super::record;
 use super::stat::{Counters, Selection, cause_of};
-use super::style::{self, Palette};
+use super::{record, style};
 use crate::catalog::{Machine, Preset};
 use crate::escape::line;
 use crate::tools::{FAILURE, SUCCESS, Status};
@@ -218,9 +218,9 @@ fn group(name: &str, components: &[Check]) -> Result<Check> {
 }
 
 fn print(title: &str, checks: &[Check], out: &mut dyn Write) -> Result<()> {
-    let Palette {
-        heading, good, bad, ..
-    } = Palette::of_stdout();
+    let heading = style::if_wanted(Style::new().bold());
+    let [good, bad] =
+        [AnsiColor::Green, AnsiColor::Yellow].map(|it| style::if_wanted(it.on_default()));
     let indent = 2 + SUBJECT_WIDTH + VERDICT_WIDTH;
     let room = style::terminal_width().map(|width| width.saturating_sub(indent).max(20));
     writeln!(out, "\n{heading}{title}{heading:#}")?;

@@ -2,13 +2,13 @@
 
 use std::io::Write;
 
+use anstyle::Style;
 use anyhow::{Result, bail};
 use rpapi_highlevel::Status as ComponentStatus;
 
 use super::groups::{self, Group};
-use super::pattern;
 use super::stat::usage;
-use super::style::{self, Palette};
+use super::{pattern, style};
 use crate::catalog::{Native, Preset};
 use crate::escape::line;
 use crate::tools::{SUCCESS, Status};
@@ -164,7 +164,7 @@ impl Row {
 }
 
 fn print_sections(rows: &[Row], width: usize, out: &mut dyn Write) -> Result<()> {
-    let Palette { heading, faint, .. } = Palette::of_stdout();
+    let [heading, faint] = [Style::new().bold(), Style::new().dimmed()].map(style::if_wanted);
     for (index, section) in rows.chunk_by(|one, next| one.kind == next.kind).enumerate() {
         let lengths = section.iter().map(|row| row.name.chars().count());
         let column = lengths.max().unwrap_or(0).min(WIDEST_NAME);

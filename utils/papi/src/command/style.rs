@@ -2,34 +2,16 @@
 
 use std::io;
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 
 /// Whether to colour standard output.
 pub(super) fn is_wanted() -> bool {
     rpapi_report::Style::for_stream(&io::stdout()).is_coloured()
 }
 
-/// The styles of standard output. Each prints as nothing where colour is not wanted.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Palette {
-    pub(super) heading: Style,
-    pub(super) faint: Style,
-    pub(super) good: Style,
-    pub(super) bad: Style,
-}
-
-impl Palette {
-    pub(super) fn of_stdout() -> Self {
-        if !is_wanted() {
-            return Self::default();
-        }
-        Self {
-            heading: Style::new().bold(),
-            faint: Style::new().dimmed(),
-            good: AnsiColor::Green.on_default(),
-            bad: AnsiColor::Yellow.on_default(),
-        }
-    }
+/// `style`, or one that prints as nothing where colour is not wanted.
+pub(super) fn if_wanted(style: Style) -> Style {
+    if is_wanted() { style } else { Style::new() }
 }
 
 /// The number of columns, if standard output is a terminal.
