@@ -218,7 +218,7 @@ a_program_that_loads_libpthread_late() {
     does_the_jobs 4 ./late ./jobs.so
 }
 
-# Its first marker loads libpapi, and with that libpthread.
+# Its first marker loads libpapi-stat.so, and with that libpthread.
 a_program_with_likwids_markers() {
     build marked release/consumers/imbalance.c papi -Wl,--as-needed -DPAPI_hl_region_{begin=likwid_markerStart,end=likwid_markerStop}Region \
         -L"$prefix/lib/papi/likwid" -l:liblikwid.so.5
