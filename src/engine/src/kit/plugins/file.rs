@@ -4,11 +4,14 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
-use elf::endian::NativeEndian;
-use elf::{ElfStream, ParseError};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use object::NativeEndian as Endian;
+use object::elf::{FileHeader64, SHT_DYNSYM};
+use object::read::elf::{FileHeader, SectionHeader, Sym};
+use object::read::{ReadCache, StringTable};
 use rpapi_kit::plugin::table::{SYMBOL, Table, VERSION};
 use rpapi_kit::{Error, ErrorKind, Result};
+use rpapi_os::Errno;
 
 /// Loads a plug-in. It is never unloaded.
 pub(super) fn table_in(path: &Path) -> Result<&'static Table> {
@@ -50,20 +53,24 @@ pub(super) fn table_in(path: &Path) -> Result<&'static Table> {
 /// The size of the table, if the file is whole and exports one. This is asked before loading, which
 /// would run the constructors of any library in the folder, and crash on one that is cut short.
 fn size_of_table(file: File) -> io::Result<Option<usize>> {
+    let file = &ReadCache::new(file);
     let find = || {
-        // The section headers, which this reads first, are at the file's end.
-        let mut object = ElfStream::<NativeEndian, _>::open_stream(file)?;
-        Ok(object.dynamic_symbol_table()?.and_then(|(symbols, names)| {
-            let mut defined = symbols.iter().filter(|symbol| !symbol.is_undefined());
-            defined.find(|symbol| names.get(symbol.st_name as usize).ok() == Some(SYMBOL))
-        }))
+        // The section headers are at the file's end.
+        let sections = FileHeader64::<Endian>::parse(file)?.sections(Endian, file)?;
+        let symbols = sections.symbols(Endian, file, SHT_DYNSYM)?;
+        let names = sections
+            .section(symbols.string_section())?
+            .data(Endian, file)?;
+        let names = StringTable::new(names, 0, names.len() as u64);
+        let mut defined = symbols.iter().filter(|symbol| !symbol.is_undefined(Endian));
+        let table = defined.find(|symbol| symbol.name(Endian, names) == Ok(SYMBOL.as_bytes()));
+        object::Result::Ok(table.map(|table| table.st_size(Endian) as usize))
     };
+    // The reader's errors do not tell a failed system call from a damaged file.
+    Errno::clear();
     match find() {
-        Ok(table) => Ok(table
-            .map(|table| table.st_size as usize)
-            .filter(|&size| size >= size_of::<u32>())),
-        Err(ParseError::IOError(cause)) if cause.raw_os_error().is_some() => Err(cause),
-        Err(_) => Ok(None),
+        Err(_) if Errno::last_raw() != 0 => Err(io::Error::last_os_error()),
+        size => Ok(size.ok().flatten().filter(|&size| size >= size_of::<u32>())),
     }
 }
 
