@@ -1,3 +1,5 @@
+//! libFuzzer's entry to `rpapi_fuzz::profiles`.
+
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
