@@ -222,28 +222,35 @@ TEST(overflow_on_cycles_comes_at_every_threshold)
     CHECK_RANGE(overflows, counts[1] / MILLION - 1, counts[1] / MILLION);
 }
 
+static long long counted_vector;
+
 static void count_overflow(int set, void *address, long long vector, void *context)
 {
-    (void)set, (void)address, (void)vector, (void)context;
-    overflows++;
+    (void)set, (void)address, (void)context;
+    overflows += vector == counted_vector;
 }
 
 static void overflow_faster_than_the_kernel_allows(void)
 {
     enum { THRESHOLD = MILLION / 2 };
     init_hardware();
-    /* The event that overflows is a group's member in one round, and its leader in the other. */
-    for (int cycles = 0; cycles < 2; cycles++) {
+    /* The event that overflows is a group's leader, then its member, then one of two that overflow. */
+    for (int round = 0; round < 3; round++) {
+        int cycles = round > 0;
         int set = cycles ? SET_OF(INSTRUCTIONS, CYCLES) : SET_OF(CYCLES, INSTRUCTIONS);
         long long counts[2];
         overflows = 0;
+        counted_vector = 1 << cycles;
         CHECK_OK(PAPI_overflow(set, PAPI_TOT_CYC, THRESHOLD, 0, count_overflow));
+        if (round == 2)
+            CHECK_OK(PAPI_overflow(set, PAPI_TOT_INS, THRESHOLD * 7 / 10, 0, count_overflow));
         CHECK_OK(PAPI_start(set));
         run_loop(20 * MILLION);
         int calls = overflows;
         CHECK_OK(PAPI_stop(set, counts));
-        CHECK_RANGE(counts[!cycles], 40 * MILLION, 42 * MILLION);
-        CHECK_RANGE(counts[cycles], 40 * MILLION, 42 * MILLION);
+        /* The handlers are counted too. */
+        CHECK_RANGE(counts[!cycles], 40 * MILLION, 46 * MILLION);
+        CHECK_RANGE(counts[cycles], 40 * MILLION, 46 * MILLION);
         CHECK_RANGE(calls, 40 * MILLION / THRESHOLD - 1, counts[cycles] / THRESHOLD);
     }
 }

@@ -25,7 +25,6 @@ static THROTTLED: OnceWarning = OnceWarning::new(
 /// Watches one hardware event that interrupts.
 pub(super) struct Throttling {
     pub(super) slot: usize,
-    threshold: i64,
     /// The count at the last check for a stop.
     checked: i64,
     /// The events per second at which throttling is likely.
@@ -40,19 +39,18 @@ impl Throttling {
         let rate = crate::kernel::setting("perf_event_max_sample_rate").unwrap_or(i64::MAX);
         Self {
             slot,
-            threshold,
             checked: 0,
             limit: NEAR * rate as f64 * threshold as f64 * targets as f64,
             window: None,
         }
     }
 
-    /// The event's count, if it has grown enough since the last such call to have overflowed. The
+    /// The event's count, if it has grown since the last such call and so may have overflowed. The
     /// caller checks for a stop, so the time before needs no warning.
     pub(super) fn take_check(&mut self, values: &[i64]) -> Option<i64> {
         let count = values[self.slot];
-        (count - self.checked > self.threshold / 2).then(|| {
-            (self.checked, self.window) = (count, None);
+        (count != self.checked).then(|| {
+            (self.checked, self.window) = (count, Some((Instant::now(), count)));
             count
         })
     }
