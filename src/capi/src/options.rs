@@ -180,7 +180,7 @@ pub unsafe extern "C" fn PAPI_get_opt(option: c_int, value: *mut PAPI_option_t) 
         PAPI_DEFDOM | PAPI_DEFGRN | PAPI_MAX_HWCTRS | PAPI_MAX_MPX_CTRS | PAPI_COMPONENTINFO
         | PAPI_SHLIBINFO => {
             // SAFETY: the entry point's contract.
-            unsafe { PAPI_get_cmp_opt(option, value, 0) }
+            unsafe { component_option(option, value, 0) }
         }
         // SAFETY: the entry point's contract.
         _ => initialized_entry(|| unsafe { fill(option, place(value)?) }),
@@ -252,6 +252,15 @@ pub unsafe extern "C" fn PAPI_get_cmp_opt(
     value: *mut PAPI_option_t,
     index: c_int,
 ) -> c_int {
+    // SAFETY: the entry point's contract.
+    unsafe { component_option(option, value, index) }
+}
+
+/// Not exported, because a call of an exported function may reach another soname in the process.
+///
+/// # Safety
+/// As for `PAPI_get_cmp_opt`.
+unsafe fn component_option(option: c_int, value: *mut PAPI_option_t, index: c_int) -> c_int {
     initialized_entry(|| {
         let id: ComponentId = component(index)?;
         // SAFETY: the entry point's contract.
