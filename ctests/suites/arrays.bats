@@ -133,7 +133,7 @@ lacks_the_metrics() {
     if grep libpapi-ga preloaded; then fail "the wrappers are loaded"; fi
 }
 
-wrappers_of_another_version_are_named() {
+@test "wrappers_of_another_version_are_named" {
     cp -r utils/record-preload/arrays "$work"
     sed -i 's/^#define RECORDER_VERSION .*/#define RECORDER_VERSION 999/' "$work/arrays/recorder.h"
     build_client long
