@@ -61,6 +61,18 @@ known() {
     has_known_regions sh -c '/bin/true && ./program'
 }
 
+# By its first region, a program may have changed its root or its user.
+@test "an_installation_that_is_out_of_reach_after_the_start" {
+    cd "$work"
+    mkdir -p copy/{bin,lib} && cp "${papi[0]}" copy/bin && cp -r "$lib/papi" copy/lib
+    echo 'int unlink(const char *);
+        __attribute__((constructor)) static void hide(void) { unlink("copy/lib/papi/libpapi-stat.so"); }' >hide.c
+    build known.c hide.c "${with_papi[@]}"
+    papi=("$work/copy/bin/papi")
+    has_known_regions ./program
+    [[ ! -e copy/lib/papi/libpapi-stat.so ]]
+}
+
 # The program asks for a release that the machine lacks, and cannot start by itself.
 @test "likwid_that_is_not_installed" {
     needs "$likwid_h"
@@ -357,6 +369,8 @@ switch_sends() {
     events=page-faults,sde:::solver::steps,sde:::solver::residual
     regions_of ./program >regions
     grep -x '0.0 solve 1 0 20 0.25' regions
+    # The SDEs are unregistered in this region, which costs it only their counts.
+    grep -x '0.0 close 1 [0-9]* None None' regions
     grep 'steps: .*a fully static program keeps no totals' regions
 }
 

@@ -1,7 +1,8 @@
 /* libpapi-markers.so: what `papi stat` preloads into its command, and the stand-in for LIKWID's library.
  *
  * Every process of the command pays for loading it, so it is a little C that only defines the markers'
- * symbols and converts their arguments. The first marker loads libpapi-stat.so, which does the work. */
+ * symbols and converts their arguments. A libpapi of ours, or else the first marker, loads libpapi-stat.so, which
+ * does the work. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -44,6 +45,8 @@ static const struct library *_Atomic libpapi;
 /* The way to the table of regions, as it was before the program could clear its environment. */
 static const char *table;
 
+static atomic_bool has_begun_to_load;
+
 static bool stop_rate(void) {
     return libpapi && libpapi->stop_rate();
 }
@@ -53,6 +56,7 @@ static bool stop_rate(void) {
 __attribute__((noinline)) static const struct entries *load(void) {
     static atomic_bool warned;
     int kept_errno = errno;
+    has_begun_to_load = true;
     char path[PATH_MAX + sizeof COUNTING_LIBRARY];
     Dl_info self;
     bool found = dladdr(&loaded, &self) && realpath(self.dli_fname, path);
@@ -74,8 +78,8 @@ static bool is_ready(void) {
 
 /* Events such as a plug-in's are counted from the start, marker or not. */
 __attribute__((constructor)) static void at_load(void) {
-    table = getenv("PAPI_REGION_TABLE");
-    if (getenv("PAPI_STAT_TOTALS") && is_ready()) loaded->start_totals();
+    table = secure_getenv("PAPI_REGION_TABLE");
+    if (secure_getenv("PAPI_STAT_TOTALS") && is_ready()) loaded->start_totals();
 }
 
 static size_t c_length(const char *name) {
@@ -101,10 +105,17 @@ static void attach(const struct library *library) {
     atomic_compare_exchange_strong(&libpapi, &(const struct library *){NULL}, library);
 }
 
+/* Each libpapi calls this as it loads. By its first region the program may have changed its root or its user, used up
+ * its descriptors, or be waiting with the loader's lock. libpapi-stat.so holds one too. */
+static void prepare(void) {
+    if (!has_begun_to_load) load();
+}
+
 const struct {
     enum status (*call)(enum call, const char *, size_t);
     void (*attach)(const struct library *);
-} papi_region_sink = {region, attach};
+    void (*prepare)(void);
+} papi_region_sink = {region, attach, prepare};
 
 /* The regions of a shared libpapi, ours or PAPI's, whose entries these take the place of. */
 

@@ -1,7 +1,7 @@
 //! All that only `papi stat` needs inside a program: regions from the markers of PAPI, LIKWID and NVTX,
 //! and the totals of the events that only a process can read of itself.
 //!
-//! `papi stat` preloads `markers.c`, which loads this library at the first marker and calls its
+//! `papi stat` preloads `markers.c`, which loads this library when it is needed and calls its
 //! [`Entries`]. The library has its own copy of the engine, and one recorder for each thread, to which
 //! any libpapi in the process passes its regions too.
 

@@ -167,6 +167,15 @@ impl Counters {
         Ok(counters)
     }
 
+    /// Opens just the event of one column.
+    pub(super) fn open_one(setup: Setup, columns: &[Column], place: usize) -> Result<Self> {
+        let mut counters = Self::empty(setup)?;
+        if let Some(Err(error)) = columns[place].code.map(|code| counters.add(code, place)) {
+            counters.tell_of(&[(place, error)], columns);
+        }
+        Ok(counters)
+    }
+
     /// Also gives the column of each event that could not be opened, and the reason.
     pub(super) fn try_to_open(
         setup: Setup,

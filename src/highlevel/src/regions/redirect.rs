@@ -30,6 +30,8 @@ pub struct Sink {
     call: unsafe extern "C" fn(Call, *const u8, usize) -> c_int,
     /// A sink that also takes the place of libpapi's entries for regions needs this from libpapi.
     pub attach: extern "C" fn(&'static Library),
+    /// Has the sink do now whatever needs the loader.
+    prepare: extern "C" fn(),
 }
 
 /// What a region does to the libpapi in which it begins.
@@ -81,7 +83,7 @@ pub fn connect(value: OsString) {
         && let Some(sink) = global_symbol(c"papi_region_sink")
     {
         // SAFETY: in this version the symbol has this type, and a preloaded library is never unloaded.
-        SINK.get_or_init(|| unsafe { sink.cast().as_ref() });
+        (SINK.get_or_init(|| unsafe { sink.cast().as_ref() }).prepare)();
     }
 }
 

@@ -18,6 +18,8 @@ pub struct Sampler {
     own: &'static [Column],
     /// What serves the others.
     read_shared: Option<ReadShared>,
+    /// Or else a set for each of them, and room for a reading of one.
+    apart: (Vec<Counters>, Vec<i64>),
 }
 
 impl Sampler {
@@ -27,13 +29,21 @@ impl Sampler {
             columns,
             own: columns,
             read_shared: None,
+            apart: Default::default(),
         }
     }
 
     /// Has `read` serve the columns from `first` on, if there are any.
     pub(super) fn share(&mut self, first: usize, read: ReadShared) {
         self.own = &self.columns[..first];
-        self.read_shared = Some(read).filter(|_| first < self.columns.len());
+        self.read_shared = Some(read);
+    }
+
+    /// Has each of the last columns served by its own set, so that an event that goes away, as a
+    /// library's does, takes no other's counts with it.
+    pub(super) fn count_apart(&mut self, sets: Vec<Counters>) {
+        self.own = &self.columns[..self.columns.len() - sets.len()];
+        self.apart = (sets, vec![0; self.columns.len()]);
     }
 
     /// The length of a sample.
@@ -47,10 +57,14 @@ impl Sampler {
         if !self.counters.is_sound() {
             self.counters.start(self.own);
         }
+        for set in self.apart.0.iter_mut().filter(|set| !set.is_sound()) {
+            set.start(self.columns);
+        }
     }
 
     pub(super) fn stop(&mut self) {
         self.counters.stop();
+        self.apart.0.iter_mut().for_each(Counters::stop);
     }
 
     /// Samples as a region begins. The thread's counters are read last here and first at the end,
@@ -73,10 +87,21 @@ impl Sampler {
     }
 
     #[inline(always)]
-    fn read_shared(&self, events: &mut [i64]) {
+    fn read_shared(&mut self, events: &mut [i64]) {
+        if self.own.len() < self.columns.len() {
+            self.read_others(events);
+        }
+    }
+
+    #[inline(never)]
+    fn read_others(&mut self, events: &mut [i64]) {
+        let (first, (sets, reading)) = (self.own.len(), &mut self.apart);
         if let Some(read) = self.read_shared {
-            let first = self.own.len();
             read(&self.columns[first..], &mut events[first..]);
+        }
+        for (place, set) in (first..).zip(sets) {
+            set.read(self.columns, reading);
+            events[place] = reading[place];
         }
     }
 

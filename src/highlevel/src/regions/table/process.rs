@@ -111,17 +111,17 @@ impl Process {
         gate: &Gate,
     ) -> Result<(Sampler, Writer)> {
         builtin::initialize()?;
-        let own = match read_shared {
-            Some(_) => self.plan.of_threads.len(),
-            None => self.plan.names().count(),
-        };
+        let (own, all) = (self.plan.of_threads.len(), self.plan.names().count());
         // Looking up the events may load libraries.
         let choosing = loader::lock(&self.choosing)?;
         let mut sampler = if let Some((columns, multiplex)) = self.chosen.get() {
             drop(choosing);
-            Sampler::new(Counters::open(self.setup(*multiplex), columns)?, columns)
+            Sampler::new(
+                Counters::open(self.setup(*multiplex), &columns[..own])?,
+                columns,
+            )
         } else {
-            let (counters, columns, multiplex) = self.choose(own)?;
+            let (counters, columns, multiplex) = self.choose(read_shared.map_or(all, |_| own))?;
             Sampler::new(
                 counters,
                 &self.chosen.get_or_init(|| (columns, multiplex)).0,
@@ -129,6 +129,9 @@ impl Process {
         };
         if let Some(read) = read_shared {
             sampler.share(own, read);
+        } else {
+            let open = |place| Counters::open_one(self.setup(false), sampler.columns, place);
+            sampler.count_apart((own..all).map(open).collect::<Result<_>>()?);
         }
         let new = |lists: &mut Tail<_>| {
             Paths::new(
@@ -150,19 +153,20 @@ impl Process {
         }
     }
 
-    /// Makes a column for each event of the plan, and opens the first `own` for the first thread. They are
-    /// multiplexed only if they must be, since the estimate of a short region says little.
-    fn choose(&'static self, own: usize) -> Result<(Counters, Vec<Column>, bool)> {
+    /// Makes a column for each event of the plan, looks up the first `known`, and opens those of threads for
+    /// the first thread. They are multiplexed only if they must be, since the estimate of a short region says little.
+    fn choose(&'static self, known: usize) -> Result<(Counters, Vec<Column>, bool)> {
         let column = |(position, name): (usize, &str)| {
-            let named = (position < own).then(|| look_up(name));
+            let named = (position < known).then(|| look_up(name));
             let report = |error: &_| self.report_failure(position, error);
             Column::new(name, named.and_then(|named| named.inspect_err(report).ok()))
         };
         let columns: Vec<_> = self.plan.names().enumerate().map(column).collect();
-        let (mut counters, refusals) = Counters::try_to_open(self.setup(false), &columns)?;
+        let own = &columns[..self.plan.of_threads.len()];
+        let (mut counters, refusals) = Counters::try_to_open(self.setup(false), own)?;
         let multiplex = (refusals.iter()).any(|(_, error)| error.kind() == ErrorKind::Conflict);
         match multiplex {
-            true => counters = Counters::open(self.setup(true), &columns)?,
+            true => counters = Counters::open(self.setup(true), own)?,
             false => counters.tell_of(&refusals, &columns),
         }
         Ok((counters, columns, multiplex))
