@@ -85,7 +85,10 @@ long long count_touching(int set, int pages)
 
 const char *last_error(void)
 {
-    static char text[4096];
+    static __thread char text[4096];
+    /* Standard error is the whole process's. */
+    static pthread_mutex_t redirecting = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&redirecting);
     int saved = dup(STDERR_FILENO), capture = memfd_create("stderr", 0);
     CHECK(saved >= 0 && capture >= 0 && dup2(capture, STDERR_FILENO) >= 0);
     PAPI_perror("");
@@ -94,6 +97,7 @@ const char *last_error(void)
     CHECK(length >= 0 && dup2(saved, STDERR_FILENO) >= 0);
     close(saved);
     close(capture);
+    pthread_mutex_unlock(&redirecting);
     text[length] = '\0';
     return text;
 }
