@@ -374,6 +374,11 @@ switch_sends() {
     grep 'steps: .*a fully static program keeps no totals' regions
 }
 
+@test "a_program_with_the_archives_keeps_its_own_overflow_on_an_sde" {
+    build overflow.c "$lib/libsde.a" "${with_archive[@]}"
+    events=sde:::solver::steps has_regions ./program <<<'total sde:::solver::steps 100'
+}
+
 @test "a_program_keeps_its_own_overflow_on_an_sde" {
     build overflow.c "${with_papi[@]}" -lsde
     events=sde:::solver::steps has_regions ./program <<<'total sde:::solver::steps 100'

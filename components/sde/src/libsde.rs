@@ -132,8 +132,12 @@ impl Libsde {
         if let Some(found) = FOUND.get() {
             return Ok(found);
         }
-        let found = Self::in_library(&Library::this())
-            .or_else(|| Self::from_addresses(linked_functions(), linked_address!("sde_extension")))
+        let linked = || Self::from_addresses(linked_functions(), linked_address!("sde_extension"));
+        // Only libsde.a has this. The program's calls go there, even if a tool has preloaded another.
+        let has_archive = !linked_address!("sde_ti_read_counter_ptr").is_null();
+        let found = (has_archive.then(linked).flatten())
+            .or_else(|| Self::in_library(&Library::this()))
+            .or_else(linked)
             // Python and plug-in hosts load libraries privately, where no search by name looks.
             .or_else(|| Self::in_library(&keep_loaded(SONAME.as_ref())?));
         let found = found.ok_or(Error::new(
