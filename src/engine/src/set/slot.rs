@@ -187,10 +187,38 @@ impl Slot {
         }
     }
 
+    /// A compare-and-swap that acquires.
+    #[cfg(any(not(target_arch = "aarch64"), rpapi_loom))]
     #[inline(always)]
     fn exchange(&self, expected: usize, new: usize) -> bool {
         let exchanged = self.state.compare_exchange(expected, new, Acquire, Relaxed);
         exchanged.is_ok()
+    }
+
+    /// A compare-and-swap that acquires. The compiler's own calls a helper that first tests the
+    /// CPU's features. With the stack frame for that call, a read would take 83 instructions, not 60.
+    #[cfg(all(target_arch = "aarch64", not(rpapi_loom)))]
+    #[inline(always)]
+    fn exchange(&self, expected: usize, new: usize) -> bool {
+        // SAFETY: the word is an atomic, and this is the architecture's sequence for updating one.
+        unsafe {
+            std::arch::asm!(
+                "2: ldaxr {seen}, [{word}]",
+                "cmp {seen}, {expected}",
+                "b.ne {differs}",
+                "stxr {seen:w}, {new}, [{word}]",
+                "cbnz {seen:w}, 2b",
+                seen = out(reg) _,
+                word = in(reg) self.state.as_ptr(),
+                expected = in(reg) expected,
+                new = in(reg) new,
+                differs = label { return false },
+                options(nostack),
+            );
+        }
+        // A fence for the compiler's model of the program; `ldaxr` has done the work.
+        compiler_fence(Acquire);
+        true
     }
 
     /// The claim to the set of a slot that the caller holds. An empty slot is released.
