@@ -16,6 +16,8 @@ mod tables;
 mod uncore;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 
 use counting::Counters;
 use names::Event;
@@ -34,6 +36,15 @@ pub struct PerfEvent;
 pub fn is_software_event(name: &str) -> bool {
     let is_software = |parts: &[names::Part]| parts.iter().all(|part| part.encoding.is_software());
     names::resolve(name).is_ok_and(|event| event.parts().is_ok_and(is_software))
+}
+
+/// Searching the tables' text costs more than opening the event, and programs add a preset to many sets.
+fn definitions_of(preset: &str) -> Result<Vec<PresetDefinition>> {
+    static KNOWN: Mutex<BTreeMap<String, Vec<PresetDefinition>>> = Mutex::new(BTreeMap::new());
+    let cores = core_types::tables()?;
+    let search = || tables::definitions(preset, &cores, tables::Identity::of_this_cpu).collect();
+    let mut known = rpapi_os::lock(&KNOWN);
+    Ok(known.entry(preset.into()).or_insert_with(search).clone())
 }
 
 impl Backend for PerfEvent {
@@ -71,9 +82,7 @@ impl Backend for PerfEvent {
             false => Ok(false),
         };
         // The first definition whose events exist. The last is not tried here: it is opened anyway.
-        let cores = core_types::tables()?;
-        let mut definitions =
-            tables::definitions(name, &cores, tables::Identity::of_this_cpu).peekable();
+        let mut definitions = definitions_of(name)?.into_iter().peekable();
         while let Some(definition) = definitions.next() {
             let mut operands = definition.formula.operands().iter();
             if definitions.peek().is_none() || operands.try_fold(true, exists)? {
