@@ -6,6 +6,8 @@ mod syntax;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use rpapi_formula::Formula;
@@ -17,6 +19,8 @@ use super::{EventCode, KIND_BITS};
 use crate::{ComponentId, Error, ErrorKind, Result};
 
 static DEFINITIONS: Mutex<Definitions> = Mutex::new(Definitions::NONE);
+/// Most programs never define an event, and each name that they look up is asked for here first.
+static EVER_DEFINED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone)]
 pub(super) struct UserEvent {
@@ -92,6 +96,7 @@ impl Definitions {
 
     /// A name that is defined again keeps its code.
     fn insert(&mut self, event: UserEvent) {
+        EVER_DEFINED.store(true, Relaxed);
         if let Some(code) = event.preset {
             self.presets.insert(code, event);
             return;
@@ -105,10 +110,6 @@ impl Definitions {
     }
 
     fn index_of(&self, name: &str) -> Option<usize> {
-        // Most programs have none, and each name that they look up comes by here.
-        if self.indexes.is_empty() {
-            return None;
-        }
         self.indexes.get(&name.to_ascii_uppercase()).copied()
     }
 
@@ -125,7 +126,10 @@ fn code_at(index: usize) -> EventCode {
 }
 
 pub(super) fn code_of(_gate: &Gate, name: &str) -> Option<EventCode> {
-    lock(&DEFINITIONS).index_of(name).map(code_at)
+    let index = EVER_DEFINED
+        .load(Relaxed)
+        .then(|| lock(&DEFINITIONS).index_of(name));
+    index?.map(code_at)
 }
 
 /// The user's definition of the event or preset with this code.
