@@ -1,4 +1,4 @@
-//! Child processes, for `papi`, which must do more between `fork` and `exec` than `std` allows.
+//! Child processes that must do more after `fork` than `std` allows.
 
 use std::ffi::{CStr, c_char};
 use std::os::unix::process::ExitStatusExt;
@@ -6,10 +6,11 @@ use std::process::ExitStatus;
 use std::{env, io, mem, ptr};
 
 use nix::libc;
-pub use nix::libc::rusage;
+pub use nix::libc::{SIGALRM, rusage};
 use nix::sys::prctl;
 use nix::sys::signal::Signal;
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
+pub use nix::unistd::alarm;
 use nix::unistd::{self, ForkResult, Pid};
 
 use crate::Errno;

@@ -4,7 +4,6 @@
 //! Every call that locks, or changes what an event set holds, runs inside the [`Gate`]. A fork
 //! closes the gate and waits until it is empty. Calls that only count never pass through it.
 
-mod child;
 mod handlers;
 mod handshake;
 
@@ -18,7 +17,6 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
-pub use child::run_in_child;
 use handshake::Handshake;
 
 use crate::thread::{CANCEL_DISABLE, swap_cancel_state};
