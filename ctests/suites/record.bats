@@ -259,3 +259,12 @@ refused() {
     [[ $HOSTTYPE == x86_64 ]] || skip "only x86-64 has this"
     awkward handler '^main;.*;spin_in_handler;spin$'
 }
+
+@test "a_sample_that_outlasts_its_period_lets_the_program_run" {
+    local events
+    for events in task-clock@50us real-time@50us task-clock@50us,real-time@50us; do
+        timeout -s KILL 200 "$papi" record -o "$work/profile" -e $events "$scratch/awkward" costly
+        share 'spin$|^<profiler>$' 80 100
+        share 'spin$' 1 100
+    done
+}

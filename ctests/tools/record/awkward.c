@@ -52,6 +52,13 @@ static void spin_in_handler(int signal)
     __asm__ volatile("" ::"r"(signal));
 }
 
+/* A signal frame takes the slow way of unwinding, and here that lasts for many short periods. */
+__attribute__((noipa)) static void handle_deep_down(int depth)
+{
+    depth ? handle_deep_down(depth - 1) : (void)raise(SIGUSR1);
+    __asm__ volatile("");
+}
+
 /* With LD_BIND_NOT, each of these calls goes through the loader. */
 __attribute__((noipa)) static void calling(void)
 {
@@ -201,6 +208,8 @@ int main(int argc, char **argv)
         status = in_a_c11_thread();
     else if (strcmp(name, "handler") == 0)
         status = signal(SIGUSR1, spin_in_handler) == SIG_ERR || raise(SIGUSR1);
+    else if (strcmp(name, "costly") == 0 && signal(SIGUSR1, spin_in_handler) != SIG_ERR)
+        handle_deep_down(1000);
     else if (strcmp(name, "reads") == 0)
         status = (spin(), tell_reads());
     else if (strcmp(name, "own_handler_and_thread") == 0)

@@ -17,8 +17,11 @@ pub(crate) const KERNEL: &str = "<kernel>";
 /// What was counted but has no call path: samples that came too late, and a thread's last part of a
 /// period.
 pub(crate) const NOT_SAMPLED: &str = "<not sampled>";
+/// CPU time that taking samples has used, when it is a whole period or more.
+pub(crate) const PROFILER: &str = "<profiler>";
 
 /// Where a sample has found its thread.
+#[derive(Clone, Copy)]
 pub(crate) struct Place {
     pub(crate) node: Node,
     /// For how many nanoseconds the thread is known to have been waiting there.

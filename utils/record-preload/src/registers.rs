@@ -6,7 +6,7 @@ use framehop::aarch64::PtrAuthMask;
 use rpapi_os::signal;
 
 /// Where a thread is.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Registers {
     pub(crate) pc: u64,
     pub(crate) rest: UnwindRegsNative,

@@ -180,7 +180,11 @@ impl Account {
         let periods = sample.times;
         let registers = sample.registers().map(Registers::interrupted);
         let precise = sample.precise_address.map(|address| address as u64);
-        let place = registers.and_then(|at| Thread::with(|it| it.interrupted_at(at, precise))?);
+        let stop = |at| Thread::with(|it| it.interrupted_at(at, precise, self.index))?;
+        let (place, stood_still) = registers.and_then(stop).unzip();
+        if stood_still == Some(true) && self.metric.kind == MetricKind::CpuTime {
+            return self.charge_to(context::PROFILER, periods * self.metric.period);
+        }
         let waited = place.as_ref().map_or(0, |place| place.waited) / self.metric.period;
         // Periods of CPU time that end in the kernel send no signal, and have nothing to do with the
         // place at which the next one comes, unless the thread has been waiting there all along.

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell, RefMut};
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use rpapi_engine::{Error, Result};
 use rpapi_os::thread::{self, Key};
@@ -31,6 +32,7 @@ pub(crate) struct Thread {
     recording: &'static Recording,
     /// Only the signal handler uses it, and that does not interrupt itself.
     walker: RefCell<Walker>,
+    last_stop: Cell<Option<Stop>>,
     /// For calls that ask where they come from, which the signal may interrupt. Most threads make none.
     direct_walker: RefCell<Option<Walker>>,
     stack: Stack,
@@ -40,6 +42,21 @@ pub(crate) struct Thread {
     /// For each metric, what this thread has added to its SDE since the last sample.
     unsampled: Box<[AtomicI64]>,
     pub(crate) tasks: Tasks,
+}
+
+/// The last place at which the signal handler has unwound the stack.
+///
+/// A walk can take longer than a period. The next signal is then waiting as the handler returns, and
+/// if it walked again the program would never run another instruction, nor even get `SIGTERM`.
+#[derive(Clone, Copy)]
+struct Stop {
+    at: (Registers, Option<u64>),
+    /// Until then a thread with the same registers counts as not having moved: for as long as the
+    /// walk has taken.
+    expires: Instant,
+    place: Place,
+    /// A bit for each metric that has had a sample here.
+    sampled: u32,
 }
 
 impl Thread {
@@ -81,6 +98,7 @@ impl Thread {
         let thread = || Self {
             recording,
             walker: walker.into(),
+            last_stop: Cell::default(),
             direct_walker: has_sde.then(|| Walker::new(&stack)).flatten().into(),
             stack,
             is_main: is_main.into(),
@@ -139,19 +157,36 @@ impl Thread {
         periods as u64
     }
 
-    /// The calling context at which the signal has interrupted this thread. A `precise` address takes the
-    /// place of the interrupted one.
+    /// The calling context at which the signal has interrupted this thread, and whether the thread has
+    /// stood still since the last sample of the metric at `index`. A `precise` address takes the place
+    /// of the interrupted one.
     pub(crate) fn interrupted_at(
         &self,
         registers: Registers,
         precise: Option<u64>,
-    ) -> Option<Place> {
+        index: usize,
+    ) -> Option<(Place, bool)> {
         let (mut walker, scope) = (self.walker.try_borrow_mut().ok()?, self.tasks.current());
-        let walk = match precise {
-            Some(address) => walker.walk_to(address, registers, scope.limit),
-            None => walker.walk(registers, scope.limit),
-        };
-        Some(context::of_sample(self.tree(), &scope, walk))
+        let (at, began) = ((registers, precise), Instant::now());
+        let last = self.last_stop.get();
+        let stop = last.filter(|stop| stop.at == at && began < stop.expires);
+        let stop = stop.unwrap_or_else(|| {
+            let walk = match precise {
+                Some(address) => walker.walk_to(address, registers, scope.limit),
+                None => walker.walk(registers, scope.limit),
+            };
+            let place = context::of_sample(self.tree(), &scope, walk);
+            let ended = Instant::now();
+            Stop {
+                at,
+                expires: ended + (ended - began),
+                place,
+                sampled: 0,
+            }
+        });
+        let sampled = stop.sampled | 1 << index;
+        self.last_stop.set(Some(Stop { sampled, ..stop }));
+        Some((stop.place, sampled == stop.sampled))
     }
 
     /// The context from which the program has called us. The innermost frames are cut off for as long
