@@ -28,6 +28,15 @@ teardown_file() { rm -rf "$scratch" "${CARGO_HOME:-$HOME/.cargo}"/git/{db,checko
 # waits for the time limit. So the function below ends the timer, and this keeps `set -u` from stopping the report.
 BATS_killer_pid=
 
+# Bats's timer calls this at the time limit. Its own version sends only SIGTERM, which a hung program may not take.
+bats_kill_processes_of() {
+    local child_pids
+    bats_find_processes_of "$1"
+    kill -TERM "${child_pids[@]}" 2>/dev/null || true
+    sleep 3
+    kill -KILL "${child_pids[@]:1}" 2>/dev/null || true
+}
+
 # Bats calls this when a command fails, and itself names the line. This adds what the command looked for, and in what.
 bats::on_failure() {
     local failed=$BASH_COMMAND variable file

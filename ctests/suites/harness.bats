@@ -20,6 +20,8 @@ run_inner() {
 @test "a_test_that_hangs_is_ended" {
     run_inner 'sleep 100' TEST_TIME_LIMIT=1
     grep '^not ok 1 .*timeout' "$work/tap"
+    run_inner "sh -c 'trap \"\" TERM; sleep 100'" TEST_TIME_LIMIT=1
+    grep '^not ok 1 .*timeout' "$work/tap"
 }
 
 @test "a_missing_tool_skips_unless_tools_are_required" {
