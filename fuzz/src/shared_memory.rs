@@ -9,7 +9,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rpapi_highlevel::Domain;
-use rpapi_highlevel::regions::table::{Plan, Table, seal};
+use rpapi_highlevel::regions::entry::seal;
+use rpapi_highlevel::regions::table::{Plan, Table};
 use rpapi_report::profile::{Metric, Profile};
 use rpapi_report::{Event, Report, Sample, Style};
 use rpapi_shared_memory::record::{self as shared, Frame, Label, Node, Tree};
@@ -79,6 +80,7 @@ fn table_has_regions(steps: &[Step]) -> bool {
         of_threads,
         of_processes,
         domain,
+        all_threads: false,
     };
     let table = Table::create("fuzz", &plan).unwrap();
     let (path, _) = table.address().split_once(' ').unwrap();
@@ -91,6 +93,7 @@ fn table_has_regions(steps: &[Step]) -> bool {
         of_regions: vec![(0, names[0].into())],
         inside: vec![(1, names[1].into())],
         domain,
+        all_threads: false,
     };
     let (mut stat, mut sample) = (Report::default(), Sample::default());
     stat.events.extend(names.map(|name| Event {

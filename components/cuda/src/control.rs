@@ -112,6 +112,14 @@ impl Control for GpuControl {
         self.update(values, true)
     }
 
+    /// The counters stay as they were, since reading them waits for the GPU.
+    fn glance(&mut self, values: &mut [i64], _caller: Caller) -> Result<()> {
+        if let State::Failed(error) = &self.state {
+            return Err(error.clone());
+        }
+        self.tracing.glance().map(|()| self.tracing.write(values))
+    }
+
     fn stop(&mut self, values: &mut [i64], _caller: Caller) -> Result<()> {
         let updated = self.update(values, false);
         self.end(State::Stopped);

@@ -38,6 +38,12 @@ pub fn is_software_event(name: &str) -> bool {
     names::resolve(name).is_ok_and(|event| event.parts().is_ok_and(is_software))
 }
 
+/// Whether the event of this name counts the nanoseconds for which a thread or a CPU runs.
+pub fn is_cpu_clock(name: &str) -> bool {
+    let is_clock = |parts: &[names::Part]| parts.iter().all(|part| part.encoding.is_cpu_clock());
+    names::resolve(name).is_ok_and(|event| event.parts().is_ok_and(is_clock))
+}
+
 /// Searching the tables' text costs more than opening the event, and programs add a preset to many sets.
 fn definitions_of(preset: &str) -> Result<Vec<PresetDefinition>> {
     static KNOWN: Mutex<BTreeMap<String, Vec<PresetDefinition>>> = Mutex::new(BTreeMap::new());

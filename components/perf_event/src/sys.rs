@@ -7,8 +7,8 @@ use std::ptr::NonNull;
 
 pub(crate) use perf_event_open_sys::bindings as abi;
 use perf_event_open_sys::perf_event_open;
-use rpapi_engine::Result;
 use rpapi_engine::overflow::Notifier;
+use rpapi_engine::{Result, Tap};
 use rpapi_os::descriptors::{Kept, SYS_ioctl, SYS_read};
 use rpapi_os::process::page_size;
 use rpapi_os::{Errno, HasErrno, pages};
@@ -81,6 +81,21 @@ impl Descriptor {
         self.0.checked().map(drop)
     }
 
+    pub(crate) fn is_out_of_reach(&self) -> bool {
+        self.0.is_out_of_reach()
+    }
+
+    /// A tap for an event whose read gives only its count, unless each read needs a check.
+    pub(crate) fn tap(&self) -> Option<Tap> {
+        fn read(file: RawFd) -> Option<i64> {
+            let mut count = 0_i64;
+            // SAFETY: the buffer is valid for writing that many bytes.
+            let bytes = unsafe { call(file, SYS_read, &raw mut count as usize, size_of::<i64>()) };
+            (bytes.ok()? == size_of::<i64>()).then_some(count)
+        }
+        (self.is_out_of_reach()).then(|| Tap::call(read, self.number()))
+    }
+
     /// Maps the event's page and, after it, a ring of `ring_pages` for its samples. A forked child
     /// does not inherit the mapping.
     pub(crate) fn map(&self, ring_pages: usize) -> io::Result<Mapping> {
@@ -92,13 +107,13 @@ impl Descriptor {
     #[inline(always)]
     pub(crate) fn enable(&self) -> io::Result<()> {
         // SAFETY: the request takes no pointer.
-        unsafe { self.call(SYS_ioctl, abi::ENABLE as usize, 0) }.map(drop)
+        unsafe { call(self.number(), SYS_ioctl, abi::ENABLE as usize, 0) }.map(drop)
     }
 
     #[inline(always)]
     pub(crate) fn disable(&self) -> io::Result<()> {
         // SAFETY: the request takes no pointer.
-        unsafe { self.call(SYS_ioctl, abi::DISABLE as usize, 0) }.map(drop)
+        unsafe { call(self.number(), SYS_ioctl, abi::DISABLE as usize, 0) }.map(drop)
     }
 
     /// Reads into `words` and returns the number of bytes. Unless the descriptor has just been
@@ -106,41 +121,48 @@ impl Descriptor {
     #[inline(always)]
     pub(crate) fn read(&self, words: &mut [i64]) -> io::Result<usize> {
         // SAFETY: the buffer is valid for writing that many bytes.
-        unsafe { self.call(SYS_read, words.as_mut_ptr() as usize, size_of_val(words)) }
+        unsafe {
+            call(
+                self.number(),
+                SYS_read,
+                words.as_mut_ptr() as usize,
+                size_of_val(words),
+            )
+        }
     }
+}
 
-    /// Makes a system call on the descriptor, in line. The C library's wrappers would be counted,
-    /// and its `read` is a cancellation point.
-    ///
-    /// # Safety
-    /// The arguments must be valid for the call.
-    #[inline(always)]
-    unsafe fn call(&self, number: c_long, second: usize, third: usize) -> io::Result<usize> {
-        let first = self.number() as u32 as usize;
-        let result: isize;
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: the caller's promise, and the kernel's calling convention.
-        unsafe {
-            std::arch::asm!(
-                "syscall",
-                inlateout("rax") number as isize => result,
-                in("rdi") first, in("rsi") second, in("rdx") third,
-                lateout("rcx") _, lateout("r11") _,
-                options(nostack, preserves_flags),
-            );
-        }
-        #[cfg(target_arch = "aarch64")]
-        // SAFETY: the caller's promise, and the kernel's calling convention.
-        unsafe {
-            std::arch::asm!(
-                "svc 0",
-                in("x8") number,
-                inlateout("x0") first => result, in("x1") second, in("x2") third,
-                options(nostack, preserves_flags),
-            );
-        }
-        usize::try_from(result).map_err(|_| io::Error::from_raw_os_error(-result as i32))
+/// Makes a system call on a descriptor, in line. The C library's wrappers would be counted,
+/// and its `read` is a cancellation point.
+///
+/// # Safety
+/// The arguments must be valid for the call.
+#[inline(always)]
+unsafe fn call(file: RawFd, number: c_long, second: usize, third: usize) -> io::Result<usize> {
+    let first = file as u32 as usize;
+    let result: isize;
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the caller's promise, and the kernel's calling convention.
+    unsafe {
+        std::arch::asm!(
+            "syscall",
+            inlateout("rax") number as isize => result,
+            in("rdi") first, in("rsi") second, in("rdx") third,
+            lateout("rcx") _, lateout("r11") _,
+            options(nostack, preserves_flags),
+        );
     }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: the caller's promise, and the kernel's calling convention.
+    unsafe {
+        std::arch::asm!(
+            "svc 0",
+            in("x8") number,
+            inlateout("x0") first => result, in("x1") second, in("x2") third,
+            options(nostack, preserves_flags),
+        );
+    }
+    usize::try_from(result).map_err(|_| io::Error::from_raw_os_error(-result as i32))
 }
 
 /// An event's memory. It keeps the event alive after its descriptor is closed.
@@ -164,6 +186,16 @@ impl Mapping {
     pub(crate) fn sequence(&self) -> u32 {
         // SAFETY: the page is mapped for as long as this value lives.
         unsafe { (&raw const (*self.page.as_ptr()).lock).read_volatile() }
+    }
+
+    /// A [steady](Tap::steady) tap that holds while the sequence lock is `sequence`.
+    pub(crate) fn tap(&self, sequence: u32, until: i64, offset: i64, is_clock: bool) -> Tap {
+        let lock = std::mem::offset_of!(abi::perf_event_mmap_page, lock);
+        // SAFETY: the lock is in the page, which only a call on the control, or its drop, unmaps.
+        unsafe {
+            let guard = self.page.byte_add(lock).cast();
+            Tap::steady((guard, sequence), until, offset, is_clock)
+        }
     }
 }
 

@@ -5,7 +5,7 @@
 use std::any::Any;
 
 use crate::overflow::Notifier;
-use crate::{Error, ErrorKind, Meaning, Register, Result};
+use crate::{Error, ErrorKind, Meaning, Register, Result, Tap};
 
 /// The events that one component counts for one event set.
 ///
@@ -52,6 +52,12 @@ pub trait Control: Send + 'static {
         self.read(values, caller)
     }
 
+    /// Reads at a moment that the program has not chosen, and so waits for none of its work. Values may lag
+    /// behind, and those that need such a wait stay as they were.
+    fn glance(&mut self, values: &mut [i64], caller: Caller) -> Result<()> {
+        self.read(values, caller)
+    }
+
     /// Whether this is a descriptor that the control has [connected](Notifier::connect).
     fn signals_by(&self, _descriptor: std::os::fd::RawFd) -> bool {
         false
@@ -72,6 +78,12 @@ pub trait Control: Send + 'static {
     /// [`read`](Self::read), which should bring them up to date.
     fn registers(&self) -> &[Register] {
         &[]
+    }
+
+    /// Follows a read by the owning thread. If it can, it adds a tap for each event, in order, and returns
+    /// true. They are used until the control is next called or dropped.
+    fn give_taps(&self, _taps: &mut Vec<Tap>) -> bool {
+        false
     }
 
     /// The first act of a stop, if the control has registers and its owner stops it. `stop` follows.

@@ -22,6 +22,7 @@ mod register;
 mod running_sets;
 mod set;
 mod settings;
+mod tap;
 pub mod threads;
 
 pub use backend::Backend;
@@ -35,6 +36,7 @@ pub use set::{
     Accumulate, EventSet, MAX_EVENTS, MAX_SETS, Read, Reading, Reset, SetHandle, SetState, Values,
 };
 pub use settings::{Domain, Granularity, Settings};
+pub use tap::Tap;
 
 /// The same cases in every run, unless `PROPTEST_RNG_SEED` asks for others.
 #[cfg(test)]

@@ -50,6 +50,15 @@ impl Register {
         (self.number, self.spare_bits) = (number, 64 - u32::from(width));
     }
 
+    /// For a [`Tap`](crate::Tap), whose maker answers for the guard.
+    pub(crate) fn copy(&self) -> Self {
+        Self { ..*self }
+    }
+
+    pub(crate) fn offset_mut(&mut self) -> &mut i64 {
+        &mut self.offset
+    }
+
     /// The address that it was made with.
     #[inline(always)]
     pub fn guard(&self) -> NonNull<u32> {

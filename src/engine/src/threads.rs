@@ -55,7 +55,7 @@ pub(crate) struct Thread {
     pub(crate) stopped_by_handler: AtomicI32,
 }
 
-/// A number that no other living thread has, and that is even and never 0. It takes one instruction.
+/// A number that no other living thread has, and that is a multiple of 8 and never 0. It takes one instruction.
 #[inline(always)]
 pub(crate) fn token() -> usize {
     thread::pointer()

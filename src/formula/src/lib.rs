@@ -265,7 +265,31 @@ impl Formula {
         })
     }
 
-    /// Likewise, or nothing if the [shape](Self::shape) says it all, as in PAPI's listings.
+    /// The formula as [`parse_among`](Self::parse_among) reads it.
+    pub fn infix(&self) -> String {
+        // Each part has the precedence of its last operator.
+        let mut parts: Vec<(String, u8)> = Vec::new();
+        for step in &self.steps {
+            let part = match *step {
+                Step::Operand(index) => (self.operands[index].clone(), 2),
+                Step::Constant(Number::Integer(value)) => (value.to_string(), 2),
+                Step::Constant(Number::Float(value)) => (format!("{value:?}"), 2),
+                Step::Apply(operator) => {
+                    let precedence = u8::from("*/".contains(operator));
+                    let mut operand = |least| match parts.pop().unwrap_or_default() {
+                        (text, own) if own < least => format!("({text})"),
+                        (text, _) => text,
+                    };
+                    let (right, left) = (operand(precedence + 1), operand(precedence));
+                    (format!("{left} {operator} {right}"), precedence)
+                }
+            };
+            parts.push(part);
+        }
+        parts.pop().unwrap_or_default().0
+    }
+
+    /// The [postfix](Self::postfix) notation, or nothing if the [shape](Self::shape) says it all, as in PAPI's listings.
     pub fn listed_postfix(&self) -> String {
         match self.shape() {
             Shape::General => self.postfix(),

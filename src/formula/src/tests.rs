@@ -228,6 +228,7 @@ proptest! {
         let spaced = Formula::parse(&tree.infix(" ", 0)).unwrap();
         prop_assert_eq!(&Formula::parse_among(&tree.infix("", 0), &NAMES).unwrap(), &spaced);
         prop_assert_eq!(&Formula::parse_postfix(&tree.postfix(), &NAMES).unwrap(), &spaced);
+        prop_assert_eq!(spaced.infix(), tree.infix(" ", 0));
         prop_assert_eq!(evaluated(&spaced, &operands), tree.value(&operands) as i64);
     }
 

@@ -20,6 +20,7 @@ mod per_thread;
 pub mod profile;
 pub mod rates;
 pub mod regions;
+pub mod run;
 pub mod sharing;
 
 pub use builtin::{components, initialize, register_component};

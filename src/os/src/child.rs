@@ -64,6 +64,32 @@ pub fn has_ended(child: i32) -> io::Result<bool> {
     }
 }
 
+/// Has the descendants whose parents end become children of the calling process.
+pub fn adopt_orphans() {
+    let _ = prctl::set_child_subreaper(true);
+}
+
+/// The id of some child that has ended, or 0 if all still run. It is not reaped.
+fn peek() -> Result<i32, Errno> {
+    let flags = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+    // SAFETY: the structure holds only numbers, and the call leaves an id or 0 in it. Unlike `nix`, this can
+    // tell of a child that a real-time signal has ended.
+    unsafe {
+        let mut info: libc::siginfo_t = mem::zeroed();
+        Errno::result(libc::waitid(libc::P_ALL, 0, &mut info, flags)).map(|_| info.si_pid())
+    }
+}
+
+/// Whether the calling process has any child.
+pub fn exists() -> bool {
+    peek().is_ok()
+}
+
+/// Some child that has ended. It is not reaped.
+pub fn any_ended() -> Option<i32> {
+    peek().ok().filter(|&child| child != 0)
+}
+
 /// Waits for a child's end. Gives its status, and what it has used together with the children that it
 /// waited for.
 pub fn reap(child: i32) -> io::Result<(ExitStatus, rusage)> {

@@ -32,6 +32,12 @@ pub fn virtual_ns() -> i64 {
     read_ns(ClockId::CLOCK_THREAD_CPUTIME_ID)
 }
 
+/// Nanoseconds for which all threads of the process have run. Those that are running just now are
+/// behind by up to a tick of the kernel's.
+pub fn process_ns() -> i64 {
+    read_ns(ClockId::CLOCK_PROCESS_CPUTIME_ID)
+}
+
 /// Like [`monotonic_ns`], but it runs on while the machine is suspended.
 pub fn boot_ns() -> i64 {
     read_ns(ClockId::CLOCK_BOOTTIME)

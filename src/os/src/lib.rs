@@ -5,6 +5,7 @@
 //! A call is made through `libc` where `nix` has no wrapper, as for real-time signals, and as a bare system
 //! call where the C library's would be a cancellation point, or needs a library of its own in glibc 2.28.
 
+pub mod ancestry;
 pub mod c_text;
 pub mod child;
 pub mod clock;
@@ -13,6 +14,7 @@ mod error;
 pub mod file;
 pub mod fork;
 pub mod heap;
+pub mod live_file;
 pub mod loader;
 pub mod objects;
 pub mod pages;

@@ -1,10 +1,13 @@
 //! The process, and what it is allowed.
 
 use std::ffi::{CStr, OsString};
+use std::hash::{DefaultHasher, Hasher};
+use std::sync::atomic::AtomicU8;
 
 use nix::libc;
 pub use nix::sys::prctl::set_dumpable;
 pub use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::resource::{UsageWho, getrusage};
 pub use nix::sys::utsname::uname;
 use nix::unistd::{SysconfVar, sysconf};
 
@@ -36,6 +39,41 @@ pub fn at_exit(handler: extern "C" fn()) {
 /// The size past which writing a file would end the process with `SIGXFSZ`.
 pub fn file_size_limit() -> u64 {
     getrlimit(Resource::RLIMIT_FSIZE).map_or(u64::MAX, |(soft, _)| soft)
+}
+
+/// The machine's name.
+pub fn host_name() -> String {
+    uname().map_or_else(
+        |_| String::new(),
+        |it| it.nodename().to_string_lossy().into(),
+    )
+}
+
+/// A number that is new with each `exec`, and that forked children inherit.
+pub fn image_id() -> u64 {
+    // SAFETY: the kernel points this entry at 16 random bytes, which last as long as the process.
+    let secret = unsafe { (libc::getauxval(libc::AT_RANDOM) as *const [u8; 16]).as_ref() };
+    // The C library's stack guard is made of them, so only a one-way digest may leave the process.
+    let mut digest = DefaultHasher::new();
+    digest.write(secret.unwrap_or(&[0; 16]));
+    digest.finish()
+}
+
+/// Whether the process has ever waited for the end of a child.
+pub fn has_had_children() -> bool {
+    getrusage(UsageWho::RUSAGE_CHILDREN).is_ok_and(|usage| usage.max_rss() > 0)
+}
+
+/// The C library's flag that is not 0 until the process makes its first thread. glibc has it from 2.32 on.
+/// It needs the loader's lock.
+pub fn single_threaded_flag() -> Option<&'static AtomicU8> {
+    let flag = crate::loader::global_symbol(c"__libc_single_threaded");
+    // SAFETY: the symbol is a byte that lasts as long as the process, and that any thread may read. If it is
+    // missing, the error must not be left for the program's own `dlerror`.
+    unsafe {
+        flag.is_none().then(|| libc::dlerror());
+        flag.map(|flag| flag.cast().as_ref())
+    }
 }
 
 /// The size of a page in bytes.

@@ -19,7 +19,7 @@ pub fn kernel_id() -> i32 {
     nix::unistd::gettid().as_raw()
 }
 
-/// The thread pointer: no other living thread has it, and it is even and never 0. Reading it takes one instruction.
+/// The thread pointer: no other living thread has it, and it is a multiple of 8 and never 0. Reading it takes one instruction.
 #[inline(always)]
 pub fn pointer() -> usize {
     if let Some(pointer) = crate::sync::model_thread_pointer() {

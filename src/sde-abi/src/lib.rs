@@ -145,6 +145,8 @@ pub struct Properties {
     pub writable: bool,
     /// It calls [`Hooks::check_overflow_status`] on every change while armed.
     pub reports_changes: bool,
+    /// A read calls a C function of its library's, which may not expect another thread.
+    pub calls_back: bool,
 }
 
 /// A callback that owns its parameter.
@@ -207,7 +209,7 @@ pub struct Extension {
 
 impl Extension {
     /// Raise it with any change to this structure, or to a type that it uses.
-    pub const VERSION: u32 = 2;
+    pub const VERSION: u32 = 3;
 
     /// The extension at `address`, or its version if that is not ours.
     ///

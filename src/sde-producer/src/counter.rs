@@ -173,12 +173,14 @@ impl Counter {
                 writable: self.mode.writable
                     && matches!(scalar, Scalar::Variable(_) | Scalar::Created(_)),
                 reports_changes: matches!(scalar, Scalar::Created(_)),
+                calls_back: matches!(scalar, Scalar::Callback(..)),
             },
             Content::Group(group) => {
                 let mut properties = gauge(ValueType::Integer);
                 group.for_each_member(|member| {
                     let member = member.properties()?;
                     properties.instant &= member.instant;
+                    properties.calls_back |= member.calls_back;
                     if member.value_type == ValueType::Double {
                         properties.value_type = ValueType::Double;
                     }

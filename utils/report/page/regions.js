@@ -31,6 +31,25 @@ function show(column, value) {
   return (summary.columns[column].estimate ? "~" : "") + number(value * readable[column][0]);
 }
 
+/** What follows the whole command's mean over repeated runs. */
+function deviation(node, column, mean) {
+  const value = node.whole && mean && summary.repeats?.deviations[column];
+  return value ? ` ± ${percent(value / Math.abs(mean))}` : "";
+}
+
+function drawIntervals() {
+  const [table, intervals] = [element("intervals"), summary.intervals ?? []];
+  const isCounted = (index) => !["calls", "time"].includes(summary.columns[index].kind);
+  const columns = [...readable.keys()].filter((it) => isCounted(it) && intervals.some((row) => row.values[it] !== null));
+  table.hidden = columns.length === 0;
+  const head = add(table.tHead, "tr");
+  for (const heading of ["until [s]", ...columns.map((it) => readable[it][1])]) add(head, "th", {}, heading);
+  for (const { end_seconds, values } of intervals) {
+    const row = add(table.tBodies[0], "tr");
+    for (const text of [end_seconds.toFixed(3), ...columns.map((it) => show(it, values[it]))]) add(row, "td", {}, text);
+  }
+}
+
 // The tree
 
 /** The table's columns, in groups. Each has a key to sort by, a heading, and a value for each node. */
@@ -41,7 +60,7 @@ function groups() {
     key,
     heading,
     value: (node) => measure(node, index, scope).total,
-    text: (value) => show(index, value),
+    text: (value, node) => show(index, value) + deviation(node, index, value),
   });
   const spread = (key, heading, text = (value) => show(column, value)) => ({
     key,
@@ -154,7 +173,7 @@ function drawRow(body, node, fields) {
   add(first, "button", { id: `name ${node.id}`, class: "name", title: node.label }, node.label);
   for (const field of fields) {
     const value = field.value(node);
-    const cell = add(row, "td", { class: field.isFirst ? "first" : "" }, field.text(value));
+    const cell = add(row, "td", { class: field.isFirst ? "first" : "" }, field.text(value, node));
     cell.classList.toggle("notable", field.key === "imbalance" && value >= NOTABLE_IMBALANCE);
     if (field.fullBar > 0 && value > 0) {
       cell.classList.add("share");
@@ -328,4 +347,5 @@ element("more").onclick = () => {
   drawTree();
 };
 window.onresize = drawPlot;
+drawIntervals();
 draw();

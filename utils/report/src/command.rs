@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::diff::Diff;
-use crate::input::Head;
+use crate::input::{Format, Head, Input, decoded, find};
 use crate::load::Loader;
 use crate::profile::{self, Merged};
 use crate::summary::{Column, Scope, Summary};
@@ -20,9 +20,14 @@ const INCOMPLETE: u8 = 1;
 /// Merge the reports or profiles of many ranks and show them, or compare two runs
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
-    /// Files or folders from `papi stat -o`, `papi record` or PAPI's high-level calls, or one file from `--json`
-    #[arg(required = true, value_name = "PATH")]
+    /// A folder or a file of a run, from `papi stat`, `papi record` or PAPI's high-level calls; several files to merge; or
+    /// one file from `--json` [default: the last run here]
+    #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+
+    /// Show only these ranks
+    #[arg(long = "rank", value_name = "RANKS", value_delimiter = ',')]
+    ranks: Vec<u32>,
 
     /// Compare two runs: the first PATH with the second
     #[arg(long)]
@@ -89,6 +94,8 @@ impl Arguments {
             );
             let (a, b) = self.paths.split_at(1);
             vec![self.load(a, errors)?, self.load(b, errors)?]
+        } else if self.paths.is_empty() {
+            vec![self.load(&[self.last_run(errors)?], errors)?]
         } else {
             vec![self.load(&self.paths, errors)?]
         };
@@ -109,9 +116,31 @@ impl Arguments {
         Ok(if is_complete { 0 } else { INCOMPLETE })
     }
 
+    /// Whether the flags are for files of a format.
+    fn suits(&self) -> fn(Format) -> bool {
+        match self.profiles.are_given() {
+            true => Format::is_profile,
+            false => |_| true,
+        }
+    }
+
+    fn last_run(&self, errors: &mut dyn Write) -> Result<PathBuf> {
+        let suits =
+            |Input { head, .. }: &Input| !head.format.is_merged() && self.suits()(head.format);
+        let path = find::newest_here(suits).context(
+            "there is no run in this folder; name one, or make one with `papi stat -o DIR` or `papi record`",
+        )?;
+        let _ = writeln!(
+            errors,
+            "papi: opening {}",
+            render::printable(&path.to_string_lossy())
+        );
+        Ok(path)
+    }
+
     fn load(&self, paths: &[PathBuf], errors: &mut dyn Write) -> Result<Run> {
         let mut loader = Loader::new(self.outputs(), errors);
-        let inputs = loader.open(paths);
+        let inputs = loader.open(paths, self.suits(), &self.ranks);
         let are_profiles = inputs.iter().all(|input| input.head.format.is_profile());
         if are_profiles || self.profiles.are_given() {
             let merger = self.profiles.merger(self.json.is_some());
@@ -208,7 +237,7 @@ impl Arguments {
                 "two outputs would go to {name}; give each a file"
             );
             // As in `papi report --json rank_*.json`.
-            if Destination::checked(path, 0)?.is_file()
+            if Destination::checked(path)?.is_file()
                 && holds_measurement(path).with_context(|| format!("cannot read {name}"))?
             {
                 bail!(
@@ -221,9 +250,12 @@ impl Arguments {
 }
 
 fn holds_measurement(path: &Path) -> io::Result<bool> {
+    if find::is_journal(path) {
+        return path.try_exists();
+    }
     let head = match File::open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
-        file => Head::read(file?),
+        file => Head::read(decoded(file?)),
     };
     // What cannot be read may be one. Any other error says that it is something else.
     head.map(|head| !head.format.is_merged())
@@ -232,5 +264,5 @@ fn holds_measurement(path: &Path) -> io::Result<bool> {
 
 fn write(path: &Option<PathBuf>, writer: Writer, out: &mut dyn Write) -> Result<()> {
     let Some(path) = path else { return Ok(()) };
-    Destination::checked(path, 0)?.write(out, writer)
+    Destination::checked(path)?.write(out, writer)
 }

@@ -11,6 +11,8 @@ use rpapi_os::Errno;
 use rpapi_os::file::{OFlag, open_without_waiting};
 use tempfile::NamedTempFile;
 
+use crate::run_file::RunFile;
+
 const BUFFER_BYTES: usize = 64 << 10;
 /// How long a named pipe may be without a reader.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -32,11 +34,36 @@ enum Kind {
     Stream(PathBuf),
     /// It is replaced in one step, so it is never seen half written.
     File(PathBuf),
+    /// Likewise, but what another run has left there gets another name.
+    OfRun(RunFile),
 }
 
 impl Destination {
-    /// Fails if the file of this rank could not be written. `-` is standard output.
-    pub fn checked(path: &Path, rank: u32) -> Result<Self> {
+    /// For the results of a run: the file of this rank. It fails if that could not be written.
+    pub fn of_run(path: &Path, rank: u32) -> Result<Self> {
+        // Ranks that are given one name must not overwrite each other.
+        let own = |path: &Path| match (rank, path.extension()) {
+            (0, _) => path.into(),
+            (_, None) => path.with_extension(rank.to_string()),
+            (_, Some(end)) => path.with_extension(format!("{rank}.{}", end.display())),
+        };
+        Self::new(path, own, |path| Kind::OfRun(RunFile::new(path)))
+    }
+
+    /// Likewise, in a folder that is made if need be.
+    pub fn in_folder(folder: &Path, rank: u32) -> Result<Self> {
+        fs::create_dir_all(folder)
+            .with_context(|| format!("cannot make the folder {}", folder.display()))?;
+        Self::of_run(&folder.join(format!("rank_{rank:06}.json")), 0)
+    }
+
+    /// For what can be made again. It fails if the file could not be written.
+    pub(crate) fn checked(path: &Path) -> Result<Self> {
+        Self::new(path, Path::to_owned, Kind::File)
+    }
+
+    /// `-` is standard output.
+    fn new(path: &Path, own: impl Fn(&Path) -> PathBuf, kind: fn(PathBuf) -> Kind) -> Result<Self> {
         if path == Path::new("-") {
             return Ok(Self(Kind::StandardOutput));
         }
@@ -59,19 +86,23 @@ impl Destination {
         if is_descriptor || known.is_some_and(|known| !known.is_file()) {
             return Ok(Self(Kind::Stream(path.into())));
         }
-        // Ranks that are given one name must not overwrite each other.
-        let own = match (rank, path.extension()) {
-            (0, _) => path.into(),
-            (_, None) => path.with_extension(rank.to_string()),
-            (_, Some(end)) => path.with_extension(format!("{rank}.{}", end.display())),
-        };
-        let own = replaceable(&own).with_context(|| cannot_write(&own))?;
-        Ok(Self(Kind::File(own)))
+        let own = own(path);
+        Ok(Self(kind(
+            replaceable(&own).with_context(|| cannot_write(&own))?,
+        )))
     }
 
     /// Whether it may be written again.
     pub fn is_file(&self) -> bool {
-        matches!(self.0, Kind::File(_))
+        matches!(self.0, Kind::File(_) | Kind::OfRun(_))
+    }
+
+    /// The new name of what another run had left in its place.
+    pub fn displaced(&self) -> Option<&Path> {
+        match &self.0 {
+            Kind::OfRun(file) => file.displaced(),
+            _ => None,
+        }
     }
 
     /// Writes it. `out` is standard output. A reader that has left is no error.
@@ -79,7 +110,14 @@ impl Destination {
         let (written, path) = match &self.0 {
             Kind::StandardOutput => (send(out, content), Path::new("to standard output")),
             Kind::Stream(path) => (open_stream(path).and_then(|to| send(to, content)), &**path),
-            Kind::File(path) => (replace(path, content), &**path),
+            Kind::File(path) => {
+                let persist = |file: NamedTempFile| Ok(file.persist(path).map(drop)?);
+                (filled_beside(path, content).and_then(persist), &**path)
+            }
+            Kind::OfRun(own) => {
+                let filled = filled_beside(own.path(), content);
+                (filled.and_then(|file| own.put_in_place(file)), own.path())
+            }
         };
         match written {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
@@ -125,14 +163,23 @@ fn replaceable(path: &Path) -> Result<PathBuf> {
     // As in `papi record -o ./app ./app`, or where the name after the flag was forgotten.
     let mut start = Vec::new();
     match File::open(path).and_then(|file| file.take(4).read_to_end(&mut start)) {
-        Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::PermissionDenied | ErrorKind::NotFound
+            ) => {}
         outcome => _ = outcome?,
     }
     ensure!(
         !matches!(&start[..], b"\x7fELF" | [b'#', b'!', ..]),
         "it is a program, which this would replace; name another file"
     );
-    let path = path.canonicalize()?;
+    // Another run may be moving it aside just now.
+    let path = if path.is_symlink() {
+        path.canonicalize()?
+    } else {
+        path.into()
+    };
     temporary_beside(&path)?;
     Ok(path)
 }
@@ -145,14 +192,13 @@ fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
         .make_in(path.parent().unwrap_or(path), |new| File::create_new(new))
 }
 
-fn replace(path: &Path, content: Content) -> io::Result<()> {
+fn filled_beside(path: &Path, content: Content) -> io::Result<NamedTempFile> {
     let file = temporary_beside(path)?;
     if let Some(earlier) = status_of(path)? {
         file.as_file().set_permissions(earlier.permissions())?;
     }
     fill(file.as_file(), content)?;
-    file.persist(path)?;
-    Ok(())
+    Ok(file)
 }
 
 fn rescue(folder: &Path, content: Content) -> io::Result<PathBuf> {

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::merge::paths::{Paths, ROOT};
 use crate::render::csv::{Field, Sheet};
 use crate::render::{self, Cell, Outline, Style, Table, Tagged};
-use crate::summary::{Column, Kind, Number, Scope, Skipped, Summary};
+use crate::summary::{Column, Number, Scope, Skipped, Summary};
 
 const FORMAT: &str = "papi-diff";
 /// Raised when a member is removed or changes its meaning, not when one is added.
@@ -156,6 +156,9 @@ impl<'a> Diff<'a> {
             let mut table = Table::of_numbers();
             table.row(heading.map(Cell::strong).into_iter().take(shown));
             for (id, (row, change)) in self.regions.iter().zip(changes).enumerate() {
+                if column.usage && !row.whole {
+                    continue;
+                }
                 let cells = [outline.indented(id)].into_iter();
                 table.row(cells.chain(change.cells(column, row.only_in)).take(shown));
             }
@@ -191,7 +194,7 @@ fn match_columns(runs: &[Summary; 2]) -> Result<(Vec<Column>, Vec<Positions>)> {
             places[side] = Some(index);
         }
     }
-    columns.sort_by_key(|(column, _)| column.kind == Kind::Metric);
+    columns.sort_by_key(|(column, _)| column.rank());
     Ok(columns.into_iter().unzip())
 }
 

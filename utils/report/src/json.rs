@@ -37,7 +37,9 @@ pub(crate) fn explain(error: serde_json::Error) -> Error {
 /// Takes in the members of a JSON object, one at a time.
 pub(crate) trait Object {
     /// The reason to refuse a list in the object's place, if that is not just damage.
-    const IF_LIST: Option<&'static str> = None;
+    fn if_list() -> Option<Error> {
+        None
+    }
 
     /// It must read the member's value from `map`. The key need not be UTF-8.
     fn member<'de, A: MapAccess<'de>>(&mut self, key: &[u8], map: &mut A) -> Result<(), A::Error>;
@@ -70,8 +72,8 @@ impl<'de, T: Object> Visitor<'de> for Members<'_, T> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, _: A) -> Result<(), A::Error> {
-        Err(match T::IF_LIST {
-            Some(reason) => refuse(Error::msg(reason)),
+        Err(match T::if_list() {
+            Some(reason) => refuse(reason),
             None => de::Error::invalid_type(Unexpected::Seq, &self),
         })
     }
@@ -133,7 +135,7 @@ impl Visitor<'_> for Bytes<'_> {
     }
 }
 
-/// A number: as it is, in a string, or as the `region_value` of an object. NaN stands for none.
+/// A number: as it is, in a string, or as the `region_value` or PAPI 6's `total` of an object. NaN stands for none.
 pub(crate) struct Number(pub(crate) f64);
 
 impl Number {
@@ -190,7 +192,7 @@ impl<'de> Visitor<'de> for Number {
 impl Object for Number {
     fn member<'de, A: MapAccess<'de>>(&mut self, key: &[u8], map: &mut A) -> Result<(), A::Error> {
         match key {
-            b"region_value" => map.next_value().map(|number| *self = number),
+            b"region_value" | b"total" => map.next_value().map(|number| *self = number),
             _ => skip(map),
         }
     }

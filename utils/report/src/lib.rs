@@ -3,7 +3,7 @@
 //! The crate is internal, and may change in any release.
 //!
 //! `papi stat` fills a [`Report`] and writes it as a table, as JSON or as CSV. `papi report` is
-//! [`Arguments::run`]: it reads each file into a measurement (`input`), folds that into statistics over ranks
+//! [`Arguments::run`]: it picks the files of one run (`runs`), reads each into a measurement (`input`), folds that into statistics over ranks
 //! and threads (`merge`), and writes the result (`summary`), or compares two results (`diff`).
 
 #![forbid(unsafe_code)]
@@ -19,6 +19,8 @@ mod load;
 mod merge;
 pub mod profile;
 mod render;
+mod run_file;
+mod runs;
 mod stat;
 mod summary;
 

@@ -1,5 +1,5 @@
-//! From the paths on the command line to a summary or a merged profile: which files there are, which rank each is, and
-//! what is skipped.
+//! From the paths on the command line to a summary or a merged profile: which files there are, which of them are
+//! shown, and what is skipped.
 
 use std::collections::HashSet;
 use std::fs;
@@ -10,8 +10,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::input::{self, Format, Input};
-use crate::merge::{Merger, Place, bind};
+use crate::input::{Format, Input, find};
+use crate::merge::{Merger, bind};
+use crate::runs::{self, doubts, place};
 use crate::summary::{Column, Skipped, Summary};
 use crate::{profile, render};
 
@@ -28,6 +29,10 @@ pub(crate) struct Loader<'a> {
     errors: &'a mut dyn Write,
     progress: ProgressBar,
     skipped: Vec<Skipped>,
+    /// What is said of the choice of files.
+    notes: Vec<String>,
+    /// Whether the user has asked for some ranks only.
+    is_partial: bool,
 }
 
 fn identity(path: &Path) -> Option<Identity> {
@@ -48,6 +53,8 @@ impl<'a> Loader<'a> {
             outputs: outputs.filter_map(identity).collect(),
             progress: ProgressBar::no_length().with_style(style.progress_chars("=> ")),
             skipped: Vec::new(),
+            notes: Vec::new(),
+            is_partial: false,
         }
     }
 
@@ -59,6 +66,7 @@ impl<'a> Loader<'a> {
         self.progress.finish_and_clear();
         let mut summary = summary?;
         summary.skipped.extend(self.skipped);
+        summary.notes.extend(self.notes);
         for metric in metrics {
             // It lists the names that the files have.
             let problem =
@@ -83,21 +91,14 @@ impl<'a> Loader<'a> {
                 .is_ok()
         });
         self.progress.finish_and_clear();
-        merger
-            .finish(doubts(&placed), self.skipped)
-            .context(NOTHING)
+        let notes = [doubts(&placed, self.is_partial), self.notes].concat();
+        merger.finish(notes, self.skipped).context(NOTHING)
     }
 
     /// Keeps the files that can be merged with each other.
     fn select(&mut self, inputs: &mut Vec<Input>, suits: fn(Format) -> bool, otherwise: &str) {
         for other in inputs.extract_if(.., |input| !suits(input.head.format)) {
             self.skip(&other.path, &anyhow!("{otherwise}"));
-        }
-        if inputs.len() > 1 {
-            for merged in inputs.extract_if(.., |input| input.head.format.is_merged()) {
-                let reason = anyhow!("it is a merged report, which can only be opened alone");
-                self.skip(&merged.path, &reason);
-            }
         }
         let files = render::counted(inputs.len(), "file");
         self.begin(
@@ -140,44 +141,97 @@ impl<'a> Loader<'a> {
         status.map_err(|error| self.skip(path, &error.into())).ok()
     }
 
-    pub(crate) fn open(&mut self, paths: &[PathBuf]) -> Vec<Input> {
-        let mut files = Vec::new();
+    /// The files to show: of folders the newest run that `suits`, of a lone file its whole run, and otherwise
+    /// those that are named. If `ranks` are given, only those.
+    pub(crate) fn open(
+        &mut self,
+        paths: &[PathBuf],
+        suits: fn(Format) -> bool,
+        ranks: &[u32],
+    ) -> Vec<Input> {
+        let (mut named, mut listed) = (Vec::new(), Vec::new());
         for path in paths {
-            let Some(status) = self.status_of(path) else {
-                continue;
-            };
-            if !status.is_dir() {
-                files.push(path.clone());
-                continue;
-            }
-            let listed = input::files_in(path).map_err(|error| self.skip(path, &error));
-            for file in listed.unwrap_or_default() {
-                let Some(status) = self.status_of(&file) else {
-                    continue;
-                };
-                if !status.is_file() {
-                    // Opening a pipe that nobody writes to would never return.
-                    self.skip(&file, &anyhow!("it is not a regular file"));
-                } else if self.outputs.is_empty()
-                    || identity(&file).is_none_or(|file| !self.outputs.contains(&file))
-                {
-                    files.push(file);
-                }
+            match self.status_of(path) {
+                Some(status) if status.is_dir() => listed.extend(self.list(path)),
+                Some(_) => named.push(path.clone()),
+                None => {}
             }
         }
-        self.begin("Opening files".into(), files.len() as u64);
+        self.begin("Opening files".into(), (named.len() + listed.len()) as u64);
         let mut seen = HashSet::new();
-        let mut inputs = Vec::new();
-        for file in &files {
-            self.progress.inc(1);
-            if identity(file).is_none_or(|identity| seen.insert(identity)) {
-                match Input::open(file) {
-                    Ok(input) => inputs.push(input),
-                    Err(error) => self.skip(file, &error),
-                }
+        let [mut inputs, mut listed] =
+            [named, listed].map(|files| self.open_each(&files, &mut seen));
+        if inputs.len() + listed.len() > 1 {
+            let is_merged = |input: &mut Input| input.head.format.is_merged();
+            for merged in inputs
+                .extract_if(.., is_merged)
+                .chain(listed.extract_if(.., is_merged))
+            {
+                self.skip(
+                    &merged.path,
+                    &anyhow!("it is a merged report, which can only be opened alone"),
+                );
             }
         }
+        match (paths, inputs.pop()) {
+            ([_], Some(file)) => inputs = run_of(file),
+            (_, last) => inputs.extend(last.into_iter().chain(self.newest(listed, suits))),
+        }
+        runs::drop_duplicates(&mut inputs);
+        self.is_partial = !ranks.is_empty();
+        let rank = |input: &Input| input.head.rank.or(input.number_in_name()).unwrap_or(0);
+        inputs.retain(|input| ranks.is_empty() || ranks.contains(&rank(input)));
         inputs
+    }
+
+    fn list(&mut self, folder: &Path) -> Vec<PathBuf> {
+        let listed = find::files_in(folder).map_err(|error| self.skip(folder, &error));
+        let mut files = listed.unwrap_or_default();
+        let earlier = files
+            .first()
+            .and_then(|file| file.parent())
+            .map(find::earlier_folders);
+        if let Some([newest, older @ ..]) = earlier.as_deref() {
+            let more = match older.len() {
+                0 => String::new(),
+                count => format!(" and {} more like it", count),
+            };
+            self.notes
+                .push(format!("Earlier runs are in {}{more}", newest.display()));
+        }
+        files.retain(|file| match self.status_of(file) {
+            Some(status) if status.is_file() => {
+                !self.outputs.contains(&(status.dev(), status.ino()))
+            }
+            Some(_) => {
+                // Opening a pipe that nobody writes to would never return.
+                self.skip(file, &anyhow!("it is not a regular file"));
+                false
+            }
+            None => false,
+        });
+        files
+    }
+
+    fn open_each(&mut self, files: &[PathBuf], seen: &mut HashSet<Identity>) -> Vec<Input> {
+        let is_new = |file: &&PathBuf| identity(file).is_none_or(|identity| seen.insert(identity));
+        let open = |file: &PathBuf| {
+            self.progress.inc(1);
+            Input::open(file)
+                .map_err(|error| self.skip(file, &error))
+                .ok()
+        };
+        files.iter().filter(is_new).filter_map(open).collect()
+    }
+
+    /// The newest run that `suits`, or else the newest.
+    fn newest(&mut self, mut inputs: Vec<Input>, suits: fn(Format) -> bool) -> Vec<Input> {
+        runs::drop_duplicates(&mut inputs);
+        let mut all = runs::separate(inputs);
+        all.sort_by_key(|run| suits(run[0].head.format));
+        let newest = all.pop().unwrap_or_default();
+        self.notes.splice(..0, runs::name_others(&all));
+        newest
     }
 
     fn merge(&mut self, inputs: Vec<Input>, metrics: &[Column]) -> Summary {
@@ -195,83 +249,30 @@ impl<'a> Loader<'a> {
         });
         placed.sort_by_key(|(place, _)| place.position);
         let mut summary = merger.finish();
-        summary.notes.extend(doubts(&placed));
+        summary.notes.extend(doubts(&placed, self.is_partial));
         summary
     }
 }
 
-/// Puts the files in the order of their ranks. Each is a rank of its own, except that the high-level
-/// files of a rank and of its forked children are one.
-fn place(inputs: Vec<Input>) -> Vec<(Place, Input)> {
-    let with_rank = |(index, input): (u32, Input)| {
-        let place = Place {
-            host: input.head.host.clone(),
-            rank: (input.head.rank.or(input.number_in_name())).unwrap_or(index),
-            position: 0,
-        };
-        (place, input)
-    };
-    let mut placed: Vec<_> = (0..).zip(inputs).map(with_rank).collect();
-    placed.sort_by_key(|(place, _)| place.rank);
-    for index in 1..placed.len() {
-        let is_new = !share_a_rank(&placed[index - 1].1, &placed[index].1);
-        placed[index].0.position = placed[index - 1].0.position + usize::from(is_new);
+/// The file, with those beside it that are of its run.
+fn run_of(file: Input) -> Vec<Input> {
+    if file.head.run_name().is_empty() || file.head.format.is_merged() || !file.path.is_file() {
+        return vec![file];
     }
-    placed
-}
-
-fn share_a_rank(a: &Input, b: &Input) -> bool {
-    [a.head.format, b.head.format] == [Format::HighLevel; 2]
-        && a.head.rank.is_some()
-        && (a.head.rank, &a.head.job, a.path.parent())
-            == (b.head.rank, &b.head.job, b.path.parent())
-}
-
-/// Signs that the files are not exactly those of one run.
-fn doubts(placed: &[(Place, Input)]) -> Vec<String> {
-    let mut notes = Vec::new();
-    let pairs = || placed.iter().zip(placed.iter().skip(1));
-    let is_repeat = |a: &Place, b: &Place| a.rank == b.rank && a.position != b.position;
-    if let Some(((place, _), _)) = pairs().find(|((a, _), (b, _))| is_repeat(a, b)) {
-        notes.push(format!(
-            "Several files are of rank {}, as if from several runs; each counts as a rank",
-            place.rank
-        ));
-    } else if pairs().any(|((_, a), (_, b))| a.head.job != b.head.job) {
-        notes.push("The files name different jobs; some may be left from another run".into());
-    } else {
-        notes.extend(left_over(placed));
-    }
-    let ranks = placed.iter().map(|(_, input)| input.head.rank);
-    let mut ranks: Vec<_> = ranks.collect::<Option<_>>().unwrap_or_default();
-    ranks.dedup();
-    if let Some((_, first)) = ranks
-        .iter()
-        .zip(0..)
-        .find(|(rank, expected)| *rank != expected)
-        && let [_, .., last] = ranks[..]
-    {
-        notes.push(match last - ranks.len() as u32 {
-            0 => format!("There is no report of rank {first}"),
-            more => format!("There is no report of rank {first}, nor of {more} more"),
-        });
-    }
-    notes
-}
-
-/// Some launchers give each run the same name. Its ranks then still run at the same time.
-fn left_over(placed: &[(Place, Input)]) -> Option<String> {
-    /// The clocks of hosts and of file servers differ, and ranks start one after another.
-    const TOLERANCE_SECONDS: i64 = 60;
-    let start = |(_, input): &(_, Input)| Some(input.head.started?.min(input.written));
-    let deadline = (placed.iter().filter_map(start).max()?).saturating_sub(TOLERANCE_SECONDS);
-    let mut early = placed.iter().filter(|(_, it)| it.written < deadline);
-    let first = early.next()?.0.rank;
-    let files = match early.count() {
-        0 => format!("The file of rank {first} was"),
-        more => format!("The files of rank {first} and {more} more were"),
-    };
-    Some(format!(
-        "{files} written before another rank began, and may be left from an earlier run"
-    ))
+    let own = identity(&file.path);
+    let neighbours = find::neighbours(&file.path).into_iter();
+    let others = neighbours
+        .filter(|path| identity(path) != own)
+        .filter_map(|path| Input::open(&path).ok());
+    let mut inputs: Vec<_> = others
+        .filter(|it| it.head.run_name() == file.head.run_name())
+        .collect();
+    let whose =
+        |Input { head, .. }: &Input| (head.format, head.rank, head.origin.clone(), head.started);
+    let wanted = whose(&file);
+    inputs.insert(0, file);
+    runs::drop_duplicates(&mut inputs);
+    let mut all = runs::separate(inputs).into_iter();
+    all.find(|run| run.iter().any(|it| whose(it) == wanted))
+        .unwrap_or_default()
 }

@@ -6,6 +6,7 @@
 //! any libpapi in the process passes its regions too.
 
 mod boundary;
+mod checkpoints;
 mod likwid;
 mod nvtx;
 mod ranges;

@@ -3,11 +3,10 @@
 use std::ffi::{c_double, c_int};
 use std::slice;
 
-use rpapi_highlevel::regions::columns::{self, CLOCKS, TIME};
+use rpapi_highlevel::regions::columns::{self, FIRST_EVENT, TIME};
 use rpapi_highlevel::regions::record::Record;
-use rpapi_highlevel::regions::recorder::Tag;
+use rpapi_highlevel::regions::recorder::{Recorder, Tag};
 
-use crate::ranges::Recorder;
 use crate::thread::with_recorder;
 
 /// `enum operation` of `markers.c`.
@@ -41,8 +40,8 @@ pub(crate) unsafe extern "C" fn mark(operation: Operation, name: *const u8, leng
     done == Some(true)
 }
 
-fn records(recorder: &mut Recorder, name: &[u8]) -> impl Iterator<Item = Record> {
-    recorder.destination().0.writer.records_named(name)
+fn records(recorder: &mut Recorder, name: &[u8]) -> impl Iterator<Item = Record<'static>> {
+    recorder.parts().0.records_named(name)
 }
 
 /// Gives what the thread has measured under a name, on every path. `room` is the length of `events`
@@ -62,11 +61,11 @@ pub(crate) unsafe extern "C" fn results(
     let name = unsafe { slice::from_raw_parts(name, length) };
     let given = std::mem::take(room) as usize;
     with_recorder(|recorder| {
-        let columns = recorder.columns();
-        let (mut count, mut sum) = (0, vec![0; CLOCKS.len() + columns.len()]);
+        let columns = recorder.sampler().events();
+        let (mut count, mut sum) = (0, vec![0; FIRST_EVENT + columns.len()]);
         let (mut sample, merge) = (sum.clone(), columns::merger(columns));
         for record in records(recorder, name) {
-            let more = record.load(&mut sample);
+            let more = record.load(&mut sample).finished;
             if more > 0 && count == 0 {
                 sum.copy_from_slice(&sample);
             } else if more > 0 {
@@ -76,7 +75,7 @@ pub(crate) unsafe extern "C" fn results(
             }
             count += more;
         }
-        let values = columns.iter().zip(&sum[CLOCKS.len()..]);
+        let values = columns.iter().zip(&sum[FIRST_EVENT..]);
         for (index, (column, &bits)) in values.take(given).enumerate() {
             // SAFETY: the caller's promise.
             unsafe { events.add(index).write(column.number(bits)) };

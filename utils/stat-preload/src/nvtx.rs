@@ -16,7 +16,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use crate::boundary::guarded;
 use crate::ranges;
-use crate::thread::with_recorder;
+use crate::thread::{with_recorder, with_stand_ins};
 
 const CALLBACKS_TABLE: u32 = 1;
 const CORE_MODULE: c_int = 1;
@@ -191,11 +191,12 @@ unsafe extern "C" fn start<T: Text>(message: T) -> u64 {
 unsafe extern "C" fn start_in<T: Text>(domain: Handle, message: T) -> u64 {
     // SAFETY: the module's contract.
     let name = unsafe { name(domain, message) };
-    with_recorder(|recorder| ranges::begin(recorder, &name)).unwrap_or(ranges::DROPPED)
+    with_stand_ins(|recorder, stand_ins| ranges::begin(recorder, stand_ins, &name))
+        .unwrap_or(ranges::DROPPED)
 }
 
 extern "C" fn end(range: u64) {
-    with_recorder(|recorder| ranges::end(recorder, range));
+    with_stand_ins(|recorder, stand_ins| ranges::end(recorder, stand_ins, range));
 }
 
 extern "C" fn end_in(_domain: Handle, range: u64) {

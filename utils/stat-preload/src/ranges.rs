@@ -11,9 +11,9 @@ use std::sync::{Arc, Mutex};
 
 use rpapi_highlevel::Result;
 use rpapi_highlevel::regions::record::Record;
-use rpapi_highlevel::regions::recorder::{self, Destination, Open, Tag};
+use rpapi_highlevel::regions::recorder::{Recorder, Tag};
 use rpapi_highlevel::regions::sampler::Sampler;
-use rpapi_highlevel::regions::table::{Loss, Writer};
+use rpapi_highlevel::regions::table::Loss;
 use rpapi_os::fork::{self, Gate};
 use rpapi_os::{heap, lock};
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -25,74 +25,48 @@ const MAX_OPEN: usize = 1 << 16;
 const MAX_NESTED: usize = 8;
 /// The number of every range that is not recorded.
 pub(crate) const DROPPED: u64 = u64::MAX;
-/// A range's number is also the tag of its stand-in. They start here, above any address, which the
-/// tags of NVTX's domains are.
-const FIRST_NUMBER: u64 = 1 << 63;
 
 /// The lock also makes its holder the one writer of every range's record.
 static RANGES: Mutex<Ranges> = Mutex::new(Ranges {
     open: FxHashMap::with_hasher(FxBuildHasher),
-    next_number: FIRST_NUMBER,
+    next_number: Tag::FIRST_SHARED.0,
 });
 
 struct Ranges {
     open: FxHashMap<u64, Range>,
+    /// A range's number is also the tag of its stand-in.
     next_number: u64,
 }
 
 struct Range {
     generation: u64,
-    record: Record,
+    record: Record<'static>,
     sampler: Sampler,
     /// The sample at its beginning, and room for the one at its end.
     samples: Box<[i64]>,
     ended: Arc<AtomicBool>,
 }
 
-pub(crate) type Recorder = recorder::Recorder<WithRanges>;
+/// The tag of each stand-in that a thread's recorder has been given, and whether its range has ended.
+#[derive(Default)]
+pub(crate) struct StandIns(Vec<(Tag, Arc<AtomicBool>)>);
 
-/// A thread's part of the table, as the destination of a recorder that also holds stand-ins.
-pub(crate) struct WithRanges {
-    pub(crate) writer: Writer,
-    /// The tag of each stand-in, and whether its range has ended.
-    stand_ins: Vec<(Tag, Arc<AtomicBool>)>,
-}
-
-impl WithRanges {
-    pub(crate) fn new(writer: Writer) -> Self {
-        let stand_ins = Vec::with_capacity(MAX_NESTED);
-        Self { writer, stand_ins }
-    }
-}
-
-impl Destination for WithRanges {
-    fn begin(&mut self, outer: &[Open], name: &[u8]) -> Result<Option<(Record, &'static [u8])>> {
-        self.writer.begin(outer, name)
-    }
-
-    fn read(&mut self, region: &Open, values: &[i64]) -> Result<()> {
-        self.writer.read(region, values)
-    }
-
-    fn outlast(&mut self, region: &mut Open, ended: &Open, outer: &[Open]) {
-        let Tag(number) = region.tag;
-        match is_range(region) {
-            true => (self.writer).move_call(region, outer, true, |new| move_to(number, new)),
-            false => self.writer.outlast(region, ended, outer),
+impl StandIns {
+    /// Removes those of the ranges that have ended.
+    #[inline]
+    pub(crate) fn forget_ended(&mut self, recorder: &mut Recorder) {
+        while let Some(index) = self.0.iter().rposition(|(_, ended)| ended.load(Relaxed)) {
+            let (tag, _) = self.0.remove(index);
+            // The recorder may have given it up, or be a forked child's.
+            if let Some(depth) = recorder.parts().1.iter().position(|open| open.tag == tag) {
+                recorder.remove(depth);
+            }
         }
     }
-
-    fn unmatched(&mut self) {
-        self.writer.unmatched();
-    }
-}
-
-fn is_range(open: &Open) -> bool {
-    open.tag.0 >= FIRST_NUMBER
 }
 
 /// Has a range end in another record. Returns false if it is too late for that.
-fn move_to(number: u64, record: Record) -> bool {
+pub(crate) fn move_to(Tag(number): Tag, record: Record<'static>) -> bool {
     let Ok(_gate) = Gate::enter() else {
         return false;
     };
@@ -102,28 +76,32 @@ fn move_to(number: u64, record: Record) -> bool {
 }
 
 /// Begins a range on the recorder's thread, and gives its number.
-pub(crate) fn begin(recorder: &mut Recorder, name: &[u8]) -> Result<u64> {
+pub(crate) fn begin(recorder: &mut Recorder, stand_ins: &mut StandIns, name: &[u8]) -> Result<u64> {
     let _gate = Gate::enter()?;
     heap::check()?;
+    recorder.reserve()?;
     let sampler = recorder.sampler().clone();
-    let (WithRanges { writer, stand_ins }, open) = recorder.destination();
-    let nests =
-        stand_ins.len() < MAX_NESTED && !open.iter().any(|it| is_range(it) && it.name == name);
-    let outermost = open.iter().position(is_range).filter(|_| !nests);
+    let (writer, open) = recorder.parts();
+    let enclosing = || open.iter().filter(|it| it.tag.is_shared());
+    let nests = enclosing().count() < MAX_NESTED && enclosing().all(|it| *it.path.name != *name);
+    let outermost = open
+        .iter()
+        .position(|it| it.tag.is_shared())
+        .filter(|_| !nests);
     let mut ranges = lock(&RANGES);
     if ranges.open.len() >= MAX_OPEN {
-        writer.table().count_loss(Loss::TooManyRanges);
+        writer.count_loss(Loss::TooManyRanges);
         return Ok(DROPPED);
     }
-    let outer = &open[..outermost.unwrap_or(open.len())];
-    let Some((record, name)) = writer.begin_call(outer, name, true) else {
+    let (outer, number) = (&open[..outermost.unwrap_or(open.len())], ranges.next_number);
+    let Some(stand_in) = writer.begin(outer.last(), Tag(number), name)? else {
         return Ok(DROPPED);
     };
-    let (number, ended) = (ranges.next_number, Arc::default());
+    let (record, ended) = (stand_in.path.record, Arc::default());
     ranges.next_number += 1;
-    let tag = Tag(number);
-    if nests && recorder.enclose(Open { record, name, tag }).is_ok() {
-        (recorder.destination().0.stand_ins).push((tag, Arc::clone(&ended)));
+    if nests {
+        recorder.enclose(stand_in);
+        stand_ins.0.push((stand_in.tag, Arc::clone(&ended)));
     }
     let width = sampler.width();
     let range = ranges.open.entry(number).or_insert(Range {
@@ -138,7 +116,7 @@ pub(crate) fn begin(recorder: &mut Recorder, name: &[u8]) -> Result<u64> {
 }
 
 /// Ends a range of any thread.
-pub(crate) fn end(recorder: &mut Recorder, number: u64) -> Result<()> {
+pub(crate) fn end(recorder: &mut Recorder, stand_ins: &mut StandIns, number: u64) -> Result<()> {
     let _gate = Gate::enter()?;
     // The lock is held to the end of this statement.
     match lock(&RANGES).open.remove(&number) {
@@ -149,22 +127,9 @@ pub(crate) fn end(recorder: &mut Recorder, number: u64) -> Result<()> {
             range.ended.store(true, Relaxed);
         }
         // 0 is NVTX's number for no range.
-        None if number != 0 && number != DROPPED => recorder.destination().0.unmatched(),
+        None if number != 0 && number != DROPPED => recorder.parts().0.count_loss(Loss::Unmatched),
         _ => {}
     }
-    forget_ended(recorder);
+    stand_ins.forget_ended(recorder);
     Ok(())
-}
-
-/// Removes the stand-ins of the ranges that have ended.
-pub(crate) fn forget_ended(recorder: &mut Recorder) {
-    loop {
-        let (WithRanges { stand_ins, .. }, open) = recorder.destination();
-        let Some(index) = stand_ins.iter().rposition(|(_, ended)| ended.load(Relaxed)) else {
-            return;
-        };
-        let (tag, _) = stand_ins.remove(index);
-        let depth = open.iter().position(|open| open.tag == tag);
-        recorder.remove(depth.expect("only this function removes a stand-in"));
-    }
 }

@@ -3,22 +3,31 @@
 #![forbid(unsafe_code)]
 
 use rpapi_highlevel::regions::console::Problem;
-use rpapi_highlevel::regions::recorder::{self, Call, Open};
+use rpapi_highlevel::regions::recorder::{self, Call, Recorder};
+use rpapi_highlevel::regions::table::Process;
 use rpapi_highlevel::regions::{self, redirect};
 use rpapi_highlevel::{Error, PerThread, Result};
 use rpapi_os::fork::Gate;
 
 use crate::boundary::guarded;
-use crate::ranges::{self, Recorder, WithRanges};
+use crate::ranges::{self, StandIns};
 use crate::totals;
 
-static RECORDER: PerThread<Box<Recorder>> = PerThread::new();
+static THREAD: PerThread<Thread> = PerThread::new();
 
-fn new_recorder(inherited: Vec<Open>) -> Result<Box<Recorder>> {
+#[derive(Default)]
+struct Thread {
+    recorder: Option<Box<Recorder>>,
+    stand_ins: StandIns,
+    has_made_papi_calls: bool,
+}
+
+fn new_recorder() -> Result<Box<Recorder>> {
     let gate = Gate::enter()?;
     let process = redirect::process(&gate).expect("the caller has seen the table");
-    let (sampler, writer) = process.add_thread(Some(totals::read_for_region), &gate)?;
-    Ok(Recorder::new(sampler, WithRanges::new(writer), inherited))
+    let mut recorder = process.add_thread(Some(totals::read_for_region), &gate)?;
+    recorder.move_shared = ranges::move_to;
+    Ok(recorder)
 }
 
 /// Makes one of PAPI's calls. In a process that cannot reach the table they give PAPI's report.
@@ -26,23 +35,37 @@ pub(crate) fn serve(call: Call, name: &[u8]) -> Result<()> {
     if redirect::table().is_none() {
         return regions::record_here(call, name);
     }
-    RECORDER.with(|slot| {
-        if let Some(recorder) = slot.as_mut().filter(|recorder| recorder.is_current()) {
-            ranges::forget_ended(recorder);
+    THREAD.with(|slot| {
+        let thread = slot.get_or_insert_default();
+        if let Some(recorder) = thread.recorder.as_mut().filter(|it| it.is_current()) {
+            thread.stand_ins.forget_ended(recorder);
         }
-        recorder::serve(slot, call, name, new_recorder)
+        if !thread.has_made_papi_calls && call == Call::Begin {
+            thread.has_made_papi_calls = true;
+            redirect::process(&Gate::enter()?).map(Process::note_request);
+        }
+        recorder::serve(&mut thread.recorder, call, name, new_recorder)
     })
 }
 
 /// Runs the body of a marker that is not PAPI's. Gives `None` if that fails, or if the process cannot
 /// reach the table: nobody has asked for another kind of report.
 pub(crate) fn with_recorder<T>(body: impl FnOnce(&mut Recorder) -> Result<T>) -> Option<T> {
-    let call = |slot: &mut _| {
-        let recorder = recorder::current(slot, new_recorder).inspect_err(warn_of_shortage)?;
-        ranges::forget_ended(recorder);
-        body(recorder)
+    with_stand_ins(|recorder, _| body(recorder))
+}
+
+/// Like [`with_recorder`], for a range that any thread may end.
+pub(crate) fn with_stand_ins<T>(
+    body: impl FnOnce(&mut Recorder, &mut StandIns) -> Result<T>,
+) -> Option<T> {
+    let call = |slot: &mut Option<Thread>| {
+        let thread = slot.get_or_insert_default();
+        let recorder = recorder::current(&mut thread.recorder, new_recorder);
+        let recorder = recorder.inspect_err(warn_of_shortage)?;
+        thread.stand_ins.forget_ended(recorder);
+        body(recorder, &mut thread.stand_ins)
     };
-    guarded(|| redirect::table().and_then(|_| RECORDER.with(call).ok())).flatten()
+    guarded(|| redirect::table().and_then(|_| THREAD.with(call).ok())).flatten()
 }
 
 /// A marker has no way to tell its caller.

@@ -5,12 +5,14 @@
 
 use std::cell::Cell;
 use std::ffi::{OsString, c_void};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{LazyLock, Mutex, Once};
 
 use rpapi_highlevel::regions::columns::{self, Column, MISSING};
+use rpapi_highlevel::regions::entry::Kind;
 use rpapi_highlevel::regions::redirect;
-use rpapi_highlevel::regions::table::{Kind, Process};
+use rpapi_highlevel::regions::table::Process;
 use rpapi_highlevel::{ComponentId, Error, ErrorKind, EventCode, EventSet, Meaning, Result};
 use rpapi_os::fork::{self, Gate};
 use rpapi_os::{clock, descriptors, lock, thread};
@@ -19,6 +21,7 @@ use rpapi_sde_abi::{Extension, OK, Properties, ValueType};
 use rpapi_shared_memory::stat::{CUDA_VARIABLE, Family, PRELOAD, progress};
 
 use crate::boundary::guarded;
+use crate::checkpoints;
 
 /// Programs that only start others. They must leave a GPU's counters to those.
 const LAUNCHERS: &str = "bash csh dash env hwloc-bind ksh likwid-lua mpiexec.hydra mpirun nice \
@@ -43,6 +46,9 @@ struct Totals {
     generation: u64,
     batches: Vec<Batch>,
     started: Vec<Family>,
+    /// The stack of the thread that started the first, once there are checkpoints.
+    stack: Option<Range<usize>>,
+    is_exiting: bool,
 }
 
 /// One software-defined event, or all events of another component.
@@ -72,25 +78,38 @@ impl Member {
         rpapi_sde::locate(rpapi_sde::name_in_libsde(self.code.name().ok()?)?)
     }
 
+    /// `None` unless it is software-defined, and registered just now.
+    fn properties(&self) -> Option<Properties> {
+        let ((libsde, code), mut properties) = (self.in_libsde()?, Properties::default());
+        ((libsde.properties)(code, &mut properties) == OK).then_some(properties)
+    }
+
     /// Whether its value is the address of a copy, as that of a recorder is.
     fn is_address(&self) -> bool {
-        let mut properties = Properties::default();
-        self.in_libsde()
-            .is_some_and(|(libsde, code)| (libsde.properties)(code, &mut properties) == OK)
-            && properties.value_type == ValueType::Address
+        (self.properties()).is_some_and(|it| it.value_type == ValueType::Address)
+    }
+
+    fn lives_in(&self, memory: &Range<usize>) -> bool {
+        (self.in_libsde()).is_some_and(|(libsde, code)| memory.contains(&(libsde.address)(code)))
     }
 
     /// Once `main` has returned, what was its variable holds anything.
     fn check_that_it_outlives_main(&self) -> Result<()> {
-        let home = self
-            .in_libsde()
-            .map(|(libsde, code)| (libsde.address)(code));
-        let is_on_stack = |home| thread::stack().is_some_and(|stack| stack.contains(&home));
-        if home.is_some_and(|home| home != 0 && is_on_stack(home)) {
+        if self.in_libsde().is_some() && thread::stack().is_some_and(|it| self.lives_in(&it)) {
             let message = "it lives on the stack, which is gone at exit; unregister it before its function returns";
             return Err(Error::new(ErrorKind::CountsLost, message));
         }
         Ok(())
+    }
+
+    /// Whether a glance from another thread gives its value, and is safe at any moment.
+    fn has_checkpoints(&self, stack: &Range<usize>) -> bool {
+        match self.code.name() {
+            Ok(name) if is_software_defined(name) => {
+                self.properties().is_some_and(|it| !it.calls_back) && !self.lives_in(stack)
+            }
+            name => name.is_ok_and(|name| !rpapi_cuda::launches::is_counter(name)),
+        }
     }
 
     /// Tells `papi stat` that the event is counted, and what it could not look up itself.
@@ -136,8 +155,12 @@ impl Member {
 }
 
 impl Batch {
-    fn read(&mut self, process: &Process) -> Result<()> {
-        match self.set.read(&mut self.buffer) {
+    fn read(&mut self, process: &Process, is_glance: bool) -> Result<()> {
+        let read = match is_glance {
+            true => self.set.glance(&mut self.buffer),
+            false => self.set.read(&mut self.buffer),
+        };
+        match read {
             Err(error)
                 if self.component.is_none() && error.kind() == ErrorKind::InvalidArgument =>
             {
@@ -174,6 +197,8 @@ impl Totals {
             generation,
             batches: Vec::new(),
             started: Vec::new(),
+            stack: None,
+            is_exiting: false,
         }
     }
 
@@ -220,6 +245,24 @@ impl Totals {
         }
         self.batches.append(&mut batches);
         arrange_to_finish();
+        if self.stack.is_none() && !self.batches.is_empty() {
+            self.stack = Some(thread::stack().unwrap_or_default());
+            checkpoints::start(save_checkpoint);
+        }
+    }
+
+    fn save_checkpoint(&mut self, process: &Process) {
+        let stack = self.stack.clone().unwrap_or_default();
+        self.batches.retain_mut(|batch| {
+            let members = batch.members.iter().filter(|it| it.has_checkpoints(&stack));
+            let saved: Vec<_> = members.map(|member| member.event).collect();
+            let outcome = match saved.is_empty() {
+                true => Ok(()),
+                false => batch.read(process, true),
+            };
+            (saved.into_iter()).for_each(|event| process.mark(event, progress::SAVED));
+            succeeded(process, &batch.members, outcome)
+        });
     }
 
     /// A batch that fails is given up, since its total would have a gap.
@@ -227,7 +270,7 @@ impl Totals {
         self.batches.retain_mut(|batch| {
             let outcome = match software_only && batch.component.is_some() {
                 true => Ok(()),
-                false => batch.read(process),
+                false => batch.read(process, false),
             };
             succeeded(process, &batch.members, outcome)
         });
@@ -267,7 +310,10 @@ fn add(batches: &mut Vec<Batch>, event: usize, name: &str) -> Result<()> {
 
 fn succeeded(process: &Process, members: &[Member], outcome: Result<()>) -> bool {
     if let Err(error) = &outcome {
-        (members.iter()).for_each(|member| process.report_failure(member.event, error));
+        for member in members {
+            process.mark(member.event, progress::FAILED);
+            process.report_failure(member.event, error);
+        }
     }
     outcome.is_ok()
 }
@@ -357,6 +403,18 @@ pub(crate) unsafe extern "C" fn sde_changes(extension: *const c_void) {
     });
 }
 
+/// Returns whether more are wanted.
+fn save_checkpoint() -> bool {
+    let mut goes_on = false;
+    with_process(|process, totals| {
+        goes_on = !totals.is_exiting;
+        if goes_on {
+            totals.save_checkpoint(process);
+        }
+    });
+    goes_on
+}
+
 /// The totals are read as `exit` begins, while the program's objects and a GPU's driver are still
 /// whole. The main thread's own destructors run first; the handler serves when another thread exits.
 fn arrange_to_finish() {
@@ -381,6 +439,7 @@ extern "C" fn finish() {
         return;
     }
     with_process(|process, totals| {
+        totals.is_exiting = true;
         let is_open = |member: &Member| !process.is_marked(member.event, progress::FINISHED);
         if totals.members().any(is_open) {
             totals.batches.retain(|Batch { members, .. }| {

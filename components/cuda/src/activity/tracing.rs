@@ -116,7 +116,22 @@ impl Tracing {
         if buffers.is_doubtful(running.calls.replace(buffers.calls())) {
             DOUBTFUL.give();
         }
-        let (losses, untimed) = self.faults(buffers);
+        self.check(running)
+    }
+
+    /// Sums the buffers whose work is done. It waits for no GPU.
+    pub(crate) fn glance(&self) -> Result<()> {
+        match self.running.as_ref().filter(|_| !is_exiting()) {
+            Some(running) => running
+                .buffers
+                .flush(false)
+                .and_then(|()| self.check(running)),
+            None => Ok(()),
+        }
+    }
+
+    fn check(&self, running: &Running) -> Result<()> {
+        let (losses, untimed) = self.faults(running.buffers);
         if losses != running.faults.0 {
             Err(lost(
                 "records of kernels or copies were lost, because CUPTI dropped them or another \

@@ -40,6 +40,11 @@ pub fn is_event(name: &str) -> bool {
         .any(|prefix| after(prefix, name).is_some())
 }
 
+/// Whether `name` is meant as one that needs the counters, which cannot be read without waiting for the GPU.
+pub fn is_counter(name: &str) -> bool {
+    is_event(name) && !Events::parse(&[name]).is_ok_and(|events| events.counters.is_empty())
+}
+
 /// Checks that the named events can be counted together, and gives their units. It creates no
 /// context, and initialises the driver only for counters.
 pub fn check(names: &[&str]) -> Result<Vec<String>> {

@@ -13,7 +13,7 @@ pub use crate::nvidia::{Context, Driver, Stream};
 #[cfg(test)]
 pub(crate) use calls::STREAM_ARGUMENTS;
 pub use calls::{Call, Role, Subscriber, before_first_work, subscribe};
-pub use events::{Counter, Events, check, is_event};
+pub use events::{Counter, Events, check, is_counter, is_event};
 
 /// The cause of an error, without the advice that only the user of an event set can follow.
 pub fn cause(error: &rpapi_engine::Error) -> String {

@@ -16,7 +16,7 @@ use group::{Group, Role};
 use hybrid::Stay;
 use rpapi_engine::{
     Caller, Control, Coverage, Domain, Error, ErrorKind, Interrupts, Meaning, PreciseAddress,
-    Register, Resolved, Result, Sampling, Settings,
+    Register, Resolved, Result, Sampling, Settings, Tap,
 };
 use rpapi_os::clock::virtual_ns;
 use rpapi_os::{Errno, HasErrno};
@@ -336,6 +336,18 @@ impl Control for Counters {
             [group] if self.single => group.registers(),
             _ => &[],
         }
+    }
+
+    fn give_taps(&self, taps: &mut Vec<Tap>) -> bool {
+        let tap = |slot| self.groups.iter().find_map(|group| group.tap(slot));
+        let members: usize = self.groups.iter().map(Group::len).sum();
+        if members == self.events
+            && self.scales.is_empty()
+            && self.groups.iter().all(Group::is_plain)
+        {
+            taps.extend((0..self.events).map_while(tap));
+        }
+        taps.len() == self.events
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@
 
 use std::sync::atomic::{Ordering, compiler_fence};
 
-use rpapi_engine::{Register, Result};
+use rpapi_engine::{Register, Result, Tap};
 use rpapi_os::pages;
 use rpapi_os::process::page_size;
 
@@ -111,6 +111,11 @@ impl UserCounter {
     #[inline(always)]
     pub(super) fn is_scheduled(&self) -> bool {
         field!(self, index) != 0
+    }
+
+    pub(super) fn tap(&self) -> Tap {
+        // SAFETY: only a call on the control, or its drop, unmaps the page.
+        unsafe { Tap::counter(&self.0) }
     }
 
     /// After a refresh: the page's sequence number.

@@ -47,6 +47,12 @@ impl Encoding {
         )
     }
 
+    /// Whether it counts the nanoseconds for which a thread or a CPU runs.
+    pub(crate) fn is_cpu_clock(self) -> bool {
+        let clocks = [abi::PERF_COUNT_SW_TASK_CLOCK, abi::PERF_COUNT_SW_CPU_CLOCK];
+        self.kind == abi::PERF_TYPE_SOFTWARE && clocks.map(u64::from).contains(&self.config[0])
+    }
+
     /// Whether it is one of the kernel's names for what most CPUs can count.
     pub(super) fn is_generic_hardware(self) -> bool {
         matches!(self.kind, abi::PERF_TYPE_HARDWARE | abi::PERF_TYPE_HW_CACHE)

@@ -67,6 +67,21 @@ impl Derivation {
 }
 
 impl EventCode {
+    /// The formula of a preset or a user's event over the full names of native events, if it has one.
+    pub fn formula(self) -> Option<Formula> {
+        let gate = Gate::enter().ok()?;
+        let Definition {
+            formula, natives, ..
+        } = Definition::of(&gate, self).ok()?;
+        let names = formula.as_ref()?.operands().to_vec();
+        let full_name = |name: &str| {
+            let mut pairs = names.iter().zip(&natives);
+            let found = pairs.find(|(known, _)| *known == name);
+            found.map_or(name, |(_, native)| &native.name).to_owned()
+        };
+        Some(formula?.renamed(full_name))
+    }
+
     /// Describes the event. A preset or a user's event is opened, to find out whether it can be
     /// counted.
     pub fn info(self) -> Result<EventInfo> {

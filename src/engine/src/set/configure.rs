@@ -33,6 +33,7 @@ impl Set {
             spoiled: false,
             ready: false,
             path: Path::General,
+            taps: Vec::new(),
         }
     }
 

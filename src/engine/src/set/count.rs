@@ -136,6 +136,24 @@ impl Set {
         self.read_entries(values.room(self.entries.len())?, V::FOR_C)
     }
 
+    /// Follows a read, and returns whether the owner's next ones can go through taps.
+    pub(super) fn renew_taps(&mut self) -> bool {
+        let is_direct = self.path != Path::General && self.running;
+        let Some(lane) =
+            (self.lanes.first()).filter(|_| is_direct && self.caller() == Caller::Owner)
+        else {
+            return false;
+        };
+        let taps = &mut self.taps;
+        taps.clear();
+        let are_given = taps.try_reserve_exact(lane.baseline.len()).is_ok()
+            && (lane.control.as_ref()).is_some_and(|control| control.give_taps(taps));
+        for (tap, &baseline) in taps.iter_mut().zip(&lane.baseline) {
+            tap.subtract(baseline);
+        }
+        are_given
+    }
+
     /// Reads a set that has just stopped.
     #[inline(always)]
     pub(super) fn read_final<V: Values>(&mut self, mut values: V) -> Result<()> {
@@ -192,6 +210,15 @@ impl Set {
     #[inline(never)]
     fn read_entries(&mut self, values: &mut [i64], for_c: bool) -> Result<()> {
         self.update(Lane::read)?;
+        self.give_values(values, for_c)
+    }
+
+    pub(super) fn glance<V: Values>(&mut self, mut values: V) -> Result<()> {
+        self.update(Lane::glance)?;
+        self.give_values(values.room(self.entries.len())?, V::FOR_C)
+    }
+
+    fn give_values(&mut self, values: &mut [i64], for_c: bool) -> Result<()> {
         for (value, entry) in values.iter_mut().zip(&self.entries) {
             *value = match self.value(entry, for_c) {
                 Number::Integer(count) => count,

@@ -252,6 +252,36 @@ impl SetHandle {
         self.perform(Read(values))
     }
 
+    /// Like [`read`](Self::read), for a caller that has just read [`raw_ns`](rpapi_os::clock::raw_ns). Its
+    /// own clocks then have their values at that time, for as long as it keeps the CPU, but may not be in order
+    /// with those of other reads. The first call allocates.
+    #[inline(always)]
+    pub fn read_at(self, now: i64, values: &mut [i64]) -> Result<()> {
+        #[inline(never)]
+        fn in_full(handle: SetHandle, values: &mut [i64]) -> Result<()> {
+            let mut set = Claim::of(handle)?;
+            set.read(values)?;
+            if set.renew_taps() {
+                set.release_to_taps();
+            }
+            Ok(())
+        }
+        let is_read = Claim::with_taps(self, |taps| {
+            let mut pairs = taps.iter().zip(&mut *values);
+            pairs.all(|(tap, value)| tap.read(now).map(|count| *value = count).is_some())
+        });
+        if is_read {
+            Ok(())
+        } else {
+            in_full(self, values)
+        }
+    }
+
+    /// Like [`read`](Self::read), but only [glances](crate::Control::glance) at each component.
+    pub fn glance(self, values: impl Values) -> Result<()> {
+        Claim::of(self)?.glance(values)
+    }
+
     /// Adds the counts to `totals` and resets them, with no gap between the two.
     #[inline(always)]
     pub fn accumulate(self, totals: impl Values) -> Result<()> {

@@ -112,6 +112,12 @@ impl Lane {
             .map_or(Ok(()), |control| control.look(&mut self.raw, caller))
     }
 
+    pub(super) fn glance(&mut self, caller: Caller) -> Result<()> {
+        self.control
+            .as_mut()
+            .map_or(Ok(()), |control| control.glance(&mut self.raw, caller))
+    }
+
     pub(super) fn move_baselines(&mut self) {
         if let Some(control) = &mut self.control {
             control.move_baselines(&mut self.baseline);

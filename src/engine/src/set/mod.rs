@@ -22,7 +22,7 @@ use slot::Claim;
 use watch::{Sampler, Watch};
 
 use crate::threads::{self, Thread};
-use crate::{Caller, ComponentId, EventCode, Meaning, Settings};
+use crate::{Caller, ComponentId, EventCode, Meaning, Settings, Tap};
 
 /// The most event sets that a process can have at once.
 pub const MAX_SETS: usize = 1 << 20;
@@ -54,6 +54,8 @@ pub(crate) struct Set {
     /// Whether a start needs no preparation: there are events, and every lane is open.
     ready: bool,
     path: Path,
+    /// One for each event, while the slot's state says that they may be used.
+    taps: Vec<Tap>,
 }
 
 /// How a running set is read.

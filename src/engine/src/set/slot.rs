@@ -8,8 +8,10 @@
 //! | a thread's token | that thread has claimed the slot |
 //! | 0 | free |
 //! | a thread's token plus 1 | free, and holds a running set that that thread can read quickly |
+//! | a thread's token plus 3 | free, and that thread may use the set's taps |
 //!
-//! So the exchange that claims a set for a quick read also makes every check that the read needs.
+//! So the exchange that claims a set for a quick read also makes every check that the read needs, and
+//! any other claim withdraws the taps.
 
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
@@ -23,9 +25,10 @@ use rpapi_os::waiting::{Patience, spin};
 
 use super::{Path, Set, SetHandle, table};
 use crate::overflow::Notifier;
-use crate::{Control, Error, ErrorKind, Register, Result, threads};
+use crate::{Control, Error, ErrorKind, Register, Result, Tap, threads};
 
 const QUICK: usize = 1;
+const TAPPED: usize = 3;
 
 /// The parts of a slot's notes. The first is the kernel id of a thread to signal when the claim ends.
 const TO_SIGNAL: u32 = (1 << 30) - 1;
@@ -303,6 +306,26 @@ impl Claim {
         // SAFETY: the slot is held.
         unsafe { *self.slot.view.get() = View::EMPTY };
         Ok(QuickClaim(std::mem::ManuallyDrop::new(self).slot))
+    }
+
+    /// Ends the claim of the set's owner, who has just renewed its taps.
+    pub(super) fn release_to_taps(self) {
+        let slot = std::mem::ManuallyDrop::new(self).slot;
+        slot.release(threads::token() | TAPPED);
+    }
+
+    /// Calls `read` with a set's taps if they may be used, and returns whether that completes the call. If
+    /// not, the caller must claim the set, which also sends a signal that is owed.
+    #[inline(always)]
+    pub(super) fn with_taps(handle: SetHandle, read: impl FnOnce(&[Tap]) -> bool) -> bool {
+        let token = threads::token();
+        let is_taken = |slot: &&Slot| !fork::is_unsettled() && slot.exchange(token | TAPPED, token);
+        let Some(slot) = table::slot_of(handle).filter(is_taken) else {
+            return false;
+        };
+        // SAFETY: the slot is held, and only one with a set is released in that state.
+        let done = read(unsafe { &(*slot.set.get()).as_ref().unwrap_unchecked().taps });
+        !slot.release_owing_signal(token | TAPPED) && done
     }
 
     /// Destroys the set and frees its handle.

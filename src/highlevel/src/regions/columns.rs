@@ -1,6 +1,6 @@
 //! The quantities that are measured for each region, and their arithmetic.
 //!
-//! A sample has one value for each clock, then one for each event. A float is kept as its bits.
+//! A sample has the time, then one value for each event. A float is kept as its bits.
 
 #![forbid(unsafe_code)]
 
@@ -8,12 +8,15 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
 use rpapi_engine::{EventCode, Meaning};
-use rpapi_os::clock;
+use rpapi_formula::Formula;
+use serde::{Deserialize, Serialize};
 
 use super::event_list::Mode;
 
-/// The report's names for the clocks.
-pub const CLOCKS: [&str; 2] = ["cycles", "real_time_nsec"];
+/// The positions in a sample of the time, by the raw clock, and of the first event.
+pub const TIME: usize = 0;
+/// See [`TIME`].
+pub const FIRST_EVENT: usize = 1;
 
 /// Stands for a value that could not be measured. As a float it is -0.0, which is stored as 0.0.
 pub const MISSING: i64 = i64::MIN;
@@ -22,8 +25,6 @@ pub const MISSING: i64 = i64::MIN;
 /// no later estimate. In a sample, the nanoseconds for which the event has waited are added to it.
 const UNSCHEDULED: i64 = MISSING + 1;
 const LONGEST_WAIT_NS: i64 = 1 << 40;
-/// The position of the real time in a sample.
-pub const TIME: usize = 1;
 
 pub(super) fn unscheduled(waited_ns: i64) -> i64 {
     UNSCHEDULED + waited_ns.clamp(0, LONGEST_WAIT_NS)
@@ -35,22 +36,46 @@ pub fn is_number(value: i64) -> bool {
     value > UNSCHEDULED + LONGEST_WAIT_NS
 }
 
-/// An event of a sample.
+/// An event of a sample. A journal begins with these.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Column {
     /// As the user spelt it.
     pub name: String,
     /// `None` if it is not for a thread's counters.
+    #[serde(skip)]
     pub(super) code: Option<EventCode>,
-    pub(super) component: &'static str,
+    pub(super) component: String,
     /// What the user asked for, if anything.
     pub(super) mode: Option<Mode>,
+    pub(super) is_preset: bool,
+    /// Whether it counts the nanoseconds for which a thread or a CPU runs.
+    #[serde(skip)]
+    pub(super) is_cpu_time: bool,
     /// Unset while the event does not exist yet, as with a library's that it registers later.
+    #[serde(skip)]
     pub meaning: OnceLock<Meaning>,
     /// For a mean since the start, the column that weights it. Samples then hold the product of
     /// the two, which grows and adds as a count does, and the report divides.
     pub(super) weight: Option<usize>,
+    /// For a ratio or the like, its formula over other columns. Samples have no value for it, and the report
+    /// works it out from those of each region.
+    pub(super) formula: Option<String>,
     /// Whether some thread has said that it cannot count the event.
+    #[serde(skip)]
     pub(super) warned: AtomicBool,
+}
+
+/// The formula of a user's event over the names of native events, unless it is a weighted sum. The growth of such
+/// an event is not its value for the time in between.
+pub fn ratio_formula(code: EventCode) -> Option<Formula> {
+    code.formula().filter(|formula| !formula.is_linear())
+}
+
+/// Whether the event counts the nanoseconds for which a thread or a CPU runs.
+pub fn is_cpu_time(code: EventCode) -> bool {
+    let is_of_cpu = code.is_native() && code.component().is_ok_and(|it| it.index() == 0);
+    is_of_cpu && code.name().is_ok_and(rpapi_perf_event::is_cpu_clock)
 }
 
 impl Column {
@@ -58,12 +83,20 @@ impl Column {
         Self {
             name: name.into(),
             code,
-            component: "",
-            mode: None,
-            meaning: OnceLock::new(),
-            weight: None,
-            warned: false.into(),
+            is_preset: code.is_some_and(EventCode::is_preset),
+            is_cpu_time: code.is_some_and(is_cpu_time),
+            ..Self::default()
         }
+    }
+
+    /// Whether it is known to be an integer of which a region gets the growth.
+    pub(super) fn is_plain(&self) -> bool {
+        self.meaning.get() == Some(&Meaning::Count) && !self.is_instant()
+    }
+
+    /// False for an event that the program has not registered.
+    pub(super) fn exists(&self) -> bool {
+        self.meaning.get().is_some() || self.formula.is_some()
     }
 
     #[inline]
@@ -74,7 +107,7 @@ impl Column {
     /// Whether a region's total is reported as 0 if it is less. A preset that subtracts estimates
     /// can fall between two reads. Cutting each call off at 0 would bias their sum.
     pub(super) fn is_unsigned(&self) -> bool {
-        self.code.is_some_and(EventCode::is_preset) && self.meaning.get() == Some(&Meaning::Count)
+        self.is_preset && self.meaning.get() == Some(&Meaning::Count)
     }
 
     /// Whether a region gets the value at its end, and not the growth since its beginning.
@@ -150,33 +183,23 @@ impl Column {
     }
 }
 
-#[inline(always)]
-pub(super) fn read_clocks() -> [i64; CLOCKS.len()] {
-    [rpapi_machine::real_cycles(), clock::monotonic_ns()]
-}
-
 /// Turns `sample`, which was taken as a call ended, into the values of that call.
-#[inline(always)]
 pub(super) fn subtract(columns: &[Column], beginning: &[i64], sample: &mut [i64]) {
-    let (clocks, events) = sample.split_at_mut(CLOCKS.len());
-    let (first_clocks, first_events) = beginning.split_at(CLOCKS.len());
-    for (value, first) in clocks.iter_mut().zip(first_clocks) {
-        *value = value.wrapping_sub(*first);
-    }
-    for ((value, column), first) in events.iter_mut().zip(columns).zip(first_events) {
-        *value = column.between(*first, *value, clocks[TIME]);
+    let time = sample[TIME].wrapping_sub(beginning[TIME]);
+    sample[TIME] = time;
+    let events = sample.iter_mut().zip(beginning).skip(FIRST_EVENT);
+    for ((value, first), column) in events.zip(columns) {
+        *value = column.between(*first, *value, time);
     }
 }
 
 /// Joins the value at some position of a sample, for earlier calls, with that of one more. It must be
 /// given the positions in order.
-#[inline(always)]
 pub fn merger(columns: &[Column]) -> impl Fn(usize, i64, i64) -> i64 {
     let times = std::cell::Cell::new((0, 0));
-    move |index, earlier, latest| match index.checked_sub(CLOCKS.len()) {
+    move |index, earlier, latest| match index.checked_sub(FIRST_EVENT) {
         Some(event) => columns[event].merged(earlier, latest, times.get()),
         None => {
-            // The real time is the last clock.
             times.set((earlier, latest));
             earlier.wrapping_add(latest)
         }
@@ -197,7 +220,7 @@ pub fn float_bits(number: f64) -> i64 {
 impl Column {
     pub(super) fn example(name: &str, meaning: Meaning, mode: Option<Mode>) -> Self {
         Self {
-            component: "perf_event",
+            component: "perf_event".into(),
             mode,
             meaning: meaning.into(),
             ..Self::new(name, None)

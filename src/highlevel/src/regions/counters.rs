@@ -5,10 +5,13 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rpapi_engine::{Domain, Error, ErrorKind, EventCode, EventSet, Meaning, Result, SetHandle};
+use rpapi_engine::{
+    Domain, Error, ErrorKind, EventCode, EventSet, Granularity, Meaning, Result, SetHandle,
+};
+use rpapi_formula::Formula;
 use rpapi_os::stderr::warn;
 
-use super::columns::{self, Column, MISSING};
+use super::columns::{self, Column, MISSING, ratio_formula};
 use super::console::{self, Problem, Quoted};
 use super::event_list::{self, Mode, Request};
 use crate::sharing;
@@ -21,6 +24,8 @@ const DEFAULT_EVENTS: [&str; 3] = ["perf::TASK-CLOCK", "PAPI_TOT_INS", "PAPI_TOT
 pub(super) struct Setup {
     pub(super) domain: Option<Domain>,
     pub(super) multiplex: bool,
+    /// Whether a set counts every thread of the process.
+    pub(super) all_threads: bool,
     pub(super) observer: &'static dyn Observer,
 }
 
@@ -35,16 +40,7 @@ pub(super) trait Observer: Sync {
     fn refused(&self, place: usize, column: &Column, error: &Error);
 
     /// How to take the event's values is known.
-    fn learnt(&self, _place: usize, _meaning: Meaning, _estimated: bool) {}
-}
-
-/// Names refusals on standard error.
-pub(super) struct Warnings;
-
-impl Observer for Warnings {
-    fn refused(&self, _place: usize, column: &Column, error: &Error) {
-        warn_of(&column.name, " of some threads", error);
-    }
+    fn learnt(&self, place: usize, meaning: Meaning, estimated: bool);
 }
 
 /// A clone reads the same counters, from any thread.
@@ -64,6 +60,7 @@ pub(super) struct Counters {
     running: bool,
     /// Whether a read has failed since the last start.
     failed: bool,
+    all_threads: bool,
 }
 
 impl Counters {
@@ -78,6 +75,9 @@ impl Counters {
         if setup.domain.is_some() {
             set.configure(|settings| settings.domain = setup.domain)?;
         }
+        if setup.all_threads {
+            set.configure(|settings| settings.granularity = Some(Granularity::Process))?;
+        }
         Ok(Self {
             set: *set,
             owner: Arc::new(set),
@@ -88,6 +88,7 @@ impl Counters {
             awaits_counter: false,
             running: false,
             failed: false,
+            all_threads: setup.all_threads,
         })
     }
 
@@ -97,6 +98,13 @@ impl Counters {
         let mut requests = event_list::parse(events, |name| EventCode::named(name).is_ok());
         let mut seen = rustc_hash::FxHashSet::default();
         requests.retain(|request| seen.insert((request.name, request.mode)));
+        // A ratio brings its operands along, which keep the user's spelling if they are there already.
+        requests.sort_by_cached_key(|it| {
+            EventCode::named(it.name)
+                .ok()
+                .and_then(ratio_formula)
+                .is_some()
+        });
         for &request in &requests {
             match counters.add_column(request, &mut columns) {
                 Err(error) if error.is_shortage() => return Err(postponed(error)),
@@ -128,16 +136,34 @@ impl Counters {
                 .then_some(())
                 .ok_or(Error::new(ErrorKind::InvalidArgument, message));
         }
-        let component = code.component()?.identity().name;
-        self.add(code, columns.len())?;
         // PAPI's script knows the presets by their spelling.
         let name = code.preset().map_or(request.name, |preset| preset.name);
-        columns.push(Column {
-            component,
+        let mut column = Column {
+            component: code.component()?.identity().name.into(),
             mode: request.mode,
             ..Column::new(name, Some(code))
-        });
+        };
+        if let Some(formula) = ratio_formula(code).filter(|_| request.mode != Some(Mode::Instant)) {
+            (column.formula, column.code) = (Some(self.add_operands(formula, columns)?), None);
+            columns.push(column);
+            return Ok(());
+        }
+        self.add(code, columns.len())?;
+        columns.push(column);
         self.add_weight(columns)
+    }
+
+    /// Gives the formula in terms of the columns.
+    fn add_operands(&mut self, formula: Formula, columns: &mut Vec<Column>) -> Result<String> {
+        for name in formula.operands() {
+            self.add_column(Request { name, mode: None }, columns)?;
+        }
+        let spelling = |name: &str| {
+            let code = EventCode::named(name).ok();
+            let column = columns.iter().find(|column| column.code == code);
+            column.map_or(name, |column| &column.name).to_owned()
+        };
+        Ok(formula.renamed(spelling).infix())
     }
 
     /// Adds what is needed to work out the last column over a region, if it is a mean.
@@ -218,16 +244,20 @@ impl Counters {
         self.running & !self.failed
     }
 
-    /// Starts counting from zero, unless a clone is in use. No region may be open.
+    pub(super) fn counts_all_threads(&self) -> bool {
+        self.all_threads
+    }
+
+    /// Starts counting from zero, unless a clone is in use, and returns whether it has tried. No region may be open.
     #[cold]
-    pub(super) fn start(&mut self, columns: &[Column]) {
+    pub(super) fn start(&mut self, columns: &[Column]) -> bool {
         if Arc::strong_count(&self.owner) > 1 {
-            return;
+            return false;
         }
         self.stop();
         (self.running, self.failed) = (true, false);
         if self.places.is_empty() {
-            return;
+            return true;
         }
         let start = || sharing::start_and_check(&self.owner, &mut self.buffer);
         if let Err(error) = sharing::with_counters_from(sharing::stop_rate, start) {
@@ -235,6 +265,7 @@ impl Counters {
             self.fail(&error);
         }
         self.learn_meanings(columns);
+        true
     }
 
     /// Does nothing while a clone is in use.
@@ -246,12 +277,12 @@ impl Counters {
         }
     }
 
-    /// Gives one value for each column.
+    /// Gives one value for each column. `now` has just been read from the raw clock.
     #[inline(always)]
-    pub(super) fn read(&mut self, columns: &[Column], values: &mut [i64]) {
+    pub(super) fn read(&mut self, now: i64, columns: &[Column], values: &mut [i64]) {
         if !self.plain {
             self.read_and_arrange(columns, values);
-        } else if let Err(error) = self.set.read(&mut *values) {
+        } else if let Err(error) = self.set.read_at(now, values) {
             self.fail(&error);
             values.fill(MISSING);
         }
@@ -341,7 +372,7 @@ fn postponed(shortage: Error) -> Error {
     shortage
 }
 
-fn warn_of(event: &str, which_regions: &str, error: &Error) {
+pub(super) fn warn_of(event: &str, which_regions: &str, error: &Error) {
     let remedy = match error.kind() {
         ErrorKind::Conflict => " (PAPI_MULTIPLEX=1)",
         _ => "",

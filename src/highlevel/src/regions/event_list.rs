@@ -2,8 +2,11 @@
 
 #![forbid(unsafe_code)]
 
+use serde::{Deserialize, Serialize};
+
 /// Which value of an event a region gets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(super) enum Mode {
     /// The growth between its beginning and its end.
     Delta,
@@ -11,8 +14,10 @@ pub(super) enum Mode {
     Instant,
 }
 
+/// An item of the list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request<'a> {
+    /// The event's.
     pub name: &'a str,
     pub(super) mode: Option<Mode>,
 }

@@ -1,32 +1,31 @@
-//! The folder of reports. It holds those of one run, and each is whole.
-//!
-//! The ranks of a run share it without talking to each other and without file locks, which many
-//! cluster file systems lack.
+//! The folder of reports and journals. Each report is whole, and replaces none.
 
 #![forbid(unsafe_code)]
 
 use std::fs::{self, File};
-use std::io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rpapi_os::file::{self, OFlag};
-use rpapi_os::{Errno, clock};
+use rpapi_os::process::trusted_variable;
+use rpapi_os::{Errno, clock, live_file};
 
-use super::launcher::Launch;
-use super::report;
+use super::earlier_runs;
+use super::journal::{self, Stored};
+use super::report::Machine;
+use crate::run::Run;
 
 const NAME: &str = "papi_hl_output";
 /// File names have six digits. Larger numbers are for processes that are no rank themselves.
 const RANKS: u64 = 1_000_000;
 const BUFFER_BYTES: usize = 64 << 10;
-/// How much of a report is searched for the name of its run.
-const HEAD_BYTES: u64 = 8192;
 
+/// The folder, as one process uses it.
 pub(super) struct Folder {
     path: PathBuf,
-    launch: Option<Launch>,
+    rank: Option<u32>,
+    process: u32,
     /// Whether the process was forked from one that reports here too.
     forked: bool,
 }
@@ -35,10 +34,11 @@ pub(super) struct Folder {
 pub(super) type Content<'a> = &'a mut dyn FnMut(&mut BufWriter<&mut dyn Write>) -> io::Result<()>;
 
 impl Folder {
-    pub(super) fn new(directory: &Path, launch: Option<Launch>, forked: bool) -> Self {
+    pub(super) fn new(directory: &Path, rank: Option<u32>, forked: bool) -> Self {
         Self {
             path: directory.join(NAME),
-            launch,
+            rank,
+            process: std::process::id(),
             forked,
         }
     }
@@ -47,18 +47,54 @@ impl Folder {
         &self.path
     }
 
-    /// At the start of a run, moves the reports of an earlier one out of the way.
-    pub(super) fn set_earlier_run_aside(&self) -> io::Result<()> {
-        self.set_aside_if(|report| match &self.launch {
-            _ if self.forked => false,
-            Some(launch) => self.is_foreign(report) || self.file(launch.rank.into()).exists(),
-            None => true,
-        })
+    /// At the start of a run, moves the reports of earlier ones out of the way.
+    pub(super) fn set_earlier_runs_aside(&self, run: &Run) -> io::Result<()> {
+        match self.forked {
+            true => Ok(()),
+            false => {
+                earlier_runs::set_aside(&self.path, run, &self.file(self.rank.unwrap_or(0).into()))
+            }
+        }
     }
 
-    /// At the end of a run, moves the reports that another has written meanwhile.
-    pub(super) fn set_other_run_aside(&self) -> io::Result<()> {
-        self.set_aside_if(|report| self.is_foreign(report))
+    /// A name for the process's journal.
+    pub(super) fn journal(&self, run: &Run) -> PathBuf {
+        let (rank, origin, extension) = (self.rank.unwrap_or(0), &run.origin, journal::EXTENSION);
+        (self.path).join(format!("rank_{rank:06}-{origin}-{}.{extension}", unique()))
+    }
+
+    /// Replaces the journals that the process's dead relatives have left with reports, which PAPI's script can
+    /// read. After a failure a journal stays as it is.
+    pub(super) fn adopt_journals(&self, run: &Run, machine: &Machine) {
+        let is_of_relative =
+            |name: &String| name.contains(&run.origin) && name.ends_with(journal::EXTENSION);
+        let names = file::names_in(&self.path).unwrap_or_default();
+        for name in names.into_iter().filter(is_of_relative) {
+            let _ = self.adopt_journal(&self.path.join(name), run, machine);
+        }
+    }
+
+    fn adopt_journal(&self, path: &Path, run: &Run, machine: &Machine) -> io::Result<()> {
+        let mut file = File::options().read(true).write(true).open(path)?;
+        // A new journal is empty until it is locked. An old one may just have been adopted by another.
+        if file.metadata()?.len() == 0 || !live_file::adopt(&file) || file.metadata()?.nlink() == 0
+        {
+            return Ok(());
+        }
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        let stored = Stored::parse(&bytes)?;
+        if stored.heading.run.host != run.host || !super::room::exists_for(4 * bytes.len()) {
+            return Ok(());
+        }
+        let theirs = Self {
+            path: self.path.clone(),
+            rank: stored.heading.run.rank(),
+            process: stored.heading.pid,
+            forked: true,
+        };
+        theirs.publish(&mut |out| stored.write(out, Some(machine)))?;
+        fs::remove_file(path)
     }
 
     /// Makes the folder, and finds out whether it takes files.
@@ -88,9 +124,10 @@ impl Folder {
 
     /// Writes a report that this folder would not take to a new file among the temporary ones.
     pub(super) fn rescue(&self, content: Content) -> io::Result<PathBuf> {
-        let rank = self.launch.as_ref().map_or(0, |launch| launch.rank);
+        let rank = self.rank.unwrap_or(0);
         let name = format!("papi-rank_{rank:06}-{}.json", unique());
-        let path = std::env::temp_dir().join(name);
+        let path =
+            PathBuf::from(trusted_variable("TMPDIR").unwrap_or_else(|| "/tmp".into())).join(name);
         let mut options = File::options();
         let file = options
             .write(true)
@@ -127,9 +164,9 @@ impl Folder {
     /// Offers names to `claim` until one is free. PAPI's script takes the number for the rank and
     /// keeps one file of each, so a rank's children get numbers that no rank has.
     fn take_name(&self, claim: impl Fn(&Path) -> io::Result<()>) -> io::Result<PathBuf> {
-        let rank = self.launch.as_ref().map(|launch| u64::from(launch.rank));
+        let rank = self.rank.map(u64::from);
         let first_spare = rank.map_or(0, |rank| (rank + 1) * RANKS);
-        let process = u64::from(std::process::id());
+        let process = u64::from(self.process);
         let spares = (0..RANKS).map(|step| first_spare + (process + step) % RANKS);
         for number in rank.filter(|_| !self.forked).into_iter().chain(spares) {
             let path = self.file(number);
@@ -150,68 +187,6 @@ impl Folder {
     fn hidden_file(&self, place: &Path) -> io::Result<(PathBuf, File)> {
         let path = place.join(format!(".{NAME}-{}.part", unique()));
         File::create_new(&path).map(|file| (path, file))
-    }
-
-    /// Whether `report` is of another run. One that has just been moved is not in the way.
-    fn is_foreign(&self, report: &Path) -> bool {
-        let mut head = Vec::new();
-        match File::open(report).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)) {
-            Err(error) => error.kind() != ErrorKind::NotFound,
-            Ok(_) => !report::is_of_run(&head, self.launch.as_ref()),
-        }
-    }
-
-    /// Any one report, since they are all of one run; or else a file that may be a
-    /// renamed one.
-    fn some_report(&self) -> io::Result<Option<PathBuf>> {
-        let mut other = None;
-        for entry in fs::read_dir(&self.path)? {
-            let entry = entry?;
-            match entry.file_name().as_encoded_bytes() {
-                name if name.starts_with(b"rank_") => return Ok(Some(entry.path())),
-                name if name.ends_with(b".json") => other = Some(entry.path()),
-                _ => {}
-            }
-        }
-        Ok(other)
-    }
-
-    /// Renames the folder after the time of its last change, if `is_stale` says so of a report.
-    ///
-    /// All ranks try the same names in the same order, and look at the folder again before each.
-    /// So one that is overtaken finds its name taken, and cannot move the new run's folder.
-    fn set_aside_if(&self, is_stale: impl Fn(&Path) -> bool) -> io::Result<()> {
-        for attempt in 1_u32.. {
-            let found =
-                fs::metadata(&self.path).and_then(|status| Ok((status, self.some_report()?)));
-            let status = match found {
-                Ok((status, Some(report))) if is_stale(&report) => status,
-                // A folder that is absent or forbidden is no other run's doing.
-                Err(error)
-                    if !matches!(error.kind(), NotFound | NotADirectory | PermissionDenied) =>
-                {
-                    return Err(error);
-                }
-                _ => break,
-            };
-            let mut name = format!("{NAME}-{}", clock::local_timestamp(status.mtime()));
-            if attempt > 1 {
-                name += &format!("-{attempt}");
-            }
-            let target = self.path.with_file_name(name);
-            // A plain rename replaces no folder that has something in it.
-            let moved =
-                file::rename_if_free(&self.path, &target).or_else(|error| match error.kind() {
-                    ErrorKind::AlreadyExists => Err(error),
-                    _ => fs::rename(&self.path, &target),
-                });
-            match moved.as_ref().map_err(io::Error::kind) {
-                Err(ErrorKind::AlreadyExists | ErrorKind::DirectoryNotEmpty) => {}
-                Err(ErrorKind::NotFound) => break,
-                _ => return moved,
-            }
-        }
-        Ok(())
     }
 }
 
@@ -265,15 +240,10 @@ mod tests {
         names
     }
 
-    fn rank_folder(directory: &Path, rank: u32, run: &str) -> Folder {
-        let run = run.into();
-        Folder::new(directory, Some(Launch { rank, run }), false)
-    }
-
     #[test]
     fn a_report_is_invisible_until_whole_and_replaces_none() {
         let directory = tempfile::tempdir().unwrap();
-        let folder = rank_folder(directory.path(), 2, "");
+        let folder = Folder::new(directory.path(), Some(2), false);
         folder.prepare().unwrap();
         for earlier in 0..2 {
             let publish = |content: Content| match earlier {
@@ -293,31 +263,5 @@ mod tests {
             assert_eq!(names_in(directory.path()), [NAME]);
         }
         assert_eq!(fs::read_to_string(folder.file(2)).unwrap(), "0");
-    }
-
-    #[test]
-    fn a_rank_that_is_overtaken_leaves_the_new_folder_alone() {
-        let directory = tempfile::tempdir().unwrap();
-        let report = |rank, run: &str| {
-            let folder = rank_folder(directory.path(), rank, run);
-            folder.set_earlier_run_aside().unwrap();
-            let head = format!("{{\n  \"run\":\"{run}\",");
-            folder
-                .publish(&mut |out| out.write_all(head.as_bytes()))
-                .unwrap();
-        };
-        report(5, "old");
-        let (slow, overtaken) = (
-            rank_folder(directory.path(), 0, "new"),
-            std::sync::Once::new(),
-        );
-        slow.set_aside_if(|path| {
-            let stale = slow.is_foreign(path);
-            overtaken.call_once(|| report(1, "new"));
-            stale
-        })
-        .unwrap();
-        assert_eq!(names_in(slow.path()), ["rank_000001.json"]);
-        assert_eq!(names_in(directory.path()).len(), 2);
     }
 }

@@ -14,26 +14,27 @@
 //! # Ok::<(), rpapi_highlevel::Error>(())
 //! ```
 //!
-//! Each thread has a [`recorder`], which samples the counters as regions begin and end, and writes to
-//! the destination that it was given. By default that is a log of the thread's own, which the process's
-//! session turns into the report at exit. A tool can [`redirect`] the regions to a [`table`] in shared
-//! memory, which outlasts the process.
+//! Each thread has a [`recorder`], which samples the counters as regions begin and end, and adds each call to
+//! the [`record`] of its path. By default the records lie in the process's [`journal`], each call is kept too, and
+//! the process's session turns them into the report at exit. A tool can [`redirect`] the records to a [`table`]
+//! in shared memory.
 
+mod calls;
 mod chain;
 pub mod columns;
 pub mod console;
 mod counters;
-/// Public for the fuzzer.
-#[doc(hidden)]
+mod dropped;
+mod earlier_runs;
+pub mod entry;
 pub mod event_list;
 mod folder;
+pub mod journal;
 mod json;
-mod launcher;
-mod log;
 #[cfg(all(test, rpapi_loom))]
 mod models;
-mod names;
 mod options;
+mod paths;
 mod pool;
 pub mod record;
 pub mod recorder;
@@ -43,19 +44,23 @@ mod room;
 pub mod sampler;
 mod session;
 pub mod table;
+mod timeline;
+mod writer;
 
 use std::marker::PhantomData;
 
 pub use event_list::split_events;
-pub use launcher::Launch;
-use recorder::{Call, Destination, Open, Recorder};
+pub use paths::Path;
+use recorder::{Call, Recorder};
 use rpapi_engine::Result;
 use rpapi_os::fork::Gate;
 use session::Session;
+pub use timeline::Timeline;
+pub use writer::Writer;
 
 use crate::per_thread::PerThread;
 
-static RECORDER: PerThread<Box<Recorder<dyn Destination>>> = PerThread::new();
+static RECORDER: PerThread<Box<Recorder>> = PerThread::new();
 
 /// Begins a region on the calling thread. Regions nest, and a name may be used many times.
 ///
@@ -154,18 +159,15 @@ pub fn record_here(call: Call, name: &[u8]) -> Result<()> {
 }
 
 /// Chooses the destination of the calling thread's regions.
-fn new_recorder(inherited: Vec<Open>) -> Result<Box<Recorder<dyn Destination>>> {
+fn new_recorder() -> Result<Box<Recorder>> {
     let gate = Gate::enter()?;
-    Ok(match redirect::process(&gate) {
+    match redirect::process(&gate) {
         Some(process) => {
-            let (sampler, writer) = process.add_thread(None, &gate)?;
-            Recorder::new(sampler, writer, inherited)
+            process.note_request();
+            process.add_thread(None, &gate)
         }
-        None => {
-            let (sampler, writer) = Session::add_thread(&gate)?;
-            Recorder::new(sampler, writer, inherited)
-        }
-    })
+        None => Session::add_thread(&gate),
+    }
 }
 
 /// Runs at exit after the program's exit handlers and destructors, which may still end regions. The

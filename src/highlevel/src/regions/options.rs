@@ -5,14 +5,13 @@
 use std::env;
 use std::path::PathBuf;
 
-use super::launcher::Launch;
+use rpapi_os::process::trusted_variable;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Options {
     pub(super) events: String,
     /// Where the folder of reports goes. It is absolute, because the program may change directory.
     pub(super) directory: PathBuf,
-    pub(super) launch: Option<Launch>,
     pub(super) aggregate: bool,
     pub(super) multiplex: bool,
     pub(super) print_report: bool,
@@ -24,12 +23,11 @@ impl Options {
     pub(super) fn from_environment() -> Self {
         let text = |name: &str| Some(env::var_os(name)?.to_string_lossy().into_owned());
         let flag = |name| text(name).is_some_and(|value| is_on(&value));
-        let directory = env::var_os("PAPI_OUTPUT_DIRECTORY").filter(|path| !path.is_empty());
+        let directory = trusted_variable("PAPI_OUTPUT_DIRECTORY");
         let directory = PathBuf::from(directory.unwrap_or_else(|| ".".into()));
         Self {
             events: text("PAPI_EVENTS").unwrap_or_default(),
             directory: std::path::absolute(&directory).unwrap_or(directory),
-            launch: Launch::detect(text),
             aggregate: flag("PAPI_HL_AGGREGATE"),
             multiplex: flag("PAPI_MULTIPLEX"),
             print_report: flag("PAPI_REPORT"),

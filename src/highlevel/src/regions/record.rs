@@ -1,5 +1,8 @@
-//! The record of a region. One thread writes it at a time, and any thread or process may read it
-//! meanwhile.
+//! The totals of all calls with one path. One thread writes them at a time, and any thread or process may read
+//! them meanwhile, or after the writer was killed.
+//!
+//! A record has two copies of each value, and the number of calls says which is valid. So a reader never sees
+//! half of an update, and never waits for one.
 
 #![forbid(unsafe_code)]
 
@@ -7,31 +10,36 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use rpapi_os::sync::{AtomicI64, fence};
 
-/// The words of a record before its values: its identity, and how often it was finished. An
-/// aggregated record has one more at its end: how often it was begun.
-pub(super) const HEADER: usize = 2;
-pub(super) const NO_PARENT: u32 = u32::MAX;
-/// The bits of the second word that count calls. Those above count resets, so that a reader does not
+use super::columns::{FIRST_EVENT, TIME, is_number};
+use super::timeline::Timeline;
+
+/// The words before the values: how many calls have finished, how many have begun, and their timeline.
+const FINISHED: usize = 0;
+const BEGUN: usize = 1;
+const TIMELINE: usize = 2;
+const HEADER: usize = TIMELINE + Timeline::WORDS;
+/// The bits of the first word that count calls. Those above count resets, so that a reader does not
 /// take the same number of calls before and after one for no change.
 const CALLS: i64 = (1 << 48) - 1;
 
 pub(super) type Words = &'static [AtomicI64];
 
-/// One call of a region or, if calls are aggregated, all those with one path.
-///
-/// An aggregated record has two copies of its values, and the number of calls says which is valid.
-/// So a reader never sees half of an update, and never waits for one.
+/// Where the totals of a path are.
 #[derive(Clone, Copy)]
-pub struct Record {
-    /// Records are numbered in the order in which they begin.
-    pub(super) number: u32,
-    pub(super) words: Words,
+pub struct Record<'a> {
+    header: &'a [AtomicI64; HEADER],
+    values: &'a [[AtomicI64; 2]],
 }
 
-/// The first word of a record.
-#[inline(always)]
-pub(super) fn identity(parent: Option<Record>, name_number: u32) -> i64 {
-    i64::from(parent.map_or(NO_PARENT, |parent| parent.number)) << 32 | i64::from(name_number)
+/// What a record says beside its values.
+#[derive(Clone, Copy, Debug)]
+pub struct Calls {
+    /// Those that the values are for.
+    pub finished: i64,
+    /// With those that have not finished.
+    pub begun: i64,
+    /// `None` if none has finished.
+    pub timeline: Option<Timeline>,
 }
 
 #[inline(always)]
@@ -41,104 +49,140 @@ pub(super) fn store(words: &[AtomicI64], values: impl IntoIterator<Item = i64>) 
     }
 }
 
-fn load(words: &[AtomicI64], values: &mut [i64]) {
-    for (word, value) in words.iter().zip(values) {
-        *value = word.load(Relaxed);
-    }
-}
-
-/// The values of a record after this many calls.
-#[inline(always)]
-fn copy_after(record: &[AtomicI64], calls: i64, values: usize) -> &[AtomicI64] {
-    let second = calls % 2 == 0 && record.len() > HEADER + values;
-    &record[HEADER + usize::from(second) * values..]
-}
-
-/// Copies the values of a record, and returns the number of calls and the last word, unless a call
-/// ended or there was a reset meanwhile.
-fn try_to_load(record: &[AtomicI64], values: &mut [i64]) -> Option<(i64, i64)> {
-    let calls = record[1].load(Acquire);
-    load(copy_after(record, calls, values.len()), values);
-    let last = record[record.len() - 1].load(Relaxed);
-    fence(Acquire);
-    (record[1].load(Relaxed) == calls).then_some((calls & CALLS, last))
-}
-
-/// The length of an aggregated record.
-pub const fn aggregated_words(values: usize) -> usize {
-    HEADER + 2 * values + 1
-}
-
-/// Copies the values of an aggregated record of another process, which is not trusted to hold still,
-/// and returns the numbers of finished and of begun calls.
-pub fn load_aggregated(record: &[AtomicI64], values: &mut [i64]) -> Option<(i64, i64)> {
-    const ATTEMPTS: usize = 1000;
-    (record.len() == aggregated_words(values.len())).then_some(())?;
-    (0..ATTEMPTS).find_map(|_| try_to_load(record, values))
-}
-
-impl Record {
-    /// The position of its name among those of the log.
-    pub(super) fn name(self) -> usize {
-        self.words[0].load(Relaxed) as u32 as usize
+impl<'a> Record<'a> {
+    /// The length of one for samples of this many values.
+    pub const fn words(values: usize) -> usize {
+        HEADER + 2 * values
     }
 
-    pub(super) fn parent(self) -> Option<u32> {
-        let parent = (self.words[0].load(Relaxed) >> 32) as u32;
-        (parent != NO_PARENT).then_some(parent)
+    /// The record in `words`, unless they are not [as many](Self::words) as it takes. Zeroes are an empty one.
+    pub fn at(words: &'a [AtomicI64], values: usize) -> Option<Self> {
+        let (header, rest) = words.split_first_chunk()?;
+        (words.len() == Self::words(values)).then(|| Self {
+            header,
+            values: rest.as_chunks().0,
+        })
     }
 
-    /// How many calls of an aggregated record have begun.
-    pub(super) fn begun(self) -> i64 {
-        self.words[self.words.len() - 1].load(Relaxed)
-    }
-
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_beginning(self) {
-        self.words[self.words.len() - 1].store(self.begun() + 1, Relaxed);
+        self.header[BEGUN].store(self.header[BEGUN].load(Relaxed) + 1, Relaxed);
     }
 
-    /// Forgets an open call of an aggregated record.
+    /// Forgets an open call.
     pub(super) fn take_back_beginning(self) {
-        self.words[self.words.len() - 1].store(self.begun() - 1, Relaxed);
+        self.header[BEGUN].store(self.header[BEGUN].load(Relaxed) - 1, Relaxed);
     }
 
-    /// Forgets the finished calls of an aggregated record.
+    /// Forgets the finished calls.
     pub fn reset(self) {
-        let calls = self.words[1].load(Relaxed);
-        self.words[1].store((calls | CALLS).wrapping_add(1), Relaxed);
+        let calls = self.header[FINISHED].load(Relaxed);
+        self.header[FINISHED].store((calls | CALLS).wrapping_add(1), Relaxed);
         // A reader that sees any later word must also see the reset.
         fence(Release);
-        self.words[self.words.len() - 1].store(self.begun() - (calls & CALLS), Relaxed);
+        self.header[BEGUN].store(self.header[BEGUN].load(Relaxed) - (calls & CALLS), Relaxed);
     }
 
-    /// Copies the values, and returns the number of finished calls that they are for.
-    pub fn load(self, values: &mut [i64]) -> i64 {
+    fn timeline(self) -> Option<Timeline> {
+        let word = |index: usize| self.header[TIMELINE + index].load(Relaxed);
+        Timeline::from_words(std::array::from_fn(word))
+    }
+
+    /// Copies the values, unless a call ends or there is a reset meanwhile.
+    pub fn try_to_load(self, values: &mut [i64]) -> Option<Calls> {
+        let calls = self.header[FINISHED].load(Acquire);
+        for (value, copies) in values.iter_mut().zip(self.values) {
+            *value = copies[calls as usize & 1].load(Relaxed);
+        }
+        let begun = self.header[BEGUN].load(Relaxed);
+        fence(Acquire);
+        let finished = calls & CALLS;
+        // The timeline has one copy. At worst it tells of part of one more call.
+        (self.header[FINISHED].load(Relaxed) == calls).then(|| Calls {
+            finished,
+            begun,
+            timeline: (finished > 0).then(|| self.timeline()).flatten(),
+        })
+    }
+
+    /// Copies the values of a record whose writer is in this process, or has ended.
+    pub fn load(self, values: &mut [i64]) -> Calls {
         loop {
-            if let Some((calls, _)) = try_to_load(self.words, values) {
+            if let Some(calls) = self.try_to_load(values) {
                 return calls;
             }
         }
     }
 
-    /// Counts a call. `merge` joins a value of the earlier calls with this one's.
-    #[inline]
-    pub(super) fn finish(self, values: &[i64], merge: impl Fn(usize, i64, i64) -> i64) {
-        let calls = self.words[1].load(Relaxed);
-        let next = copy_after(self.words, calls + 1, values.len());
-        if calls & CALLS == 0 {
-            store(next, values.iter().copied());
-        } else {
-            // A reader that sees a word of this update must also see the count before it.
-            fence(Release);
-            let pairs = copy_after(self.words, calls, values.len())
-                .iter()
-                .zip(values);
-            let merged = |(index, (earlier, value)): (usize, (&AtomicI64, &i64))| {
-                merge(index, earlier.load(Relaxed), *value)
+    /// Counts a call that began at `began`. `merge` joins a value of the earlier calls with this one's.
+    pub(super) fn finish(self, began: i64, values: &[i64], merge: impl Fn(usize, i64, i64) -> i64) {
+        let calls = self.header[FINISHED].load(Relaxed);
+        let (valid, is_first) = (calls as usize & 1, calls & CALLS == 0);
+        // A reader that sees a word of this update must also see the count before it.
+        fence(Release);
+        for (index, (copies, &value)) in self.values.iter().zip(values).enumerate() {
+            let total = match is_first {
+                true => value,
+                false => merge(index, copies[valid].load(Relaxed), value),
             };
-            store(next, pairs.enumerate().map(merged));
+            copies[valid ^ 1].store(total, Relaxed);
         }
-        self.words[1].store(calls + 1, Release);
+        match is_first {
+            true => self.set_timeline(Timeline::of(began, began + values[TIME])),
+            false => self.note_times(began, began + values[TIME]),
+        }
+        self.header[FINISHED].store(calls + 1, Release);
+    }
+
+    /// Counts the call between two samples of integer counts, and leaves each event's growth in `growths`.
+    /// It returns false, and has changed nothing that counts, for the first call and if a value is missing.
+    #[inline(always)]
+    pub(super) fn finish_plainly(self, first: &[i64], last: &[i64], growths: &[AtomicI64]) -> bool {
+        let calls = self.header[FINISHED].load(Relaxed);
+        let valid = calls as usize & 1;
+        let ([began, first @ ..], [ended, last @ ..], [times, events @ ..], 1..) =
+            (first, last, self.values, calls & CALLS)
+        else {
+            return false;
+        };
+        const { assert!(TIME == 0 && FIRST_EVENT == 1) };
+        // As in `finish`.
+        fence(Release);
+        for (((copies, &first), &last), place) in events.iter().zip(first).zip(last).zip(growths) {
+            let (total, growth) = (copies[valid].load(Relaxed), last.wrapping_sub(first));
+            if !(is_number(total) && is_number(first) && is_number(last)) {
+                return false;
+            }
+            copies[valid ^ 1].store(total.wrapping_add(growth), Relaxed);
+            place.store(growth, Relaxed);
+        }
+        let time = times[valid].load(Relaxed).wrapping_add(ended - began);
+        times[valid ^ 1].store(time, Relaxed);
+        self.note_times(*began, *ended);
+        self.header[FINISHED].store(calls + 1, Release);
+        true
+    }
+
+    /// Most short calls contain none of the timeline's moments.
+    #[inline(always)]
+    fn note_times(self, began: i64, ended: i64) {
+        let shift = self.header[TIMELINE + Timeline::SHIFT].load(Relaxed);
+        match (began ^ ended).wrapping_shr(shift as u32) {
+            0 => self.header[TIMELINE + Timeline::LAST].store(ended, Relaxed),
+            _ => self.add_to_timeline(began, ended),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_to_timeline(self, began: i64, ended: i64) {
+        if let Some(mut timeline) = self.timeline() {
+            timeline.add(began, ended);
+            self.set_timeline(timeline);
+        }
+    }
+
+    fn set_timeline(self, timeline: Timeline) {
+        store(&self.header[TIMELINE..], timeline.to_words());
     }
 }

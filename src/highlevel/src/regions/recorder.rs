@@ -1,38 +1,31 @@
-//! The open regions of one thread. Where their values are kept is the business of a [`Destination`].
+//! The open regions of one thread.
 
 #![forbid(unsafe_code)]
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use rpapi_engine::{Error, ErrorKind, Result};
 use rpapi_os::fork;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::columns::Column;
+use super::calls::Row;
+use super::columns::TIME;
 use super::console;
+use super::dropped::Dropped;
+use super::paths::Path;
+use super::pool::Lease;
 use super::record::Record;
 use super::room::out_of_memory;
 use super::sampler::Sampler;
+use super::table::{Loss, MAX_DEPTH};
+use super::writer::Writer;
 
-/// How many dropped regions a thread remembers. Those of one name in a row take one place.
-const MAX_DROPPED: usize = 4096;
-
-/// Keeps the records of one thread's regions.
-pub trait Destination {
-    /// The record for a call that begins inside `outer`, and a lasting copy of its name. `None` drops
-    /// the call without an error; the destination accounts for that.
-    fn begin(&mut self, outer: &[Open], name: &[u8]) -> Result<Option<(Record, &'static [u8])>>;
-
-    /// Takes the values that an open region has so far.
-    fn read(&mut self, region: &Open, values: &[i64]) -> Result<()>;
-
-    /// Hears that `region` has outlasted `ended`, in which it began, and is now inside `outer`. It may
-    /// give the region another record.
-    fn outlast(&mut self, region: &mut Open, ended: &Open, outer: &[Open]);
-
-    /// Hears of an end that matches no region.
-    fn unmatched(&mut self) {}
-}
+/// When no more regions can be open, those at these depths are given up. They have probably lost their ends: the
+/// outermost are the program's frame, and the innermost its present work.
+const GIVEN_UP: Range<usize> = MAX_DEPTH / 4..MAX_DEPTH / 4 * 3;
+/// So many open regions are searched without ado.
+const FEW: usize = 32;
 
 /// Says which end closes a region. Except for [`Tag::NAMED`], an end closes the innermost region with
 /// its tag, whatever that is called.
@@ -42,6 +35,14 @@ pub struct Tag(pub u64);
 impl Tag {
     /// An end with the region's name.
     pub const NAMED: Self = Self(0);
+    /// From here on, tags are for regions that any thread may end. They have records of their own.
+    pub const FIRST_SHARED: Self = Self(1 << 63);
+
+    /// Whether it is one of those.
+    #[inline(always)]
+    pub fn is_shared(self) -> bool {
+        self.0 >= Self::FIRST_SHARED.0
+    }
 
     /// Stands for the end that a region with this tag and name waits for.
     fn key(self, name: &[u8]) -> u64 {
@@ -52,46 +53,67 @@ impl Tag {
 /// A region that has begun and not ended.
 #[derive(Clone, Copy)]
 pub struct Open {
-    /// Where its values will go.
-    pub record: Record,
-    /// The destination's copy of its name.
-    pub name: &'static [u8],
+    /// Its name and its totals.
+    pub path: &'static Path,
     /// What ends it.
     pub tag: Tag,
+    /// The number and the place of this call, if calls are kept.
+    pub(super) call: u32,
+    row: Row,
+    /// Whether its key has been added to those that [may be open](Recorder::may_be_open).
+    is_indexed: bool,
 }
 
 impl Open {
     #[inline(always)]
+    pub(super) fn new(path: &'static Path, tag: Tag, call: u32, row: Row) -> Self {
+        Self {
+            path,
+            tag,
+            call,
+            row,
+            is_indexed: false,
+        }
+    }
+
+    #[inline(always)]
     fn is_ended_by(&self, tag: Tag, name: &[u8]) -> bool {
-        self.tag == tag && (tag != Tag::NAMED || self.name == name)
+        self.tag == tag && (tag != Tag::NAMED || *self.path.name == *name)
+    }
+
+    fn key(&self) -> u64 {
+        self.tag.key(&self.path.name)
     }
 }
 
-/// Open regions that the destination has dropped. They are remembered only so that their ends are
-/// not taken for another's.
-struct Dropped {
-    key: u64,
-    /// How many recorded regions are open outside them.
-    depth: usize,
-    count: usize,
-}
+/// Has the region with a shared tag end in another record, unless it is too late for that.
+pub type MoveShared = fn(Tag, Record<'static>) -> bool;
 
 /// Measures one thread's regions.
-pub struct Recorder<D: ?Sized> {
+pub struct Recorder {
     generation: u64,
     sampler: Sampler,
     /// Whether the counters are to stop when the last open region ends.
     stopping: bool,
-    /// Outermost first, as are the next two.
+    /// Outermost first.
     open: Vec<Open>,
+    /// How many may be open.
+    limit: usize,
+    /// How many may be open before `open` and `beginnings` must grow, or the limit is reached.
+    room: usize,
     /// The sample that was taken as each open region began.
     beginnings: Vec<i64>,
-    dropped: Vec<Dropped>,
     /// Room for one more sample.
     sample: Box<[i64]>,
+    dropped: Dropped,
+    /// The keys of all open regions that are indexed, and perhaps of some that have ended. With them a misspelt end,
+    /// which leaves one more region open each time, need not search all.
+    may_be_open: FxHashSet<u64>,
     /// The regions that were open when this process was forked. They are its parent's to report.
     inherited: Vec<Open>,
-    destination: D,
+    writer: Lease<Writer>,
+    /// It must be set before a region is [enclosed](Self::enclose).
+    pub move_shared: MoveShared,
 }
 
 /// One of PAPI's calls on regions.
@@ -107,11 +129,11 @@ pub enum Call {
 
 /// Makes a call on the recorder in a thread's `slot`. For a beginning, it gets one as [`current`] does.
 #[inline(always)]
-pub fn serve<D: Destination + ?Sized>(
-    slot: &mut Option<Box<Recorder<D>>>,
+pub fn serve(
+    slot: &mut Option<Box<Recorder>>,
     call: Call,
     name: &[u8],
-    new: impl FnOnce(Vec<Open>) -> Result<Box<Recorder<D>>>,
+    new: impl FnOnce() -> Result<Box<Recorder>>,
 ) -> Result<()> {
     match (call, slot.as_deref_mut()) {
         (Call::Begin, _) => current(slot, new)?.begin(Tag::NAMED, name),
@@ -122,26 +144,29 @@ pub fn serve<D: Destination + ?Sized>(
         }
         (Call::Stop, Some(recorder)) if recorder.is_current() => recorder.stop(),
         (Call::Stop, _) => Err(not_counting()),
-        (_, Some(parents)) => parents.leave_to_parent(name),
+        (_, Some(parents)) => leave_to_parent(parents.inherited.iter().chain(&parents.open), name),
         (_, None) => Err(console::unmatched(ErrorKind::NotRunning, name)),
     }
 }
 
-/// The recorder in a thread's `slot`. If there is none, or only the one from before a fork, `new` makes
-/// one, given the regions in which the process was forked.
+/// The recorder in a thread's `slot`. If there is none, or only the one from before a fork, `new` makes one.
 #[inline(always)]
-pub fn current<D: Destination + ?Sized>(
-    slot: &mut Option<Box<Recorder<D>>>,
-    new: impl FnOnce(Vec<Open>) -> Result<Box<Recorder<D>>>,
-) -> Result<&mut Recorder<D>> {
+pub fn current(
+    slot: &mut Option<Box<Recorder>>,
+    new: impl FnOnce() -> Result<Box<Recorder>>,
+) -> Result<&mut Recorder> {
     #[cold]
-    fn renew<D: ?Sized>(
-        slot: &mut Option<Box<Recorder<D>>>,
-        new: impl FnOnce(Vec<Open>) -> Result<Box<Recorder<D>>>,
-    ) -> Result<&mut Recorder<D>> {
+    #[inline(never)]
+    fn renew(
+        slot: &mut Option<Box<Recorder>>,
+        new: impl FnOnce() -> Result<Box<Recorder>>,
+    ) -> Result<&mut Recorder> {
         rpapi_os::heap::check()?;
-        let inherited = slot.as_ref().map(|it| [&*it.inherited, &it.open].concat());
-        Ok(slot.insert(new(inherited.unwrap_or_default())?))
+        let mut recorder = new()?;
+        if let Some(parents) = slot {
+            recorder.inherited = [&*parents.inherited, &parents.open].concat();
+        }
+        Ok(slot.insert(recorder))
     }
     if slot.as_ref().is_some_and(|it| it.is_current()) {
         return Ok(slot.as_mut().expect("it was just seen"));
@@ -154,38 +179,44 @@ pub(super) fn not_counting() -> Error {
     Error::new(ErrorKind::NotRunning, message)
 }
 
-impl<D> Recorder<D> {
-    /// A recorder for the calling thread, in a box so that the destination's type can be erased.
-    pub fn new(sampler: Sampler, destination: D, inherited: Vec<Open>) -> Box<Self> {
+/// Takes an end or a read that matches none of this process's regions, given those in which it was forked.
+#[cold]
+fn leave_to_parent<'a>(mut parents: impl Iterator<Item = &'a Open>, name: &[u8]) -> Result<()> {
+    match parents.any(|open| open.is_ended_by(Tag::NAMED, name)) {
+        true => Ok(()),
+        false => Err(console::unmatched(ErrorKind::InvalidArgument, name)),
+    }
+}
+
+impl Recorder {
+    /// A recorder for the calling thread.
+    pub(super) fn new(sampler: Sampler, writer: Lease<Writer>) -> Box<Self> {
         Box::new(Self {
             generation: fork::generation(),
             sample: vec![0; sampler.width()].into(),
             sampler,
             stopping: false,
             open: Vec::new(),
+            limit: writer.table().map_or(usize::MAX, |_| MAX_DEPTH),
+            room: 0,
             beginnings: Vec::new(),
-            dropped: Vec::new(),
-            inherited,
-            destination,
+            dropped: Dropped::default(),
+            may_be_open: FxHashSet::default(),
+            inherited: Vec::new(),
+            writer,
+            move_shared: |_, _| false,
         })
     }
-}
 
-impl<D: Destination + ?Sized> Recorder<D> {
     /// Whether the recorder is this process's own, and not a copy of its parent's.
     #[inline(always)]
     pub fn is_current(&self) -> bool {
         self.generation == fork::generation()
     }
 
-    /// The destination, and the open regions, outermost first.
-    pub fn destination(&mut self) -> (&mut D, &[Open]) {
-        (&mut self.destination, &self.open)
-    }
-
-    /// The events of a sample, which follow its clocks.
-    pub fn columns(&self) -> &'static [Column] {
-        self.sampler.columns
+    /// The writer, and the open regions, outermost first.
+    pub fn parts(&mut self) -> (&mut Writer, &[Open]) {
+        (&mut self.writer, &self.open)
     }
 
     /// The thread's sampler, with its counters started if they can be.
@@ -199,70 +230,95 @@ impl<D: Destination + ?Sized> Recorder<D> {
 
     /// How many regions with this tag are open, recorded or not.
     pub fn depth_of(&self, tag: Tag) -> usize {
-        let dropped = self.dropped.iter().filter(|it| it.key == tag.key(b""));
         let recorded = self.open.iter().filter(|open| open.tag == tag).count();
-        recorded + dropped.map(|it| it.count).sum::<usize>()
+        recorded + self.dropped.count(tag.key(b""))
     }
 
     /// The counters are read last here and first in [`end`](Self::end), so that a region counts as
     /// little as possible of this work.
+    #[inline(always)]
     pub fn begin(&mut self, tag: Tag, name: &[u8]) -> Result<()> {
         self.reserve()?;
-        let Some((record, name)) = self.destination.begin(&self.open, name)? else {
-            self.remember_dropped(tag.key(name));
+        let (depth, width) = (self.open.len(), self.sample.len());
+        let Some(open) = self.writer.begin(self.open.last(), tag, name)? else {
+            self.dropped.add(tag.key(name), depth, false);
             return Ok(());
         };
         self.sampler();
-        let start = self.beginnings.len();
-        self.push(Open { record, name, tag });
-        self.sampler.begin(&mut self.beginnings[start..]);
+        self.enclose(open);
+        (self.sampler).begin(&mut self.beginnings[depth * width..][..width]);
         Ok(())
-    }
-
-    /// Has later regions begin inside one that the caller measures itself, until it is
-    /// [removed](Self::remove).
-    pub fn enclose(&mut self, open: Open) -> Result<()> {
-        self.reserve().map(|()| self.push(open))
     }
 
     /// Makes room for one more open region.
     #[inline(always)]
-    fn reserve(&mut self) -> Result<()> {
-        let width = self.sample.len();
-        if self.open.try_reserve(1).is_err() || self.beginnings.try_reserve(width).is_err() {
-            return Err(out_of_memory());
+    pub fn reserve(&mut self) -> Result<()> {
+        match self.open.len() < self.room {
+            true => Ok(()),
+            false => self.make_room(),
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn make_room(&mut self) -> Result<()> {
+        if self.room == self.limit {
+            self.give_up_some();
+            return Ok(());
+        }
+        let room = (2 * self.room).max(4).min(self.limit);
+        let (more, width) = (room - self.room, self.sample.len());
+        let reserved = self.open.try_reserve_exact(more);
+        (reserved.and(self.beginnings.try_reserve_exact(more * width)))
+            .map_err(|_| out_of_memory())?;
+        self.beginnings.resize(room * width, 0);
+        self.room = room;
         Ok(())
     }
 
+    /// They stay unfinished. If their ends come after all, those are counted as lost.
+    fn give_up_some(&mut self) {
+        let keys = self.open[GIVEN_UP].iter().map(Open::key);
+        self.dropped.give_up(GIVEN_UP, keys);
+        self.close_up(GIVEN_UP);
+    }
+
+    /// Has later regions begin inside `open`, until it is ended or [removed](Self::remove). There must be
+    /// [room](Self::reserve).
     #[inline(always)]
-    fn push(&mut self, open: Open) {
+    pub fn enclose(&mut self, open: Open) {
         self.stopping = false;
         self.open.push(open);
-        self.beginnings
-            .resize(self.beginnings.len() + self.sample.len(), 0);
     }
 
     fn read(&mut self, name: &[u8]) -> Result<()> {
         let Some(depth) = self.sample_and_find(Tag::NAMED, name) else {
-            return self.leave_to_parent(name);
+            return leave_to_parent(self.inherited.iter(), name);
         };
         let beginning = &self.beginnings[depth * self.sample.len()..];
         self.sampler.subtract(beginning, &mut self.sample);
-        self.destination.read(&self.open[depth], &self.sample)
+        self.writer.read(&self.open[depth], &self.sample)
     }
 
     /// Ends the innermost region that waits for this end, and returns whether there was one.
+    #[inline(always)]
     pub fn end(&mut self, tag: Tag, name: &[u8]) -> bool {
         let found = self.sample_and_find(tag, name);
-        if !self.dropped.is_empty() && self.end_dropped(tag.key(name), found) {
+        if !self.dropped.is_empty() && self.end_dropped(tag, name, found) {
             return true;
         }
         let Some(depth) = found else {
             return self.end_inherited(tag, name);
         };
-        let beginning = &self.beginnings[depth * self.sample.len()..];
-        (self.sampler).finish(self.open[depth].record, beginning, &mut self.sample);
+        let (Open { path, row, .. }, width) = (self.open[depth], self.sample.len());
+        let (beginning, now) = (
+            &self.beginnings[depth * width..][..width],
+            self.sample[TIME],
+        );
+        (self.sampler).finish_call(path.record, row, beginning, &mut self.sample);
+        if let Some(saver) = &mut self.writer.saver {
+            saver.note(path, now);
+        }
         self.remove(depth);
         true
     }
@@ -270,87 +326,88 @@ impl<D: Destination + ?Sized> Recorder<D> {
     /// Takes a sample, and gives the depth of the innermost region that waits for this end.
     #[inline(always)]
     fn sample_and_find(&mut self, tag: Tag, name: &[u8]) -> Option<usize> {
-        if self.open.is_empty() {
-            return None;
-        }
+        let innermost = self.open.last()?;
         self.sampler.end(&mut self.sample);
-        (self.open.iter()).rposition(|open| open.is_ended_by(tag, name))
+        match innermost.is_ended_by(tag, name) {
+            true => Some(self.open.len() - 1),
+            false => self.search(tag, name),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn search(&mut self, tag: Tag, name: &[u8]) -> Option<usize> {
+        let find = |open: &[Open]| open.iter().rposition(|it| it.is_ended_by(tag, name));
+        if self.open.len() <= FEW || self.limit == MAX_DEPTH {
+            return find(&self.open);
+        }
+        let new = self.open.iter_mut().rev().take_while(|it| !it.is_indexed);
+        for open in new {
+            if self.may_be_open.try_reserve(1).is_err() {
+                self.open.iter_mut().for_each(|it| it.is_indexed = false);
+                return find(&self.open);
+            }
+            self.may_be_open.insert(open.key());
+            open.is_indexed = true;
+        }
+        let key = tag.key(name);
+        let found = self.may_be_open.contains(&key).then(|| find(&self.open))?;
+        if found.is_none() && self.open.iter().all(|it| it.key() != key) {
+            self.may_be_open.remove(&key);
+        }
+        found
     }
 
     /// Forgets the open region at `depth`. Those that began inside it stay open.
     #[inline(always)]
     pub fn remove(&mut self, depth: usize) {
         if depth + 1 < self.open.len() || !self.dropped.is_empty() {
-            self.move_to_top(depth);
+            self.dropped.close_up(depth);
+            self.close_up(depth..depth + 1);
+        } else {
+            self.open.pop();
         }
-        self.open.pop();
-        self.beginnings
-            .truncate(self.open.len() * self.sample.len());
         if self.stopping && self.open.is_empty() {
             self.sampler.stop();
         }
     }
 
+    /// Takes out the open regions at some depths.
     #[cold]
-    fn move_to_top(&mut self, depth: usize) {
-        let (ended, width) = (self.open[depth], self.sample.len());
-        self.open[depth..].rotate_left(1);
-        self.beginnings[depth * width..].rotate_left(width);
-        for inner in depth..self.open.len() - 1 {
-            let (outer, rest) = self.open.split_at_mut(inner);
-            self.destination.outlast(&mut rest[0], &ended, outer);
-        }
-        let dropped = self.dropped.iter_mut().rev();
-        (dropped.take_while(|it| it.depth > depth)).for_each(|it| it.depth -= 1);
-    }
-
-    #[cold]
-    fn remember_dropped(&mut self, key: u64) {
-        let (depth, count) = (self.open.len(), 1);
-        match self.dropped.last_mut() {
-            Some(last) if (last.key, last.depth) == (key, depth) => last.count += 1,
-            _ => {
-                // The outermost are the likeliest never to end.
-                if self.dropped.len() == MAX_DROPPED {
-                    self.dropped.drain(..MAX_DROPPED / 2);
-                }
-                self.dropped.push(Dropped { key, depth, count });
-            }
+    #[inline(never)]
+    fn close_up(&mut self, depths: Range<usize>) {
+        let (ended, width) = (self.open[depths.start], self.sample.len());
+        let inner = depths.end * width..self.open.len() * width;
+        self.beginnings.copy_within(inner, depths.start * width);
+        self.open.drain(depths.clone());
+        for depth in depths.start..self.open.len() {
+            let (outer, rest) = self.open.split_at_mut(depth);
+            let tag = rest[0].tag;
+            let accept = |record| !tag.is_shared() || (self.move_shared)(tag, record);
+            (self.writer).outlast(&mut rest[0], &ended, outer.last(), accept);
         }
     }
 
     /// Takes an end for a dropped region, unless the recorded one at `rival` began later.
     #[cold]
-    fn end_dropped(&mut self, key: u64, rival: Option<usize>) -> bool {
-        let found = self.dropped.iter().rposition(|it| it.key == key);
-        let Some(index) = found.filter(|&index| Some(self.dropped[index].depth) > rival) else {
-            return false;
-        };
-        self.dropped[index].count -= 1;
-        if self.dropped[index].count == 0 {
-            self.dropped.remove(index);
+    #[inline(never)]
+    fn end_dropped(&mut self, tag: Tag, name: &[u8], rival: Option<usize>) -> bool {
+        let was_given_up = self.dropped.end(tag.key(name), rival);
+        if was_given_up == Some(true) {
+            self.writer.count_loss(Loss::TooDeep);
         }
-        true
+        was_given_up.is_some()
     }
 
     /// A forked child that returns through the regions that it was forked in does nothing wrong.
     #[cold]
+    #[inline(never)]
     fn end_inherited(&mut self, tag: Tag, name: &[u8]) -> bool {
         let is_inherited = self.inherited.iter().any(|it| it.is_ended_by(tag, name));
         if !is_inherited {
-            self.destination.unmatched();
+            self.writer.count_loss(Loss::Unmatched);
         }
         is_inherited
-    }
-
-    /// Takes an end or a read that matches none of this process's regions.
-    #[cold]
-    fn leave_to_parent(&self, name: &[u8]) -> Result<()> {
-        let mut parents = self.inherited.iter().chain(&self.open);
-        if parents.any(|open| open.is_ended_by(Tag::NAMED, name)) {
-            return Ok(());
-        }
-        Err(console::unmatched(ErrorKind::InvalidArgument, name))
     }
 
     fn stop(&mut self) -> Result<()> {

@@ -7,11 +7,12 @@
 use std::ffi::{OsString, c_int};
 use std::io;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU8;
 
 use rpapi_engine::{Error, ErrorKind, Result};
 use rpapi_os::fork::Gate;
 use rpapi_os::loader::global_symbol;
-use rpapi_os::process::trusted_variable;
+use rpapi_os::process::{self, trusted_variable};
 use rpapi_os::stderr::warn;
 
 use super::recorder::Call;
@@ -21,7 +22,7 @@ use super::table::{Plan, Process, Table};
 pub const VARIABLE: &str = "PAPI_REGION_TABLE";
 /// Changes with the table's layout and with all that this module shares with C. A program that is
 /// linked statically may hold another release than the tool, and is then refused.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The symbol `papi_region_sink` of a preloaded library.
 #[repr(C)]
@@ -63,6 +64,7 @@ const FAILURES: [(ErrorKind, &str); 4] = [
 /// The value of [`VARIABLE`].
 static VALUE: OnceLock<OsString> = OnceLock::new();
 static SINK: OnceLock<&Sink> = OnceLock::new();
+static SINGLE_THREADED: OnceLock<Option<&AtomicU8>> = OnceLock::new();
 
 /// The program may change its environment later, and a look-up needs the loader's lock.
 #[used]
@@ -79,12 +81,18 @@ static AT_LOAD: extern "C" fn() = {
 /// Takes the value of [`VARIABLE`], unless it has one. It needs the loader's lock.
 #[cold]
 pub fn connect(value: OsString) {
+    let _ = SINGLE_THREADED.set(process::single_threaded_flag());
     if address_in(VALUE.get_or_init(|| value)).is_ok()
         && let Some(sink) = global_symbol(c"papi_region_sink")
     {
         // SAFETY: in this version the symbol has this type, and a preloaded library is never unloaded.
         (SINK.get_or_init(|| unsafe { sink.cast().as_ref() }).prepare)();
     }
+}
+
+/// The C library's [flag](process::single_threaded_flag), which was looked up as the table was named.
+pub(super) fn single_threaded_flag() -> Option<&'static AtomicU8> {
+    *SINGLE_THREADED.get()?
 }
 
 /// The value for [`VARIABLE`] that leads to `table`.

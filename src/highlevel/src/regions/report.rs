@@ -2,238 +2,300 @@
 
 #![forbid(unsafe_code)]
 
-use std::io::{Result, Write};
+mod field;
+
+use std::io::{ErrorKind, Result, Write};
+use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-use super::columns::{self, CLOCKS, Column, is_number};
-use super::json::{Stream, Text, Token};
-use super::launcher::Launch;
-use super::log::{Log, Reading};
-use super::options::Options;
+use self::field::Field;
+use super::calls::{Calls, Reading};
+use super::columns::{Column, FIRST_EVENT};
+use super::json::{Stream, Text};
+use super::paths::TOP;
+use super::record::Record;
+use super::room;
+use super::writer::Written;
+use crate::run::Run;
 
 /// Changes when a reader of the present format would misread the new one.
 const FORMAT_VERSION: i64 = 1;
 /// The release of PAPI whose format this extends.
 const PAPI_VERSION: &str = "7.2.0.0";
 
-pub(super) struct Report<'a> {
-    pub(super) options: &'a Options,
-    pub(super) columns: &'a [Column],
-    pub(super) logs: Vec<&'a Log>,
-    pub(super) process: u32,
+/// What is known when the first region begins. A journal begins with this.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Heading {
+    pub(super) run: Run,
+    pub(super) pid: u32,
+    pub(super) multiplexed: bool,
+    pub(super) columns: Vec<Column>,
+}
+
+/// What only a process on the machine can tell.
+pub(super) struct Machine<'a> {
     pub(super) cpu: &'a str,
     pub(super) max_mhz: u32,
     pub(super) min_mhz: u32,
+    /// The rate of `PAPI_get_real_cyc`.
+    pub(super) cycles_per_ns: f64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Ending {
+    Exit,
+    /// The report is made from a journal, which may lack some paths.
+    Other {
+        is_whole: bool,
+    },
+}
+
+pub(super) struct Report<'a> {
+    pub(super) heading: &'a Heading,
+    pub(super) machine: Option<&'a Machine<'a>>,
+    pub(super) ending: Ending,
+    pub(super) is_aggregated: bool,
+}
+
+/// What one thread has recorded.
+#[derive(Default)]
+pub(super) struct ThreadView<'a> {
+    /// How many threads it stands for.
+    pub(super) count: i64,
+    pub(super) paths: Vec<PathView<'a>>,
+    /// If they are kept: its calls, and how many of them are of these paths.
+    pub(super) calls: Option<(&'a Calls, usize)>,
+}
+
+pub(super) struct PathView<'a> {
+    pub(super) name: &'a [u8],
+    /// The position of an earlier one, or [`TOP`].
+    pub(super) parent: u32,
+    pub(super) record: Record<'a>,
 }
 
 /// The regions that were left out because they never ended.
 #[derive(Debug, Default)]
 pub(super) struct Unfinished {
     pub(super) count: i64,
-    pub(super) first_name: &'static [u8],
+    pub(super) first_name: Vec<u8>,
 }
 
-/// A clock or an event, as each region shows it.
-struct Field<'a> {
-    key: Text,
-    /// Its position in a sample.
-    index: usize,
-    is_float: bool,
-    is_unsigned: bool,
-    /// For a mean, what to divide by, after its position in a sample.
-    weight: Option<(usize, &'a Column)>,
-}
-
-/// Whether `head`, the start of a file, is that of a report of the same run as `launch`.
-pub(super) fn is_of_run(head: &[u8], launch: Option<&Launch>) -> bool {
-    let line = [b"\n  \"run\":", run_of(launch).as_bytes(), b","].concat();
-    head.windows(line.len()).any(|window| window == line)
-}
-
-fn run_of(launch: Option<&Launch>) -> Text {
-    Text::new(launch.map_or("", |launch| &launch.run))
+impl ThreadView<'static> {
+    /// The thread may still be running.
+    pub(super) fn of(written: &'static Written) -> Result<Self> {
+        let calls = written.calls.as_ref().map(|calls| (calls, calls.len()));
+        let paths = || written.paths.iter();
+        // A name is escaped and listed, and a reading is listed and sorted. Lists double as they grow.
+        let of_paths: usize = paths().map(|path| 256 + 2 * path.name.len()).sum();
+        let readings = calls.map_or(0, |(calls, _)| calls.readings().count());
+        if !room::exists_for(of_paths + 48 * readings) {
+            return Err(ErrorKind::OutOfMemory.into());
+        }
+        let view = |path: &'static super::paths::Path| PathView {
+            name: &path.name,
+            parent: path.parent,
+            record: path.record,
+        };
+        Ok(Self {
+            count: written.threads.load(Relaxed),
+            paths: paths().map(view).collect(),
+            calls,
+        })
+    }
 }
 
 impl Report<'_> {
-    pub(super) fn write(&self, out: impl Write) -> Result<Unfinished> {
-        let clocks = CLOCKS.iter().enumerate().map(|(index, name)| Field {
-            key: Text::new(name),
-            index,
-            is_float: false,
-            is_unsigned: false,
-            weight: None,
-        });
-        let events = self.events().map(|(index, column)| Field {
-            key: Text::new(&column.name),
-            index,
-            is_float: column.is_float(),
-            is_unsigned: column.is_unsigned(),
-            weight: column
-                .weight
-                .map(|at| (CLOCKS.len() + at, &self.columns[at])),
-        });
-        let fields: Vec<_> = clocks.chain(events).collect();
+    pub(super) fn write<'t>(
+        &self,
+        out: impl Write,
+        threads: impl Iterator<Item = Result<ThreadView<'t>>>,
+    ) -> Result<Unfinished> {
+        let rate = self.machine.map(|machine| machine.cycles_per_ns);
+        let fields = Field::all(&self.heading.columns, rate);
         let mut unfinished = Unfinished::default();
         Stream::document(out, |json| {
             self.write_heading(json)?;
             json.object("threads", |json| {
-                (0_i64..).zip(&self.logs).try_for_each(|(number, log)| {
-                    json.object(number, |json| {
-                        if log.threads() > 1 {
-                            json.member("thread_count", log.threads() as i64)?;
-                        }
-                        json.object("regions", |json| {
-                            self.write_regions(json, log, &fields, &mut unfinished)
-                        })
-                    })
+                (0_i64..).zip(threads).try_for_each(|(number, thread)| {
+                    let thread = thread?;
+                    let mut writer = ThreadWriter {
+                        fields: &fields,
+                        names: thread.paths.iter().map(|it| Text::new(it.name)).collect(),
+                        first_regions: vec![None; thread.paths.len()],
+                        stand_ins: FxHashMap::default(),
+                        values: vec![0; FIRST_EVENT + self.heading.columns.len()],
+                        thread: &thread,
+                        unfinished: &mut unfinished,
+                    };
+                    json.object(number, |json| writer.write(json))
                 })
             })
         })?;
         Ok(unfinished)
     }
 
-    /// The events that have come to exist, with their positions in a sample.
-    fn events(&self) -> impl Iterator<Item = (usize, &Column)> {
-        let placed = (CLOCKS.len()..).zip(self.columns);
-        placed.filter(|(_, column)| column.meaning.get().is_some())
-    }
-
     fn write_heading(&self, json: &mut Stream<impl Write>) -> Result<()> {
-        let launch = self.options.launch.as_ref();
+        let Heading { run, columns, .. } = self.heading;
+        let launch = run.launch.as_ref();
         json.member("papi_version", PAPI_VERSION)?;
         json.member("version", FORMAT_VERSION)?;
-        json.member("run", &run_of(launch))?;
+        json.member("run", &Text::new(launch.map_or("", |it| &it.job)))?;
         if let Some(launch) = launch {
             json.member("rank", i64::from(launch.rank))?;
         }
-        json.member("pid", i64::from(self.process))?;
-        json.member("cpu_info", &Text::new(self.cpu))?;
-        json.member("max_cpu_rate_mhz", i64::from(self.max_mhz))?;
-        json.member("min_cpu_rate_mhz", i64::from(self.min_mhz))?;
-        json.member("aggregated", i64::from(self.options.aggregate))?;
-        json.member("multiplexed", i64::from(self.options.multiplex))?;
+        if let Some(size) = launch.and_then(|launch| launch.size) {
+            json.member("job_size", i64::from(size))?;
+        }
+        json.member("origin", &Text::new(&run.origin))?;
+        json.member("host", &Text::new(&run.host))?;
+        json.member("started_microseconds", run.started)?;
+        json.member("pid", i64::from(self.heading.pid))?;
+        if let Ending::Other { is_whole } = self.ending {
+            json.member("from_journal", if is_whole { "whole" } else { "partial" })?;
+        }
+        if let Some(machine) = self.machine {
+            json.member("cpu_info", &Text::new(machine.cpu))?;
+            json.member("max_cpu_rate_mhz", i64::from(machine.max_mhz))?;
+            json.member("min_cpu_rate_mhz", i64::from(machine.min_mhz))?;
+        }
+        json.member("aggregated", i64::from(self.is_aggregated))?;
+        json.member("multiplexed", i64::from(self.heading.multiplexed))?;
         json.object("event_definitions", |json| {
-            self.events().try_for_each(|(_, column)| {
+            let mut existing = columns.iter().filter(|it| it.exists());
+            existing.try_for_each(|column| {
                 json.object(&Text::new(&column.name), |json| {
-                    json.member("component", &Text::new(column.component))?;
-                    json.member(
-                        "type",
-                        // Scripts must not add up means.
-                        if column.is_instant() || column.weight.is_some() {
-                            "instant"
-                        } else {
-                            "delta"
-                        },
-                    )
+                    json.member("component", &Text::new(&column.component))?;
+                    // Scripts must not add up means or ratios.
+                    let is_derived = column.weight.is_some() || column.formula.is_some();
+                    let is_sum = !column.is_instant() && !is_derived;
+                    json.member("type", if is_sum { "delta" } else { "instant" })?;
+                    (column.formula.iter())
+                        .try_for_each(|it| json.member("formula", &Text::new(it)))
                 })
             })
         })
     }
-
-    fn write_regions(
-        &self,
-        json: &mut Stream<impl Write>,
-        log: &Log,
-        fields: &[Field],
-        unfinished: &mut Unfinished,
-    ) -> Result<()> {
-        let records = log.records();
-        // A name is escaped and listed, and a reading is listed and sorted. Lists double as they grow.
-        let of_names: usize = log.names().map(|name| 160 + 2 * name.len()).sum();
-        if !super::room::exists_for(of_names + 48 * log.readings().count()) {
-            return Err(std::io::ErrorKind::OutOfMemory.into());
-        }
-        let names: Vec<_> = log.names().map(|name| (name, Text::new(name))).collect();
-        let mut readings: Vec<_> = log.readings().collect();
-        readings.sort_by_key(Reading::record);
-        let mut readings = &readings[..];
-        // The children of an unfinished region go to its nearest finished ancestor.
-        let mut stand_ins = FxHashMap::default();
-        let mut values = vec![0; CLOCKS.len() + self.columns.len()];
-        for record in records {
-            let own = readings
-                .iter()
-                .take_while(|reading| reading.record() == record.number);
-            let own = readings.split_off(..own.count()).unwrap_or_default();
-            let parent = record.parent();
-            let parent = parent.and_then(|parent| *stand_ins.get(&parent).unwrap_or(&Some(parent)));
-            let (name, name_text) = &names[record.name()];
-            let calls = record.load(&mut values);
-            let begun = if self.options.aggregate {
-                record.begun()
-            } else {
-                1
-            };
-            if unfinished.count == 0 {
-                unfinished.first_name = name;
-            }
-            unfinished.count += begun - calls;
-            if calls == 0 {
-                stand_ins.insert(record.number, parent);
-                continue;
-            }
-            json.object(i64::from(record.number), |json| {
-                json.member("name", name_text)?;
-                json.member("parent_region_id", parent.map_or(-1, i64::from))?;
-                if self.options.aggregate {
-                    json.member("region_count", calls)?;
-                }
-                let mut fields = fields.iter();
-                fields.try_for_each(|field| field.write(json, field.value(|at| values[at]), own))
-            })?;
-        }
-        Ok(())
-    }
 }
 
-impl Field<'_> {
-    /// The field's value, given each of a sample's. A mean over nothing is not known.
-    #[inline]
-    fn value(&self, sample: impl Fn(usize) -> i64) -> i64 {
-        let value = sample(self.index);
-        match self.weight {
-            Some((index, weight)) if is_number(value) => {
-                columns::float_bits(columns::float(value) / weight.number(sample(index)))
-            }
-            _ if self.is_unsigned && is_number(value) => value.max(0),
-            _ => value,
-        }
-    }
+struct ThreadWriter<'a> {
+    fields: &'a [Field<'a>],
+    thread: &'a ThreadView<'a>,
+    /// Of each path: its name, and the first region that was written for it.
+    names: Vec<Text>,
+    first_regions: Vec<Option<u32>>,
+    /// The children of an unfinished region go to its nearest finished ancestor.
+    stand_ins: FxHashMap<u32, u32>,
+    /// Those of the region that is being written.
+    values: Vec<i64>,
+    unfinished: &'a mut Unfinished,
+}
 
-    /// JSON has no way to write infinity or NaN.
-    fn is_known(&self, value: i64) -> bool {
-        is_number(value) && (!self.is_float || columns::float(value).is_finite())
-    }
+/// A call, or all calls of a path.
+struct Region<'a> {
+    number: u32,
+    parent: u32,
+    path: usize,
+    finished: i64,
+    begun: i64,
+    readings: &'a [Reading],
+}
 
-    #[inline]
-    fn write(&self, json: &mut Stream<impl Write>, value: i64, readings: &[Reading]) -> Result<()> {
-        if readings.is_empty() || !self.is_known(value) {
-            return self.write_value(json, &self.key, value);
+impl ThreadWriter<'_> {
+    fn write(&mut self, json: &mut Stream<impl Write>) -> Result<()> {
+        if self.thread.count > 1 {
+            json.member("thread_count", self.thread.count)?;
         }
-        json.object(&self.key, |json| {
-            self.write_value(json, "region_value", value)?;
-            (1_u64..).zip(readings).try_for_each(|(number, reading)| {
-                let key = Text::new(format!("read_{number}"));
-                self.write_value(json, &key, self.value(|at| reading.value(at)))
+        json.object("regions", |json| match self.thread.calls {
+            Some((calls, count)) => self.write_calls(json, calls, count),
+            None => self.write_totals(json),
+        })?;
+        json.object("timelines", |json| {
+            let mut paths = self.thread.paths.iter().zip(&self.first_regions);
+            paths.try_for_each(|(path, first)| {
+                match first.zip(path.record.load(&mut []).timeline) {
+                    Some((first, timeline)) => {
+                        json.member(i64::from(first), &Text::new(timeline.to_string()))
+                    }
+                    None => Ok(()),
+                }
             })
         })
     }
 
-    #[inline]
-    fn write_value(
-        &self,
+    fn write_totals(&mut self, json: &mut Stream<impl Write>) -> Result<()> {
+        (0..)
+            .zip(&self.thread.paths)
+            .try_for_each(|(number, path)| {
+                let calls = path.record.load(&mut self.values);
+                let region = Region {
+                    number,
+                    parent: path.parent,
+                    path: number as usize,
+                    finished: calls.finished,
+                    begun: calls.begun,
+                    readings: &[],
+                };
+                self.write_region(json, region)
+            })
+    }
+
+    fn write_calls(
+        &mut self,
         json: &mut Stream<impl Write>,
-        key: impl Token,
-        value: i64,
+        calls: &Calls,
+        count: usize,
     ) -> Result<()> {
-        if !self.is_known(value) {
-            Ok(())
-        } else if self.is_float {
-            json.member(key, columns::float(value))
-        } else {
-            json.member(key, value)
+        let mut readings: Vec<_> = calls.readings().collect();
+        readings.sort_by_key(Reading::call);
+        let mut readings = &readings[..];
+        for (number, (parent, path, row)) in (0..).zip(calls.all().take(count)) {
+            let own = readings.iter().take_while(|it| it.call() == number).count();
+            let region = Region {
+                number,
+                parent,
+                path: path as usize,
+                finished: row.load(&mut self.values).into(),
+                begun: 1,
+                readings: readings.split_off(..own).unwrap_or_default(),
+            };
+            self.write_region(json, region)?;
         }
+        Ok(())
+    }
+
+    #[inline]
+    fn write_region(&mut self, json: &mut Stream<impl Write>, region: Region) -> Result<()> {
+        let parent = *self.stand_ins.get(&region.parent).unwrap_or(&region.parent);
+        if region.begun > region.finished {
+            if self.unfinished.count == 0 {
+                self.unfinished.first_name = self.thread.paths[region.path].name.into();
+            }
+            self.unfinished.count =
+                (self.unfinished.count).saturating_add(region.begun - region.finished);
+        }
+        if region.finished == 0 {
+            self.stand_ins
+                .try_reserve(1)
+                .map_err(|_| ErrorKind::OutOfMemory)?;
+            self.stand_ins.insert(region.number, parent);
+            return Ok(());
+        }
+        self.first_regions[region.path].get_or_insert(region.number);
+        json.object(i64::from(region.number), |json| {
+            json.member("name", &self.names[region.path])?;
+            json.member(
+                "parent_region_id",
+                if parent == TOP { -1 } else { i64::from(parent) },
+            )?;
+            if self.thread.calls.is_none() {
+                json.member("region_count", region.finished)?;
+            }
+            let mut fields = self.fields.iter();
+            fields.try_for_each(|field| field.write(json, &self.values, region.readings))
+        })
     }
 }
 

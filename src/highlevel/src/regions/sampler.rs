@@ -2,119 +2,255 @@
 
 #![forbid(unsafe_code)]
 
-use super::columns::{self, CLOCKS, Column, read_clocks};
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rpapi_os::clock;
+
+use super::calls::Row;
+use super::columns::{self, Column, FIRST_EVENT, TIME, is_number};
 use super::counters::Counters;
-use super::record::Record;
+use super::record::{Record, store};
+
+/// The CPU time of the other threads takes system calls, and is asked for no more often than this.
+const OTHER_THREADS_PERIOD_NS: i64 = 1_000_000;
 
 /// Gives a value for each of the columns that the process counts once for all its threads.
 pub type ReadShared = fn(&[Column], &mut [i64]);
 
-/// Reads the clocks and the events of one thread. A clone reads the same counters, from any thread.
+/// Reads the time and the events of one thread. A clone reads the same counters, from any thread.
 #[derive(Clone)]
 pub struct Sampler {
     counters: Counters,
     pub(super) columns: &'static [Column],
     /// The first of the columns, which the thread's counters serve.
     own: &'static [Column],
-    /// What serves the others.
-    read_shared: Option<ReadShared>,
-    /// Or else a set for each of them, and room for a reading of one.
-    apart: (Vec<Counters>, Vec<i64>),
+    /// Those among them that count the thread's CPU time.
+    cpu_times: Vec<CpuTime>,
+    /// Whether every column is known to be [plain](Column::is_plain).
+    is_plain: bool,
+    rest: Option<Box<Rest>>,
 }
 
-impl Sampler {
-    pub(super) fn new(counters: Counters, columns: &'static [Column]) -> Self {
+/// What serves the other columns: the events of the process, and last the CPU time of its other threads.
+#[derive(Clone)]
+pub(super) struct Rest {
+    pub(super) events: ProcessEvents,
+    pub(super) other_threads: OtherThreads,
+}
+
+#[derive(Clone)]
+pub(super) enum ProcessEvents {
+    Shared(ReadShared),
+    /// A set for each, so that an event that goes away, as a library's does, takes no other's counts with it;
+    /// and room for a reading of one.
+    Apart(Vec<Counters>, Vec<i64>),
+}
+
+#[derive(Clone)]
+pub(super) struct OtherThreads {
+    /// The thread that they are other than.
+    own: usize,
+    /// Not 0 while the process is known to have one thread.
+    is_alone: Option<&'static AtomicU8>,
+    nanoseconds: i64,
+    valid_until: i64,
+}
+
+/// A column of CPU time, and its last sample.
+#[derive(Clone)]
+struct CpuTime {
+    place: usize,
+    value: i64,
+    time: i64,
+}
+
+impl CpuTime {
+    /// The kernel is asked a moment after the time is taken. In the short stretches between nested regions
+    /// that moment would show as more than one busy CPU. What is cut off here comes with a later sample.
+    #[inline(always)]
+    fn limit(&mut self, value: &mut i64, now: i64) {
+        if is_number(*value) {
+            *value = (*value).min(self.value + (now - self.time)).max(self.value);
+            (self.value, self.time) = (*value, now);
+        }
+    }
+}
+
+impl OtherThreads {
+    pub(super) fn new(is_alone: Option<&'static AtomicU8>) -> Self {
         Self {
-            counters,
-            columns,
-            own: columns,
-            read_shared: None,
-            apart: Default::default(),
+            own: rpapi_os::thread::pointer(),
+            is_alone,
+            nanoseconds: 0,
+            valid_until: 0,
         }
     }
 
-    /// Has `read` serve the columns from `first` on, if there are any.
-    pub(super) fn share(&mut self, first: usize, read: ReadShared) {
-        self.own = &self.columns[..first];
-        self.read_shared = Some(read);
+    #[inline(always)]
+    fn at(&mut self, now: i64) -> i64 {
+        if now >= self.valid_until {
+            self.valid_until = now + OTHER_THREADS_PERIOD_NS;
+            let is_alone = self.is_alone.is_some_and(|flag| flag.load(Relaxed) != 0);
+            if !is_alone && self.own == rpapi_os::thread::pointer() {
+                let others = clock::process_ns() - clock::virtual_ns();
+                self.nanoseconds = self.nanoseconds.max(others);
+            }
+        }
+        self.nanoseconds
     }
+}
 
-    /// Has each of the last columns served by its own set, so that an event that goes away, as a
-    /// library's does, takes no other's counts with it.
-    pub(super) fn count_apart(&mut self, sets: Vec<Counters>) {
-        self.own = &self.columns[..self.columns.len() - sets.len()];
-        self.apart = (sets, vec![0; self.columns.len()]);
+impl Rest {
+    #[inline(never)]
+    fn read_events(&mut self, columns: &[Column], first: usize, values: &mut [i64]) {
+        let places = first..columns.len() - 1;
+        match &mut self.events {
+            ProcessEvents::Shared(read) => read(&columns[places.clone()], &mut values[places]),
+            ProcessEvents::Apart(sets, reading) => {
+                for (place, set) in places.zip(sets) {
+                    set.read(clock::raw_ns(), columns, reading);
+                    values[place] = reading[place];
+                }
+            }
+        }
+    }
+}
+
+impl Sampler {
+    /// `counters` serve the first `own` of the columns, and `rest` any others.
+    pub(super) fn new(
+        counters: Counters,
+        columns: &'static [Column],
+        own: usize,
+        rest: Option<Rest>,
+    ) -> Self {
+        Self {
+            counters,
+            columns,
+            own: &columns[..own],
+            cpu_times: Vec::new(),
+            is_plain: false,
+            rest: rest.map(Box::new),
+        }
     }
 
     /// The length of a sample.
     pub fn width(&self) -> usize {
-        CLOCKS.len() + self.columns.len()
+        FIRST_EVENT + self.columns.len()
+    }
+
+    /// The events of a sample, without the CPU time of other threads.
+    pub fn events(&self) -> &'static [Column] {
+        &self.columns[..self.columns.len() - usize::from(self.rest.is_some())]
+    }
+
+    fn has_process_events(&self) -> bool {
+        self.own.len() + 1 < self.columns.len()
     }
 
     /// Starts the counters, unless they count. No region may be open.
     #[inline(always)]
     pub(super) fn start(&mut self) {
-        if !self.counters.is_sound() {
-            self.counters.start(self.own);
+        if !self.counters.is_sound() || self.has_process_events() {
+            self.start_slowly();
         }
-        for set in self.apart.0.iter_mut().filter(|set| !set.is_sound()) {
-            set.start(self.columns);
+    }
+
+    #[inline(never)]
+    fn start_slowly(&mut self) {
+        if !self.counters.is_sound() {
+            let time = clock::raw_ns();
+            if self.counters.start(self.own) && !self.counters.counts_all_threads() {
+                let places = (FIRST_EVENT..)
+                    .zip(self.own)
+                    .filter(|(_, it)| it.is_cpu_time);
+                let at_zero = |(place, _)| CpuTime {
+                    place,
+                    value: 0,
+                    time,
+                };
+                self.cpu_times = places.map(at_zero).collect();
+            }
+            self.is_plain = self.columns.iter().all(Column::is_plain);
+        }
+        let columns = self.columns;
+        for set in self.sets_apart().filter(|set| !set.is_sound()) {
+            set.start(columns);
+        }
+    }
+
+    fn sets_apart(&mut self) -> impl Iterator<Item = &mut Counters> {
+        match self.rest.as_deref_mut().map(|rest| &mut rest.events) {
+            Some(ProcessEvents::Apart(sets, _)) => sets.iter_mut(),
+            _ => [].iter_mut(),
         }
     }
 
     pub(super) fn stop(&mut self) {
         self.counters.stop();
-        self.apart.0.iter_mut().for_each(Counters::stop);
+        self.sets_apart().for_each(Counters::stop);
     }
 
-    /// Samples as a region begins. The thread's counters are read last here and first at the end,
-    /// so that they do not count the reading of the others.
+    /// Samples as a region begins. The process's events are read first here and last at the end, so that the
+    /// thread's counters do not count that.
     #[inline(always)]
     pub fn begin(&mut self, sample: &mut [i64]) {
-        let (clocks, events) = sample.split_at_mut(CLOCKS.len());
-        self.read_shared(events);
-        clocks.copy_from_slice(&read_clocks());
-        self.counters.read(self.own, &mut events[..self.own.len()]);
+        self.read_process_events(sample);
+        self.take(sample);
     }
 
     /// Samples as a region ends.
     #[inline(always)]
     pub fn end(&mut self, sample: &mut [i64]) {
-        let (clocks, events) = sample.split_at_mut(CLOCKS.len());
-        self.counters.read(self.own, &mut events[..self.own.len()]);
-        clocks.copy_from_slice(&read_clocks());
-        self.read_shared(events);
+        self.take(sample);
+        self.read_process_events(sample);
+    }
+
+    /// The order is the same at both edges, so that all values are for stretches of one length.
+    #[inline(always)]
+    fn take(&mut self, sample: &mut [i64]) {
+        let now = clock::raw_ns();
+        sample[TIME] = now;
+        let own = &mut sample[FIRST_EVENT..][..self.own.len()];
+        self.counters.read(now, self.own, own);
+        for cpu_time in &mut self.cpu_times {
+            cpu_time.limit(&mut sample[cpu_time.place], now);
+        }
+        if let (Some(rest), [.., last]) = (&mut self.rest, sample) {
+            *last = rest.other_threads.at(now);
+        }
     }
 
     #[inline(always)]
-    fn read_shared(&mut self, events: &mut [i64]) {
-        if self.own.len() < self.columns.len() {
-            self.read_others(events);
-        }
-    }
-
-    #[inline(never)]
-    fn read_others(&mut self, events: &mut [i64]) {
-        let (first, (sets, reading)) = (self.own.len(), &mut self.apart);
-        if let Some(read) = self.read_shared {
-            read(&self.columns[first..], &mut events[first..]);
-        }
-        for (place, set) in (first..).zip(sets) {
-            set.read(self.columns, reading);
-            events[place] = reading[place];
+    fn read_process_events(&mut self, sample: &mut [i64]) {
+        if self.has_process_events()
+            && let Some(rest) = &mut self.rest
+        {
+            rest.read_events(self.columns, self.own.len(), &mut sample[FIRST_EVENT..]);
         }
     }
 
     /// Turns `sample` into the values since `beginning`.
-    #[inline(always)]
     pub(super) fn subtract(&self, beginning: &[i64], sample: &mut [i64]) {
         columns::subtract(self.columns, beginning, sample);
     }
 
     /// Adds the call between two samples to `record`. The second is used up.
-    #[inline(always)]
+    #[inline(never)]
     pub fn finish(&self, record: Record, beginning: &[i64], end: &mut [i64]) {
         self.subtract(beginning, end);
-        record.finish(end, columns::merger(self.columns));
+        record.finish(beginning[TIME], end, columns::merger(self.columns));
+    }
+
+    /// Like [`finish`](Self::finish), and leaves the call's own values in `row`.
+    #[inline(always)]
+    pub(super) fn finish_call(&self, record: Record, row: Row, beginning: &[i64], end: &mut [i64]) {
+        let time = end[TIME] - beginning[TIME];
+        if !(self.is_plain && record.finish_plainly(beginning, end, row.events())) {
+            self.finish(record, beginning, end);
+            store(row.events(), end[FIRST_EVENT..].iter().copied());
+        }
+        row.finish(time);
     }
 }

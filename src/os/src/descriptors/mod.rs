@@ -71,6 +71,11 @@ impl Kept {
         self.number
     }
 
+    /// Whether it will do to have [checked](Self::checked) the file in the last few milliseconds.
+    pub fn is_out_of_reach(&self) -> bool {
+        placement::is_out_of_reach(self.number)
+    }
+
     /// The number, or `EBADF` if the program has closed the file. It costs a system call, and is
     /// safe in a signal handler.
     #[inline]

@@ -91,7 +91,7 @@ pub(super) fn copy_past_limit(descriptor: &OwnedFd, floor: RawFd) -> io::Result<
 
 /// The best number for a descriptor that is to stay open beside `others` of ours.
 pub(super) fn place(descriptor: OwnedFd, others: usize) -> OwnedFd {
-    if others >= FEW {
+    if others >= FEW || is_aside() {
         let not_raised = lock(&RAISED);
         let (soft, _) = limits();
         drop(not_raised);
@@ -108,6 +108,16 @@ pub(super) fn place(descriptor: OwnedFd, others: usize) -> OwnedFd {
         floor if descriptor.as_raw_fd() >= floor => descriptor,
         floor => copy_above(&descriptor, floor).unwrap_or(descriptor),
     }
+}
+
+fn is_aside() -> bool {
+    FLOOR.load(Relaxed) != 0
+}
+
+/// Whether the program is unlikely to be given this number soon after it has closed our file. It would need
+/// a thousand open files, and usually a higher limit. Only [`keep_aside`] sees to that.
+pub(super) fn is_out_of_reach(number: RawFd) -> bool {
+    number >= PAST_SELECT && is_aside()
 }
 
 /// A descriptor that stands for nothing, under the lowest number that is free.

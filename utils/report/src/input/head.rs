@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use serde::de::{DeserializeSeed, Error, MapAccess};
+use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess};
 
 use super::high_level;
 use crate::Report;
@@ -14,7 +14,7 @@ use crate::summary::Summary;
 pub(super) const FOREIGN: &str =
     "it is not from papi stat, papi record, papi report or PAPI's high-level calls";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Format {
     Stat,
     HighLevel,
@@ -42,8 +42,15 @@ pub(crate) struct Head {
     pub(crate) host: String,
     /// The launcher's name for the run, or nothing.
     pub(crate) job: String,
-    /// When the command began, in seconds since 1970.
+    /// How many ranks the launcher has started, if it says.
+    pub(crate) job_size: Option<u32>,
+    /// Stands for one start of one program. Empty in older files, and in PAPI's.
+    pub(crate) origin: String,
+    pub(crate) pid: Option<u32>,
+    /// When the measurement began, in microseconds since 1970.
     pub(crate) started: Option<i64>,
+    /// False if a later file may supersede this one.
+    pub(crate) has_ended: bool,
 }
 
 /// The members that have come by. Ours come first, unless another tool has sorted them.
@@ -54,7 +61,12 @@ struct Seen {
     rank: Option<f64>,
     host: Option<String>,
     job: Option<String>,
+    job_size: Option<f64>,
+    origin: Option<String>,
+    pid: Option<f64>,
     started: Option<f64>,
+    /// Whether there is a member `exit`, and then whether it has a value.
+    exit: Option<bool>,
     /// Whether the rest of the file can add nothing.
     is_enough: bool,
 }
@@ -88,13 +100,27 @@ impl Head {
             version <= known.into(),
             "its format has version {version}, and this papi reads up to {known}; use a newer one"
         );
+        let count = |number: Option<f64>| number.filter(|&it| it >= 0.0).map(|it| it as u32);
         Ok(Self {
             format,
-            rank: (seen.rank.filter(|&rank| rank >= 0.0)).map(|rank| rank as u32),
+            rank: count(seen.rank),
             host: seen.host.unwrap_or_default(),
             job: seen.job.unwrap_or_default(),
+            job_size: count(seen.job_size),
+            origin: seen.origin.unwrap_or_default(),
+            pid: count(seen.pid),
             started: (seen.started.filter(|time| time.is_finite())).map(|time| time as i64),
+            has_ended: seen.exit != Some(false),
         })
+    }
+
+    /// What the files of one run have in common. Empty if they do not say.
+    pub(crate) fn run_name(&self) -> &str {
+        if self.job.is_empty() {
+            &self.origin
+        } else {
+            &self.job
+        }
     }
 }
 
@@ -118,7 +144,7 @@ impl Object for Seen {
                     _ => return Err(json::refuse(anyhow!(FOREIGN))),
                 }
             }
-            b"papi_version" => {
+            b"papi_version" | b"cpu in mhz" => {
                 self.format.get_or_insert(Format::HighLevel);
                 json::skip(map)?;
             }
@@ -126,12 +152,16 @@ impl Object for Seen {
             b"rank" => self.rank = Some(Number::next(map)?),
             b"host" => self.host = Some(map.next_value()?),
             b"job" | b"run" => self.job = map.next_value()?,
-            b"started" => self.started = Some(Number::next(map)?),
+            b"job_size" => self.job_size = Some(Number::next(map)?),
+            b"origin" => self.origin = map.next_value()?,
+            b"pid" => self.pid = Some(Number::next(map)?),
+            b"started" => self.started = self.started.or(Some(Number::next(map)? * 1e6)),
+            b"started_microseconds" => self.started = Some(Number::next(map)?),
+            b"exit" => self.exit = Some(map.next_value::<Option<IgnoredAny>>()?.is_some()),
             b"threads" if self.format == Some(Format::HighLevel) => return self.stop(),
             _ => json::skip(map)?,
         }
-        let has_start = self.started.is_some() || key == b"metrics";
-        let has_place = self.rank.is_some() && self.host.is_some() && has_start;
+        let has_place = self.rank.is_some() && self.host.is_some() && self.exit.is_some();
         match self.format.filter(|_| self.version.is_some()) {
             Some(Format::Summary | Format::MergedProfile) => self.stop(),
             Some(Format::Stat | Format::Profile) if has_place => self.stop(),

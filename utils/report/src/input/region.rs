@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
-use std::mem;
 
 use serde::de::{Error, MapAccess};
 
@@ -12,7 +11,7 @@ use crate::merge::measurement::{CALLS, FIRST_EVENT, TIME};
 use crate::summary::Column;
 
 /// What the last region held.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Region {
     name: Vec<u8>,
     /// The number of the enclosing region, or a negative one.
@@ -37,7 +36,7 @@ impl Region {
             members: 0,
             next_event: FIRST_EVENT,
             has_name: false,
-            has_clock: false,
+            has_time: false,
         };
         map.next_value_seed(Members(&mut reader))?;
         match reader.has_name {
@@ -70,7 +69,7 @@ struct Reader<'a> {
     /// The events usually come in the order of their columns, so the search for one begins here.
     next_event: usize,
     has_name: bool,
-    has_clock: bool,
+    has_time: bool,
 }
 
 impl Object for Reader<'_> {
@@ -87,9 +86,12 @@ impl Object for Reader<'_> {
             }
             b"parent_region_id" => parent,
             b"region_count" => &mut row[CALLS],
-            b"real_time_nsec" => &mut row[TIME],
-            // This is the time again. An event of that name comes after it.
-            b"cycles" if !mem::replace(&mut self.has_clock, true) => return json::skip(map),
+            b"real_time_nsec" => {
+                self.has_time = true;
+                &mut row[TIME]
+            }
+            // In this place it is the time again. Elsewhere it is an event of that name.
+            b"cycles" if self.has_name && !self.has_time => return json::skip(map),
             _ => {
                 let mut events = (self.next_event..row.len()).chain(FIRST_EVENT..self.next_event);
                 let is_it = |&index: &usize| self.columns[index].name.as_bytes() == key;

@@ -38,8 +38,13 @@ impl Columns {
     /// Adds the columns of `file`, and gives our place for each of those in its rows.
     pub(super) fn adopt(&mut self, file: &Measurement) -> Vec<usize> {
         let places = file.columns.iter().map(|new| self.place(new)).collect();
-        for metric in file.metrics.iter() {
-            if self.find(metric).is_none()
+        // An event with a formula is worked out like a metric, and before those.
+        let ratios = file.columns.iter().filter(|it| it.formula.is_some());
+        for metric in ratios.chain(&file.metrics) {
+            if self
+                .metrics
+                .iter()
+                .all(|(place, _)| !self.all[*place].is_same(metric))
                 && let Ok(bound) = bind(&self.all, metric)
             {
                 let place = self.place(metric);
@@ -55,6 +60,7 @@ impl Columns {
             return self.all.len() - 1;
         };
         self.all[index].estimate |= column.estimate;
+        self.all[index].is_optional &= column.is_optional;
         index
     }
 
@@ -67,13 +73,22 @@ impl Columns {
         }
     }
 
-    /// A metric is an estimate if an operand is one.
-    pub(super) fn finish(mut self) -> Vec<Column> {
+    /// The position of each column that is reported. The metrics follow the events, and the usage is last.
+    pub(super) fn order(&self) -> Vec<usize> {
+        let mut order: Vec<_> = (0..self.all.len())
+            .filter(|&it| !self.all[it].is_optional)
+            .collect();
+        order.sort_by_key(|&place| self.all[place].rank());
+        order
+    }
+
+    /// Those in `order`. A metric is an estimate if an operand is one.
+    pub(super) fn finish(mut self, order: &[usize]) -> Vec<Column> {
         for (place, bound) in &self.metrics {
             let mut operands = bound.places().iter();
             self.all[*place].estimate = operands.any(|&operand| self.all[operand].estimate);
         }
-        self.all
+        order.iter().map(|&place| self.all[place].clone()).collect()
     }
 }
 
@@ -83,7 +98,9 @@ pub(crate) fn bind(columns: &[Column], metric: &Column) -> Result<Bound, String>
         let is_operand = |column: &Column| column.kind != Kind::Metric && column.name == name;
         columns.iter().rposition(is_operand)
     };
-    let operands = columns.iter().filter(|column| column.kind != Kind::Metric);
+    let operands = columns
+        .iter()
+        .filter(|it| it.kind != Kind::Metric && !it.is_optional);
     let names: Vec<_> = operands.map(|column| column.name.as_str()).collect();
     let text = metric.formula.as_deref().unwrap_or_default();
     Bound::new(Formula::parse_among(text, &names), place)

@@ -4,10 +4,11 @@
 use std::iter;
 
 use anyhow::Result;
+use rpapi_highlevel::regions::Timeline;
 
 use super::paths::{ByPath, PathId, Paths, ROOT};
 use crate::limits;
-use crate::summary::{Column, Kind};
+use crate::summary::{Column, Combination, Kind};
 
 /// The places in a row of values. The events follow.
 pub(crate) const CALLS: usize = 0;
@@ -22,12 +23,24 @@ pub(crate) struct Measurement {
     pub(crate) columns: Vec<Column>,
     pub(crate) metrics: Vec<Column>,
     pub(crate) paths: Paths,
-    /// The row of the whole command.
-    pub(crate) whole: Option<Vec<f64>>,
+    /// The row of the whole command, and when that ran.
+    pub(crate) whole: Option<(Vec<f64>, Option<Timeline>)>,
+    pub(crate) series: Series,
+    /// Whether any region may lie inside any other.
+    pub(crate) is_flat: bool,
     /// The threads of each process.
     pub(crate) processes: Vec<Vec<Records>>,
     pub(crate) notes: Vec<String>,
     records: usize,
+}
+
+/// Further rows of the whole command.
+#[derive(Debug, Default)]
+pub(crate) struct Series {
+    /// Each after the time of its end.
+    pub(crate) intervals: Vec<(f64, Vec<f64>)>,
+    /// Empty unless there were several.
+    pub(crate) runs: Vec<Vec<f64>>,
 }
 
 /// What one thread measured.
@@ -39,6 +52,7 @@ pub(crate) struct Record {
     pub(crate) inclusive: Vec<f64>,
     /// Whether its children may have run in a call that never ended.
     pub(crate) has_unfinished: bool,
+    pub(crate) timeline: Option<Timeline>,
 }
 
 impl Measurement {
@@ -81,20 +95,35 @@ impl Measurement {
             let record = Record {
                 inclusive: row.to_vec(),
                 has_unfinished,
+                timeline: None,
             };
             thread.insert(path, record);
             self.records += 1;
             return limits::check_size(self.records, row.len());
         };
         record.has_unfinished |= has_unfinished;
+        let share_of = |place: usize| row[place] / (record.inclusive[place] + row[place]);
+        let share = Some(share_of(TIME))
+            .filter(|it| it.is_finite())
+            .unwrap_or(share_of(CALLS));
         for ((sum, &value), column) in record.inclusive.iter_mut().zip(row).zip(&self.columns) {
-            match column.kind {
-                Kind::Gauge if value.is_nan() => {}
-                Kind::Gauge => *sum = value,
+            match (column.kind, column.combination) {
+                (_, Combination::Unknown) => *sum = f64::NAN,
+                (_, Combination::MeanOfCalls) => *sum += (value - *sum) * share,
+                (Kind::Gauge, _) if value.is_nan() => {}
+                (Kind::Gauge, _) => *sum = value,
                 _ => *sum += value,
             }
         }
         Ok(())
+    }
+
+    /// Says when some of the last thread's calls of `path` ran.
+    pub(crate) fn add_timeline(&mut self, path: PathId, timeline: Timeline) {
+        let thread = self.processes.last_mut().and_then(|it| it.last_mut());
+        if let Some(record) = thread.and_then(|thread| thread.get_mut(&path)) {
+            record.timeline = Some(record.timeline.map_or(timeline, |it| it.union(timeline)));
+        }
     }
 
     /// The rows of a thread's paths without their children, one after the other.
@@ -102,6 +131,9 @@ impl Measurement {
         let width = self.columns.len();
         let wholes = || thread.values().flat_map(|record| &record.inclusive);
         let mut rows: Vec<_> = wholes().copied().collect();
+        if self.is_flat {
+            rows.fill(f64::NAN);
+        }
         for (&path, child) in thread {
             let above = |&path: &PathId| Some(self.paths.parent(path)).filter(|&it| it != ROOT);
             let mut ancestors = iter::successors(above(&path), above);

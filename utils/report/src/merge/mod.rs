@@ -7,13 +7,14 @@ pub(crate) mod measurement;
 mod notes;
 pub(crate) mod paths;
 mod pool;
+mod series;
 
 use std::mem;
 
 use anyhow::Result;
 
 use crate::limits;
-use crate::summary::{Cell, Kind, Level, Measure, Row, Summary};
+use crate::summary::{Cell, Level, Measure, Row, Summary};
 use bins::Bins;
 use columns::Columns;
 pub(crate) use columns::bind;
@@ -21,6 +22,7 @@ use measurement::Measurement;
 pub(crate) use notes::Notes;
 use paths::{PathId, Paths, ROOT};
 use pool::{Pool, Rows, Shared};
+use series::Series;
 
 /// Whose measurement is merged. The files of a rank must follow each other, as must the ranks of a
 /// host.
@@ -46,6 +48,7 @@ pub(crate) struct Merger {
     rank: Pool,
     host: Pool,
     total: Pool,
+    series: Series,
 }
 
 impl Merger {
@@ -61,6 +64,7 @@ impl Merger {
             rank: Pool::default(),
             host: Pool::default(),
             total: Pool::default(),
+            series: Series::default(),
         }
     }
 
@@ -83,9 +87,10 @@ impl Merger {
             ours
         };
         self.cells.by_path.resize_with(self.paths.len(), Vec::new);
-        if let Some(whole) = &file.whole {
+        if let Some((whole, timeline)) = &file.whole {
             let rows = [widened(whole), widened(&[])];
-            self.rank.add(ROOT, rows, &self.columns.all, Shared::Host);
+            (self.rank).add(ROOT, rows, *timeline, &self.columns.all, Shared::Rank);
+            self.series.add(&file.series, &self.columns, widened);
         }
         for threads in mem::take(&mut file.processes) {
             let mut process = Pool::default();
@@ -99,11 +104,17 @@ impl Merger {
                     for (measure, value) in self.cells.measures(&self.columns, path, &rows) {
                         measure.add(Level::Thread, value, place.rank);
                     }
-                    process.add(path, rows, &self.columns.all, Shared::Process);
+                    process.add(
+                        path,
+                        rows,
+                        record.timeline,
+                        &self.columns.all,
+                        Shared::Process,
+                    );
                 }
             }
             self.rank
-                .absorb(&mut process, &self.columns.all, Shared::Host);
+                .absorb(&mut process, &self.columns.all, Shared::Rank);
         }
         for note in file.notes {
             self.notes.add(note, place.rank);
@@ -127,6 +138,7 @@ impl Merger {
         if next.is_none_or(|next| next.host != place.host) {
             self.summary.hosts += usize::from(!place.host.is_empty());
             (self.total).absorb(&mut self.host, &self.columns.all, Shared::Nothing);
+            self.series.finish_host(&self.columns);
         }
     }
 
@@ -141,31 +153,33 @@ impl Merger {
             "" => Shared::Unknown,
             _ => Shared::Host,
         };
-        for (path, rows) in mem::take(&mut self.rank).into_rows(&self.columns.all) {
+        for (path, rows, timeline) in mem::take(&mut self.rank).into_rows(&self.columns.all) {
             for (measure, value) in self.cells.measures(&self.columns, path, &rows) {
                 measure.add(Level::Rank, value, place.rank);
                 self.bins.add(measure, place.position, value);
             }
-            self.host.add(path, rows, &self.columns.all, shared);
+            self.host
+                .add(path, rows, timeline, &self.columns.all, shared);
         }
     }
 
     pub(crate) fn finish(mut self) -> Summary {
         self.move_to(None);
         self.cells.by_path.resize_with(self.paths.len(), Vec::new);
-        for (path, rows) in self.total.into_rows(&self.columns.all) {
+        for (path, rows, _) in self.total.into_rows(&self.columns.all) {
             for (measure, value) in self.cells.measures(&self.columns, path, &rows) {
                 measure.add(Level::Total, value, 0);
             }
         }
         let bins = self.bins.finish(self.cells.all());
-        let mut columns = self.columns.finish();
-        let is_metric: Vec<_> = columns.iter().map(|it| it.kind == Kind::Metric).collect();
-        columns.sort_by_key(|column| column.kind == Kind::Metric);
+        let order = self.columns.order();
+        let (intervals, repeats) = self.series.finish(&self.columns, &order);
         Summary {
-            regions: tree(&self.paths, self.cells.by_path, &is_metric),
-            notes: self.notes.finish(self.summary.files),
-            columns,
+            regions: tree(&self.paths, self.cells.by_path, &order),
+            notes: self.notes.finish(self.summary.ranks),
+            columns: self.columns.finish(&order),
+            intervals,
+            repeats,
             bins,
             ..self.summary
         }
@@ -210,21 +224,19 @@ impl Cells {
     }
 }
 
-/// The rows of a summary, with the metrics of each moved behind the events.
-fn tree(paths: &Paths, mut cells: Vec<Vec<Cell>>, is_metric: &[bool]) -> Vec<Row> {
+/// The rows of a summary, with the cells of each in `order`.
+fn tree(paths: &Paths, mut cells: Vec<Vec<Cell>>, order: &[usize]) -> Vec<Row> {
     let has_whole = !cells[ROOT].is_empty();
     let mut positions = vec![None; paths.len()];
-    let (mut rows, mut metrics) = (Vec::with_capacity(paths.len()), Vec::new());
+    let mut rows = Vec::with_capacity(paths.len());
     for path in paths
         .in_tree_order()
         .into_iter()
         .skip(usize::from(!has_whole))
     {
-        let mut values = mem::take(&mut cells[path]);
-        values.resize_with(is_metric.len(), Cell::default);
-        let mut is_metric = is_metric.iter();
-        metrics.extend(values.extract_if(.., |_| is_metric.next() == Some(&true)));
-        values.append(&mut metrics);
+        let mut own = mem::take(&mut cells[path]);
+        let cell = |&place: &usize| own.get_mut(place).map(mem::take).unwrap_or_default();
+        let values = order.iter().map(cell).collect();
         if path != ROOT {
             positions[path] = Some(rows.len());
         }

@@ -12,29 +12,32 @@ pub(crate) struct Notes {
 struct Note {
     text: String,
     lowest_rank: u32,
-    files: usize,
+    last_rank: u32,
+    ranks: usize,
 }
 
 impl Notes {
+    /// The files of a rank follow each other.
     pub(crate) fn add(&mut self, text: String, rank: u32) {
         if let Some(note) = self.kept.iter_mut().find(|note| note.text == text) {
             note.lowest_rank = note.lowest_rank.min(rank);
-            note.files += 1;
+            note.ranks += usize::from(std::mem::replace(&mut note.last_rank, rank) != rank);
         } else if self.kept.len() < MAX_NOTES {
             self.kept.push(Note {
                 text,
                 lowest_rank: rank,
-                files: 1,
+                last_rank: rank,
+                ranks: 1,
             });
         } else {
             self.dropped += 1;
         }
     }
 
-    /// A note that not all `files` had says which had it.
-    pub(crate) fn finish(self, files: usize) -> Vec<String> {
-        let sentence = |note: Note| match note.files {
-            all if all == files => note.text,
+    /// A note that not all `ranks` had says which had it.
+    pub(crate) fn finish(self, ranks: usize) -> Vec<String> {
+        let sentence = |note: Note| match note.ranks {
+            all if all == ranks => note.text,
             1 => format!("Rank {}: {}", note.lowest_rank, note.text),
             some => format!(
                 "Rank {} and {} more: {}",

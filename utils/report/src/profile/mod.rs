@@ -39,12 +39,21 @@ pub struct Profile {
     pub ranks: Option<u32>,
     /// The launcher's name for the job, which all its ranks share.
     pub job: Option<String>,
+    /// How many ranks the job has, if its launcher says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job_size: Option<u32>,
+    /// Stands for this start of `papi`. Without a job it is the name of the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
     /// The machine's name.
     pub host: String,
     /// The command and its arguments.
     pub command: Vec<String>,
     /// When it began, in seconds since 1970.
     pub started: Option<u64>,
+    /// The same, in microseconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_microseconds: Option<u64>,
     /// How it ended. None if it had not.
     pub exit: Option<Exit>,
     /// The processes that were sampled; one that called `exec` counts again.

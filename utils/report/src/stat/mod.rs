@@ -3,13 +3,18 @@
 
 mod csv;
 mod json;
+mod other_threads;
 mod regions;
 mod text;
 mod totals;
 mod value;
 
+use rpapi_formula::Formula;
+use rpapi_highlevel::regions::Timeline;
 use serde::{Deserialize, Serialize};
 pub use value::Value;
+
+use crate::formula::Bound;
 
 /// The measurement of one command, which is one rank of a parallel run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,6 +23,12 @@ pub struct Report {
     pub rank: Option<u32>,
     /// The launcher's name for the job, which all its ranks share.
     pub job: Option<String>,
+    /// How many ranks the job has, if its launcher says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job_size: Option<u32>,
+    /// Stands for this start of `papi`. Without a job it is the name of the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
     /// The machine's name.
     pub host: String,
     /// The command and its arguments.
@@ -27,6 +38,9 @@ pub struct Report {
     pub attached: Vec<u32>,
     /// When counting began, in seconds since 1970.
     pub started: Option<u64>,
+    /// The same, in microseconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_microseconds: Option<u64>,
     /// How the last run ended. None if it has not, or if it was not our child.
     pub exit: Option<Exit>,
     /// The events. Every list of values in the report is in this order.
@@ -85,6 +99,9 @@ pub struct Event {
     /// Whether a region gets the growth in its whole process, so that all threads see the same.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub process_wide: bool,
+    /// For a ratio or the like, its formula over other events. Its value for any time is that of their values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub formula: Option<String>,
 }
 
 /// What an event's value says.
@@ -194,6 +211,12 @@ pub struct Region {
     pub unfinished: u64,
     /// The time in the finished calls, with nested regions.
     pub nanoseconds: u64,
+    /// When they ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeline: Option<Timeline>,
+    /// The CPU time that the other threads of the process had during them.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub other_threads_nanoseconds: u64,
     /// One for each event, with nested regions: the sum of a count, the last of a gauge, and none
     /// if it was not measured. A short list is filled up with none.
     pub values: Vec<Option<Value>>,
@@ -206,6 +229,30 @@ pub struct Loss {
     pub what: String,
     /// How many, if that is known.
     pub count: Option<u64>,
+}
+
+fn is_zero(value: &u64) -> bool {
+    *value == 0
+}
+
+impl Event {
+    /// Works out those of `values` whose `events` have a formula.
+    pub fn apply_formulas(events: &[Self], values: &mut Vec<Option<Value>>) {
+        for (place, event) in events.iter().enumerate() {
+            let Some(text) = &event.formula else { continue };
+            let names: Vec<_> = events.iter().map(|event| &*event.name).collect();
+            let place_of = |name: &str| names.iter().position(|known| *known == name);
+            let row: Vec<_> = (0..events.len())
+                .map(|index| Value::at(values, index))
+                .collect();
+            let bound = Bound::new(Formula::parse_among(text, &names), place_of);
+            values.resize(events.len(), None);
+            // Its value is an integer, as in an event set.
+            values[place] = bound
+                .ok()
+                .and_then(|it| Value::computed(it.evaluate(&row).trunc()));
+        }
+    }
 }
 
 impl Report {

@@ -3,19 +3,36 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, ensure};
+use rpapi_highlevel::regions::Timeline;
 
+use super::other_threads::OtherThreads;
 use super::totals::Totals;
-use super::{Event, Meaning, Report, Thread, Value};
+use super::{Event, Meaning, Report, Sample, Thread, Value};
 use crate::limits;
 use crate::merge::measurement::Measurement;
 use crate::merge::paths::ROOT;
 use crate::merge::{Merger, Place};
-use crate::summary::{Column, Kind, Summary};
+use crate::summary::{Column, Combination, Kind, Summary};
+
+/// What the kernel tells of a command that has ended: a name, a unit, and the value of a run.
+type Usage = (&'static str, &'static str, fn(&Sample) -> Option<u64>);
+
+const USAGE: [Usage; 3] = [
+    ("user time", "ns", |run| run.user_nanoseconds),
+    ("system time", "ns", |run| run.system_nanoseconds),
+    ("peak memory", "B", |run| run.peak_memory),
+];
+
+fn mean(values: impl Iterator<Item = f64> + Clone) -> f64 {
+    values.clone().sum::<f64>() / values.count() as f64
+}
 
 impl Report {
     /// The whole command, its regions, and what a reader must know.
     pub(crate) fn to_measurement(&self) -> Result<Measurement> {
-        let mut file = self.regions()?;
+        let is_known = |(.., value): &&Usage| self.runs.iter().any(|run| value(run).is_some());
+        let usage: Vec<_> = USAGE.iter().filter(is_known).collect();
+        let mut file = self.regions(&usage)?;
         let mut samples = self.runs.iter();
         ensure!(
             samples.all(|sample| sample.values.len() <= self.events.len()),
@@ -25,45 +42,95 @@ impl Report {
         for (column, total) in file.events_mut().zip(&events) {
             column.estimate |= total.coverage < 1.0 && total.value.is_some();
         }
-        if !self.runs.is_empty() {
-            let time: f64 = self.runs.iter().map(|run| run.nanoseconds as f64).sum();
-            let fixed = [1.0, time / self.runs.len() as f64];
-            let means = (events.iter()).map(|total| total.value.map_or(f64::NAN, Value::to_float));
-            file.whole = Some(fixed.into_iter().chain(means).collect());
+        let other_threads = OtherThreads::new(self);
+        let row = |samples: &[Sample]| {
+            let totals = Totals::of_events(self, samples).into_iter();
+            let events: Vec<_> = totals
+                .map(|it| it.value.map_or(f64::NAN, Value::to_float))
+                .collect();
+            let of_usage =
+                |(.., value): &&Usage| mean(samples.iter().filter_map(value).map(|it| it as f64));
+            let fixed = [1.0, mean(samples.iter().map(|it| it.nanoseconds as f64))];
+            let rest = [other_threads.of_whole(&events)]
+                .into_iter()
+                .chain(usage.iter().map(of_usage));
+            Vec::from_iter(fixed.into_iter().chain(events).chain(rest))
+        };
+        file.whole = (!self.runs.is_empty()).then(|| (row(&self.runs), self.timeline()));
+        limits::check_size(self.runs.len() + self.intervals.len(), file.columns.len())?;
+        if self.runs.len() > 1 {
+            file.series.runs = self.runs.chunks(1).map(row).collect();
         }
+        let interval = |it: &super::Interval| {
+            (
+                it.end_nanoseconds as f64,
+                row(std::slice::from_ref(&it.sample)),
+            )
+        };
+        file.series.intervals = self.intervals.iter().map(interval).collect();
         file.command = self.command.clone();
-        file.notes = self.remarks();
+        file.notes.splice(..0, self.remarks());
         Ok(file)
+    }
+
+    /// That of the whole command, by the wall clock, if it was run once.
+    fn timeline(&self) -> Option<Timeline> {
+        let [run] = &self.runs[..] else { return None };
+        let first = self.started_microseconds?.checked_mul(1000)?;
+        let last = i64::try_from(first.checked_add(run.nanoseconds)?).ok()?;
+        Some(Timeline::of(first as i64, last))
     }
 
     /// The regions of all processes and threads in one tree.
     pub(super) fn merged_regions(&self) -> Result<Summary> {
         let mut merger = Merger::new(1);
-        merger.add(self.regions()?, &Place::default())?;
+        merger.add(self.regions(&[])?, &Place::default())?;
         Ok(merger.finish())
     }
 
-    fn regions(&self) -> Result<Measurement> {
-        let mut file = Measurement::new(self.events.iter().map(column))?;
+    fn regions(&self, usage: &[&Usage]) -> Result<Measurement> {
+        let mut other_threads = OtherThreads::new(self);
+        let events = self
+            .events
+            .iter()
+            .map(column)
+            .chain([other_threads.column()]);
+        let mut file = Measurement::new(events.chain(usage.iter().copied().map(usage_column)))?;
         let mut names = HashSet::new();
         for Event { name, .. } in &self.events {
             ensure!(names.insert(name), "it has two events called {name}");
         }
         limits::check_size(0, file.columns.len() + self.metrics.len())?;
         file.metrics = self.metrics.iter().map(Column::from).collect();
+        let mut with_others = None;
         for process in &self.processes {
-            for (index, column) in file.events_mut().enumerate() {
+            for (index, column) in file.events_mut().take(self.events.len()).enumerate() {
                 column.estimate |= process.estimated.contains(&index);
             }
             file.processes.push(Vec::new());
             for thread in &process.threads {
-                self.add_thread(&mut file, thread)?;
+                self.add_thread(&mut file, thread, &mut other_threads)?;
             }
+            with_others = with_others.or(other_threads.finish_process());
+        }
+        if let Some(path) = with_others {
+            file.events_mut()
+                .for_each(|column| column.is_optional = false);
+            file.notes.push(format!(
+                "Other threads ran during the region \"{}\", whose counts are only those of its own; \
+                 papi stat --threads all counts every thread",
+                file.paths.name(path)
+            ));
         }
         Ok(file)
     }
 
-    fn add_thread(&self, file: &mut Measurement, thread: &Thread) -> Result<()> {
+    fn add_thread(
+        &self,
+        file: &mut Measurement,
+        thread: &Thread,
+        others: &mut OtherThreads,
+    ) -> Result<()> {
         file.begin_thread();
         let mut paths = Vec::with_capacity(thread.regions.len());
         let mut row = Vec::new();
@@ -75,7 +142,12 @@ impl Report {
             row.clear();
             row.extend([region.calls as f64, region.nanoseconds as f64]);
             row.extend((0..self.events.len()).map(|index| Value::at(&region.values, index)));
+            row.push(others.add(path, region));
+            row.resize(file.columns.len(), f64::NAN);
             file.add(path, &row, region.unfinished > 0)?;
+            if let Some(timeline) = region.timeline {
+                file.add_timeline(path, timeline);
+            }
         }
         Ok(())
     }
@@ -105,6 +177,19 @@ fn column(event: &Event) -> Column {
     Column {
         node_wide: event.node_wide,
         process_wide: event.process_wide || usual.process_wide,
+        formula: event.formula.clone(),
         ..usual
+    }
+}
+
+fn usage_column(&(name, unit, _): &Usage) -> Column {
+    let (kind, combination) = match unit {
+        "B" => (Kind::Gauge, Combination::Highest),
+        _ => (Kind::Count, Combination::Usual),
+    };
+    Column {
+        combination,
+        usage: true,
+        ..Column::new(name, kind, unit)
     }
 }

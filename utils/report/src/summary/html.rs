@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::{Column, Summary};
-use crate::render::{Page, readable_unit};
+use crate::render::Page;
 
 const PAGE: Page = Page {
     frame: include_str!("../../page/regions.html"),
@@ -23,7 +23,7 @@ struct Data<'a> {
 
 impl Summary {
     pub(crate) fn write_html(&self, out: &mut dyn Write) -> io::Result<()> {
-        let readable = |column: &Column| (readable_unit(&column.unit).0, column.title());
+        let readable = |column: &Column| (column.readable().0, column.title());
         let data = Data {
             readable: self.columns.iter().map(readable).collect(),
             title: self.title(),

@@ -17,6 +17,9 @@ use crate::{Metric, json, limits};
 pub(crate) use measure::{Level, Measure};
 pub(crate) use statistics::{Number, Point, Spread};
 
+/// What stands for the name of the whole command.
+const WHOLE: &str = "(whole command)";
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Summary {
     pub(crate) command: Vec<String>,
@@ -33,6 +36,28 @@ pub(crate) struct Summary {
     /// Each is followed by those inside it.
     #[serde(deserialize_with = "bounded_regions")]
     pub(crate) regions: Vec<Row>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) repeats: Option<Repeats>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) intervals: Vec<Interval>,
+}
+
+/// How the whole command's totals differ between repeated runs.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Repeats {
+    pub(crate) runs: usize,
+    /// The sample standard deviation of each column.
+    #[serde(deserialize_with = "bounded_columns")]
+    pub(crate) deviations: Vec<Number>,
+}
+
+/// The totals of a piece of the whole command.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Interval {
+    pub(crate) end_seconds: f64,
+    /// One for each column.
+    #[serde(deserialize_with = "bounded_columns")]
+    pub(crate) values: Vec<Number>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -54,6 +79,26 @@ pub(crate) struct Column {
     pub(crate) node_wide: bool,
     /// Whether any of its values is an estimate.
     pub(crate) estimate: bool,
+    /// Whether it is what the kernel tells of a whole command, and so has no values for regions.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) usage: bool,
+    #[serde(skip)]
+    pub(crate) combination: Combination,
+    /// Whether it is left out unless some file has it as no such column.
+    #[serde(skip)]
+    pub(crate) is_optional: bool,
+}
+
+/// How values are merged, if not as their [`Kind`] has it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Combination {
+    #[default]
+    Usual,
+    /// Each value is a mean over its call, so a thread has their mean by time.
+    MeanOfCalls,
+    Highest,
+    /// Not at all.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -131,6 +176,22 @@ impl Column {
             process_wide: false,
             node_wide: false,
             estimate: false,
+            usage: false,
+            combination: Combination::Usual,
+            is_optional: false,
+        }
+    }
+
+    /// Columns are shown in the order of this.
+    pub(crate) fn rank(&self) -> (bool, bool) {
+        (self.usage, self.kind == Kind::Metric)
+    }
+
+    /// The factor to the unit in which people read it, and that unit.
+    pub(crate) fn readable(&self) -> (f64, &str) {
+        match self.unit.as_str() {
+            "B" if self.usage => (0.5_f64.powi(20), "MiB"),
+            unit => render::readable_unit(unit),
         }
     }
 
@@ -152,6 +213,11 @@ impl Column {
         }
     }
 
+    /// Whether it is the CPU time of a process or of its other threads, which short regions lack.
+    fn is_of_other_threads(&self) -> bool {
+        self.process_wide && self.name.ends_with(" CPU time")
+    }
+
     /// Whether both stand for the same thing. An event may be called `time` too.
     pub(crate) fn is_same(&self, other: &Self) -> bool {
         let is_fixed = |column: &Self| matches!(column.kind, Kind::Calls | Kind::Time);
@@ -162,7 +228,7 @@ impl Column {
 
     /// The name, with the unit in which `show` gives values.
     pub(crate) fn title(&self) -> String {
-        match render::readable_unit(&self.unit).1 {
+        match self.readable().1 {
             "" => self.name.clone(),
             unit => format!("{} [{unit}]", self.name),
         }
@@ -177,7 +243,7 @@ impl Column {
     }
 
     pub(crate) fn show(&self, value: f64) -> String {
-        let scale = render::readable_unit(&self.unit).0;
+        let scale = self.readable().0;
         let number = match self.kind {
             Kind::Calls | Kind::Count | Kind::Gauge if scale == 1.0 => render::count(value),
             _ => render::number(value * scale),
@@ -197,11 +263,7 @@ impl From<&Metric> for Column {
 
 impl Row {
     pub(crate) fn label(&self) -> &str {
-        if self.whole {
-            "(whole command)"
-        } else {
-            &self.name
-        }
+        if self.whole { WHOLE } else { &self.name }
     }
 
     pub(crate) fn measure(&self, column: usize, scope: Scope) -> &Measure {
@@ -239,6 +301,14 @@ impl Summary {
 
     /// Makes sure that a stored summary has the shape of a merged one, on which the writers rely.
     pub(crate) fn check(&self) -> Result<()> {
+        let series = (self.intervals.iter().map(|it| &it.values))
+            .chain(self.repeats.iter().map(|it| &it.deviations));
+        ensure!(
+            series
+                .map(Vec::len)
+                .all(|length| length == self.columns.len()),
+            "it is damaged: an interval or the deviations have too many or too few values"
+        );
         let mut ancestors = Vec::new();
         for (index, row) in self.regions.iter().enumerate() {
             while ancestors.pop_if(|last| Some(*last) != row.parent).is_some() {}
@@ -283,12 +353,14 @@ impl Summary {
         let is_partial = |&(index, column): &(usize, &Column)| {
             let mut measures =
                 (self.regions.iter()).map(|row| row.measure(index, Scope::Inclusive));
-            column.kind != Kind::Metric && measures.any(|it| it.total().is_nan() && !it.is_empty())
+            column.formula.is_none()
+                && !column.is_of_other_threads()
+                && measures.any(|it| it.total().is_nan() && !it.is_empty())
         };
         for (_, column) in self.columns.iter().enumerate().filter(is_partial) {
             let why = match column.node_wide && self.hosts == 0 && self.ranks > 1 {
                 true => "it counts whole hosts, and the files do not say which ranks share one",
-                false => "not every thread or rank has a value",
+                false => "not every thread or rank has a value that can be added",
             };
             remarks.push(format!("{} lacks some totals: {why}", column.name));
         }

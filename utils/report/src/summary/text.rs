@@ -50,10 +50,19 @@ impl Summary {
             out,
             style,
         };
-        writer.totals(Scope::Inclusive, "Inclusive totals")?;
+        writer.totals(
+            "Inclusive totals",
+            Scope::Inclusive,
+            |_| true,
+            |it| !it.usage,
+        )?;
         if self.regions.iter().any(|row| row.parent.is_some()) {
-            writer.totals(Scope::Exclusive, "Exclusive totals, without nested regions")?;
+            let title = "Exclusive totals, without nested regions";
+            writer.totals(title, Scope::Exclusive, |it| !it.whole, |_| true)?;
         }
+        writer.totals("Usage", Scope::Inclusive, |it| it.whole, |it| it.usage)?;
+        writer.deviations()?;
+        writer.intervals()?;
         for (index, column) in self.columns.iter().enumerate() {
             if has_spread(column) {
                 writer.spread(index, scope, Over::Ranks)?;
@@ -65,38 +74,99 @@ impl Summary {
 }
 
 impl Writer<'_> {
-    fn totals(&mut self, scope: Scope, title: &str) -> io::Result<()> {
+    fn totals(
+        &mut self,
+        title: &str,
+        scope: Scope,
+        has_row: fn(&Row) -> bool,
+        has_column: fn(&Column) -> bool,
+    ) -> io::Result<()> {
+        let (summary, outline) = (self.summary, self.summary.outline());
+        let rows = (0..summary.regions.len()).filter(|&row| has_row(&summary.regions[row]));
+        let values = |index| {
+            let measures = rows
+                .clone()
+                .map(move |row| summary.regions[row].measure(index, scope));
+            let is_shown =
+                has_column(&summary.columns[index]) && measures.clone().any(|it| !it.is_empty());
+            is_shown.then(|| measures.map(move |it| summary.columns[index].show(it.total())))
+        };
+        let names = || rows.clone().map(|row| outline.indented(row));
+        self.wrapped(title, "region", names, values)
+    }
+
+    fn deviations(&mut self) -> io::Result<()> {
+        let summary = self.summary;
+        let Some((repeats, whole)) = summary.repeats.as_ref().zip(summary.regions.first()) else {
+            return Ok(());
+        };
+        let values = |index: usize| {
+            let (column, deviation) = (&summary.columns[index], repeats.deviations[index].0);
+            let share = deviation / whole.measure(index, Scope::Inclusive).total().abs();
+            (column.kind != Kind::Calls && deviation.is_finite())
+                .then(|| [column.show(deviation), render::percent(share)].into_iter())
+        };
+        let title = format!(
+            "Standard deviation of the whole command, whose values are the mean of {} runs",
+            repeats.runs
+        );
+        self.wrapped(
+            &title,
+            "",
+            || ["absolute", "relative"].map(Cell::from).into_iter(),
+            values,
+        )
+    }
+
+    fn intervals(&mut self) -> io::Result<()> {
         let Summary {
-            columns, regions, ..
+            columns, intervals, ..
         } = self.summary;
-        let has_scope = |row: &Row| scope == Scope::Inclusive || !row.whole;
-        let rows: Vec<_> = (0..regions.len())
-            .filter(|&row| has_scope(&regions[row]))
-            .collect();
+        let values = |index: usize| {
+            let values = intervals.iter().map(move |it| it.values[index].0);
+            let is_fixed = matches!(columns[index].kind, Kind::Calls | Kind::Time);
+            (!is_fixed && values.clone().any(f64::is_finite))
+                .then(|| values.map(move |it| columns[index].show(it)))
+        };
+        let ends = || {
+            intervals
+                .iter()
+                .map(|it| format!("{:.3}", it.end_seconds).into())
+        };
+        self.wrapped("Intervals", "until [s]", ends, values)
+    }
+
+    /// Writes a table with the columns that have `values`, in as many parts as its width needs.
+    fn wrapped<N: Iterator<Item = Cell>, V: Iterator<Item = String>>(
+        &mut self,
+        title: &str,
+        heading: &str,
+        names: impl Fn() -> N,
+        values: impl Fn(usize) -> Option<V>,
+    ) -> io::Result<()> {
         let (mut title, mut table, mut used) = (Some(title), None, 0);
-        for (index, column) in columns.iter().enumerate() {
-            let measures = rows.iter().map(|&row| regions[row].measure(index, scope));
-            if measures.clone().all(|measure| measure.is_empty()) {
+        let table_of_names = || {
+            let mut table = Table::of_numbers();
+            table.column([Cell::strong(heading)].into_iter().chain(names()).collect());
+            table
+        };
+        for (index, column) in self.summary.columns.iter().enumerate() {
+            let Some(values) = values(index) else {
                 continue;
-            }
-            let values = measures.map(|measure| column.show(measure.total()).into());
-            let strip = Strip::from_iter([Cell::strong(column.title())].into_iter().chain(values));
+            };
+            let cells = [Cell::strong(column.title())]
+                .into_iter()
+                .chain(values.map(Cell::from));
+            let strip = Strip::from_iter(cells);
             let width = 2 + strip.width();
             if let Some(full) = table.take_if(|_| used + width > WIDTH) {
                 self.write(title.take(), &full)?;
                 used = 0;
             }
             used += width;
-            (table.get_or_insert_with(|| self.table_of_names(&rows))).column(strip);
+            table.get_or_insert_with(table_of_names).column(strip);
         }
         table.map_or(Ok(()), |table| self.write(title, &table))
-    }
-
-    fn table_of_names(&self, rows: &[usize]) -> Table {
-        let names = rows.iter().map(|&row| self.outline.indented(row));
-        let mut table = Table::of_numbers();
-        table.column([Cell::strong("region")].into_iter().chain(names).collect());
-        table
     }
 
     /// Writes nothing where the table would say no more than the one before it.
@@ -132,7 +202,7 @@ impl Writer<'_> {
             let name = self.outline.indented(row);
             if !spread.is_empty() {
                 table.row([name].into_iter().chain(cells(column, &spread, has_ranks)));
-            } else if !self.summary.regions[row].whole {
+            } else if !self.summary.regions[row].whole && !column.usage {
                 table.row([name, "0".into()]);
             }
         }

@@ -1,6 +1,6 @@
 //! The flags that a process adds to an event's [`state`] as it keeps the total.
 
-use rpapi_highlevel::regions::table::state;
+use rpapi_highlevel::regions::entry::state;
 
 /// The process keeps the total.
 pub const STARTED: i64 = state::FIRST_FREE;
@@ -8,5 +8,9 @@ pub const STARTED: i64 = state::FIRST_FREE;
 pub const FINISHED: i64 = STARTED << 1;
 /// It is a mean since the start, which says nothing of a region.
 pub const MEAN: i64 = STARTED << 2;
+/// The total is read now and then as the process runs.
+pub const SAVED: i64 = STARTED << 3;
+/// The total has a gap, and is no longer kept.
+pub const FAILED: i64 = STARTED << 4;
 /// The bits from here up tell when it was finished, in microseconds of the monotonic clock.
-pub const MOMENT_SHIFT: u32 = MEAN.ilog2() + 1;
+pub const MOMENT_SHIFT: u32 = FAILED.ilog2() + 1;

@@ -3,12 +3,17 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use rpapi_highlevel::Meaning;
-use rpapi_highlevel::regions::columns::{CLOCKS, TIME, is_number};
-use rpapi_highlevel::regions::record;
-use rpapi_highlevel::regions::table::{Entry, Kind, Table, load_event, state};
+use rpapi_highlevel::regions::Timeline;
+use rpapi_highlevel::regions::columns::{FIRST_EVENT, TIME, is_number};
+use rpapi_highlevel::regions::entry::{Entry, Kind, state};
+use rpapi_highlevel::regions::record::Record;
+use rpapi_highlevel::regions::table::{Table, load_event};
 use rpapi_os::sync::AtomicI64;
 
 use super::progress;
+
+/// How often a record is read whose writer does not hold still.
+const ATTEMPTS: usize = 1000;
 
 /// What an entry of the table says. It refers to earlier entries by their `entry`, and any such
 /// reference may lead nowhere.
@@ -35,6 +40,8 @@ pub enum Item {
     Failure { event: usize, reason: String },
     /// The unit of the event at this position of the plan, which only a process could look up.
     Unit { event: usize, unit: String },
+    /// The `PAPI_EVENTS` of a process that has made PAPI's calls.
+    Request(String),
     /// A stretch that was overwritten, or whose writer was killed.
     Damage,
 }
@@ -63,6 +70,8 @@ pub enum Progress {
     NotStarted,
     /// It still runs, or ended without calling `exit`, or could not read the event any more.
     Started,
+    /// Likewise, but it has read the event every so often.
+    Saved,
     /// It read the event as it exited.
     Finished,
 }
@@ -84,6 +93,10 @@ pub struct Region {
     pub unfinished: u64,
     /// The time in the calls that ended.
     pub nanoseconds: u64,
+    /// When those ran.
+    pub timeline: Option<Timeline>,
+    /// The CPU time of the process's other threads meanwhile.
+    pub other_threads_nanoseconds: u64,
     /// For each event, an integer or the bits of a float, if it was measured.
     pub values: Vec<Option<i64>>,
 }
@@ -112,20 +125,23 @@ fn interpret(entry: Entry, events: usize) -> Option<Item> {
             successors: entry.live.first()?.load(Relaxed).try_into().ok()?,
         },
         Kind::Region => {
-            let mut sample = vec![0; CLOCKS.len() + events];
-            let (calls, begun) = record::load_aggregated(entry.live, &mut sample)?;
+            let mut sample = vec![0; FIRST_EVENT + events + 1];
+            let record = Record::at(entry.live, sample.len())?;
+            let calls = (0..ATTEMPTS).find_map(|_| record.try_to_load(&mut sample))?;
             // A record without calls holds what a reset has left.
-            let known = |value: &i64| calls > 0 && is_number(*value);
-            let (clocks, values) = sample.split_at(CLOCKS.len());
-            let nanoseconds = Some(clocks[TIME]).filter(known).unwrap_or(0);
+            let known = |value: &i64| calls.finished > 0 && is_number(*value);
+            let time = |place: usize| Some(sample[place]).filter(known).unwrap_or(0).try_into();
+            let values = &sample[FIRST_EVENT..][..events];
             Item::Region(Region {
                 entry: entry.number,
                 thread: first?,
                 parent: Some(second?).filter(|&parent| parent != 0),
                 name: entry.text,
-                calls: calls.try_into().ok()?,
-                unfinished: begun.checked_sub(calls)?.try_into().ok()?,
-                nanoseconds: nanoseconds.try_into().ok()?,
+                calls: calls.finished.try_into().ok()?,
+                unfinished: calls.begun.checked_sub(calls.finished)?.try_into().ok()?,
+                nanoseconds: time(TIME).ok()?,
+                timeline: calls.timeline,
+                other_threads_nanoseconds: time(FIRST_EVENT + events).ok()?,
                 values: values.iter().map(|&it| Some(it).filter(known)).collect(),
             })
         }
@@ -137,6 +153,7 @@ fn interpret(entry: Entry, events: usize) -> Option<Item> {
             event: event?,
             unit: String::from_utf8_lossy(&entry.text).into_owned(),
         },
+        Kind::Request => Item::Request(String::from_utf8_lossy(&entry.text).into_owned()),
         Kind::Process | Kind::Event => return None,
     })
 }
@@ -145,19 +162,14 @@ fn total(words: &[AtomicI64; 2]) -> Total {
     let (state, bits) = load_event(words);
     let has = |flag| state & flag != 0;
     Total {
-        meaning: match (has(state::KNOWN), has(state::FLOAT), has(state::GAUGE)) {
-            (false, ..) => Meaning::Pending,
-            (true, false, false) => Meaning::Count,
-            (true, false, true) => Meaning::Level,
-            (true, true, false) => Meaning::FloatCount,
-            (true, true, true) => Meaning::FloatLevel,
-        },
+        meaning: state::meaning(state),
         estimated: has(state::ESTIMATED),
         is_mean: has(progress::MEAN),
-        progress: match (has(progress::STARTED), has(progress::FINISHED)) {
-            (false, _) => Progress::NotStarted,
-            (true, false) => Progress::Started,
-            (true, true) => Progress::Finished,
+        progress: match () {
+            _ if !has(progress::STARTED) => Progress::NotStarted,
+            _ if has(progress::FINISHED) => Progress::Finished,
+            _ if has(progress::SAVED) && !has(progress::FAILED) => Progress::Saved,
+            _ => Progress::Started,
         },
         moment: state >> progress::MOMENT_SHIFT,
         bits,
@@ -172,11 +184,12 @@ fn a_record_with_impossible_calls_is_damage_and_spares_the_others() {
         of_threads: Vec::new(),
         of_processes: Vec::new(),
         domain: rpapi_highlevel::Domain::USER,
+        all_threads: false,
     };
     let table = Table::create("test", &plan).unwrap();
-    let words = record::aggregated_words(CLOCKS.len());
+    let words = Record::words(FIRST_EVENT + 1);
     let records = [(); 3].map(|()| table.append(Kind::Region, [1, 0], b"", words).unwrap().1);
-    records[1][1].store(-7, Relaxed);
+    records[1][0].store(-7, Relaxed);
     let damaged = Vec::from_iter(read(&table, 0).map(|item| item == Item::Damage));
     assert_eq!(damaged, [false, true, false]);
 }

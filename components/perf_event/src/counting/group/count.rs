@@ -2,7 +2,7 @@
 
 use std::io;
 
-use rpapi_engine::{Caller, Error, ErrorKind, Register, Result};
+use rpapi_engine::{Caller, Error, ErrorKind, Register, Result, Tap};
 use rpapi_os::{Errno, HasErrno};
 
 use super::Group;
@@ -149,6 +149,15 @@ impl Group {
         user_counter::registers(&self.counters)
     }
 
+    /// After a read by the owner: a tap for the event at `slot`, if it is a member and can have one.
+    pub(in crate::counting) fn tap(&self, slot: usize) -> Option<Tap> {
+        let index = self.members.iter().position(|it| it.slot == slot)?;
+        match self.counters.get(index) {
+            Some(counter) => Some(counter.tap()),
+            None => self.anchored_tap(&self.members[index]),
+        }
+    }
+
     /// The kernel has moved the counters since the last read.
     #[inline(never)]
     fn read_after_change(&mut self, values: &mut [i64]) -> Result<()> {
@@ -181,7 +190,7 @@ impl Group {
 
     #[inline(always)]
     fn read_from_kernel(&mut self, values: &mut [i64], leader_is_ours: bool) -> Result<()> {
-        let first = self.read_into_buffer(leader_is_ours)?;
+        let first = self.read_into_buffer(leader_is_ours && self.member_to_read() == 0)?;
         self.keep_clocks_rising(first);
         copy(&self.buffer[first..], values);
         Ok(())
@@ -220,13 +229,17 @@ impl Group {
         Ok(&self.buffer[first..first + self.members.len()])
     }
 
-    /// Asks the kernel for the counts, and returns where in the buffer they start. `leader_is_ours`
-    /// says that the leader's descriptor has just taken a request, and so needs no check.
+    /// The position of a member whose read gives every count.
     #[inline(always)]
-    pub(super) fn read_into_buffer(&mut self, leader_is_ours: bool) -> Result<usize> {
-        let count = self.members.len();
-        let through_second = count > 1 && !self.members[0].reads_group;
-        let member = &self.members[usize::from(through_second)];
+    pub(super) fn member_to_read(&self) -> usize {
+        usize::from(self.members.len() > 1 && !self.members[0].reads_group)
+    }
+
+    /// Asks the kernel for the counts, and returns where in the buffer they start. `is_ours` says that
+    /// the descriptor to read needs no check.
+    #[inline(always)]
+    pub(super) fn read_into_buffer(&mut self, is_ours: bool) -> Result<usize> {
+        let (count, member) = (self.members.len(), &self.members[self.member_to_read()]);
         // Alone: the count, then the times. Together: the length, the times, then the counts.
         let length = usize::from(member.reads_group) + 2 * usize::from(self.timed) + count;
         let first = if member.reads_group {
@@ -235,7 +248,7 @@ impl Group {
             0
         };
         let reading = &mut self.buffer[..length];
-        match leader_is_ours && !through_second {
+        match is_ours {
             true => read_unchecked(&member.descriptor, reading)?,
             false => read(&member.descriptor, reading)?,
         }

@@ -4,10 +4,10 @@
 //! the lock stands, the thread has not stopped running since its last real read. So its clocks have
 //! advanced as real time has, and its counts of switches not at all.
 
-use rpapi_engine::{Caller, Result};
+use rpapi_engine::{Caller, Result, Tap};
 use rpapi_os::clock::raw_ns;
 
-use super::Group;
+use super::{Group, Member};
 use crate::sys::{Mapping, abi};
 
 /// How long a real read serves. The kernel's clock for events may drift from the raw one, and
@@ -58,6 +58,8 @@ pub(super) struct Anchor {
     pub(super) page: Mapping,
     /// The page's sequence lock before that read, and the time after it.
     taken: Option<(u32, i64)>,
+    /// Until when the descriptors need no further check, if they are out of the program's reach.
+    checked_until: i64,
 }
 
 impl Anchor {
@@ -103,23 +105,57 @@ impl Group {
         if caller == Caller::Owner && self.anchor.is_none() {
             let steady = self.members.iter().find(|it| it.pace != Pace::Free);
             let page = steady.and_then(|member| member.descriptor.map(0).ok());
-            self.anchor = page.map(|page| Anchor { page, taken: None });
+            self.anchor = page.map(|page| Anchor {
+                page,
+                taken: None,
+                checked_until: 0,
+            });
             self.extrapolates = self.anchor.is_some();
         }
         let anchor = self.anchor.as_ref().filter(|_| caller == Caller::Owner);
         let before = anchor.map(|anchor| (anchor.page.sequence(), raw_ns()));
-        let first = self.read_into_buffer(false)?;
+        if let Some((anchor, (sequence, now))) = anchor.zip(before)
+            && let Some((_, time)) = anchor.taken.filter(|taken| taken.0 == sequence)
+        {
+            // A tap may have given as much.
+            for Counts { anchored, highest } in self.members.iter_mut().map(|it| &mut it.counts) {
+                *highest = (*anchored + (now - time).min(MAX_AGE_NS)).max(*highest);
+            }
+        }
+        let is_checked = (anchor.zip(before)).is_some_and(|(it, (_, now))| now < it.checked_until);
+        let first = self.read_into_buffer(is_checked)?;
         self.buffer
             .copy_within(first..first + self.members.len(), 0);
         if let (Some(anchor), Some((sequence, began))) = (&mut self.anchor, before) {
             let time = raw_ns();
             anchor.taken = (time - began < MAX_READ_NS).then_some((sequence, time));
+            if !is_checked
+                && self
+                    .members
+                    .iter()
+                    .all(|it| it.descriptor.is_out_of_reach())
+            {
+                anchor.checked_until = time + MAX_AGE_NS;
+            }
             for (member, &count) in self.members.iter_mut().zip(&self.buffer) {
                 member.counts.anchored = count;
             }
         }
         self.keep_clocks_rising(0);
         Ok(())
+    }
+
+    /// The taps of a group serve together. So that of a free member ends with the others, which bounds the
+    /// time for which its descriptor goes unchecked.
+    pub(super) fn anchored_tap(&self, member: &Member) -> Option<Tap> {
+        let anchor = self.anchor.as_ref().filter(|_| self.extrapolates)?;
+        let (sequence, time) = anchor.taken?;
+        let (until, count) = (time + MAX_AGE_NS, member.counts.anchored);
+        match member.pace {
+            Pace::Clock => Some(anchor.page.tap(sequence, until, count - time, true)),
+            Pace::Switches => Some(anchor.page.tap(sequence, until, count, false)),
+            Pace::Free => member.descriptor.tap(),
+        }
     }
 
     /// For a start, after which the clocks count from what the kernel says.

@@ -1,38 +1,28 @@
 //! How the table lies in memory. A change here needs a new `redirect::VERSION`.
 //!
-//! After a head come entries, which are only ever appended, each on cache lines of its own:
-//!
-//! | Words | Content |
-//! |---|---|
-//! | 1 | The [`seal`], which is written last |
-//! | 1 | The [`Kind`], the length of the text, and the number of live words |
-//! | 2 | Two numbers, whose meaning depends on the kind |
-//! | any | The text |
-//! | any | The live words, which are all that changes later |
+//! After a head come [entries](crate::regions::entry).
 
 #![forbid(unsafe_code)]
 
 use std::io;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 
 use rpapi_engine::Domain;
 use rpapi_os::process::page_size;
 use rpapi_os::sync::{AtomicI64, AtomicUsize};
 use rpapi_os::{SharedMemory, fork, pages};
 
-use crate::regions::record::store;
+use crate::regions::entry::{Draft, Entry, Kind, LINE};
 
 /// The size of a table. Only the part in use takes memory.
 pub const BYTES: usize = 64 << 20;
-/// A longer name is cut to this length.
-pub const MAX_TEXT_BYTES: usize = 4096;
-
-const LINE: usize = 8;
-const FIXED_WORDS: usize = 4;
+/// How deeply regions nest.
+pub const MAX_DEPTH: usize = 256;
 
 // The words of the head.
 const END: usize = 1;
 const DOMAIN: usize = 2;
+const ALL_THREADS: usize = 3;
 const LOSSES: usize = LINE;
 const HEAD: usize = 2 * LINE;
 
@@ -45,6 +35,8 @@ pub struct Plan {
     pub of_processes: Vec<String>,
     /// The privilege levels.
     pub domain: Domain,
+    /// Whether the first kind count every thread of the process, and not just the region's own.
+    pub all_threads: bool,
 }
 
 impl Plan {
@@ -59,7 +51,7 @@ impl Plan {
 pub enum Loss {
     /// Calls of a new path, when the table or a thread's share of it was full.
     NoRoom,
-    /// Calls that were nested too deeply.
+    /// Calls that ended after they had been given up, because regions were nested too deeply.
     TooDeep,
     /// Regions that any thread may end, and that began while too many such were open.
     TooManyRanges,
@@ -67,31 +59,6 @@ pub enum Loss {
     Unmatched,
     /// Reads inside a region.
     Reading,
-}
-
-/// What an entry stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    /// Part of the plan. The first number is 1 for an event of processes; the text is its name.
-    Event = 1,
-    /// The first number is its id, and the text its name. It has two live words for each event.
-    Process,
-    /// The entry of its process, and its id. The live word counts the threads that continued its records.
-    Thread,
-    /// The entries of its thread and of its parent, or 0. The live words are an aggregated record.
-    Region,
-    /// The first number is an event that could not be counted, and the text says why.
-    Failure,
-    /// The first number is an event of processes, and the text its unit.
-    Unit,
-}
-
-impl Kind {
-    fn numbered(number: u8) -> Option<Self> {
-        use Kind::*;
-        let mut kinds = [Event, Process, Thread, Region, Failure, Unit].into_iter();
-        kinds.find(|&kind| kind as u8 == number)
-    }
 }
 
 /// The table, as one process maps it.
@@ -102,37 +69,9 @@ pub struct Table {
     prefaulted: AtomicUsize,
 }
 
-/// An entry whose seal is right.
-pub struct Entry<'a> {
-    /// The position of its first word, by which other entries refer to it. It is never 0.
-    pub number: u32,
-    /// What the rest means.
-    pub kind: Kind,
-    /// Its two numbers.
-    pub numbers: [i64; 2],
-    /// Any bytes.
-    pub text: Vec<u8>,
-    /// The words that its writer may still change.
-    pub live: &'a [AtomicI64],
-}
-
 /// A stretch that was overwritten, or whose writer was killed.
 #[derive(Debug)]
 pub struct Damage;
-
-/// A checksum of an entry's place and of the words between its first and its live ones. It tells a
-/// whole entry from one that is half written, or hit by a wild write of the program's.
-pub fn seal(start: usize, words: impl IntoIterator<Item = i64>) -> i64 {
-    // Each step can be undone, so a change of one word changes the sum.
-    let step =
-        |sum: i64, word: i64| (sum.rotate_left(23) ^ word).wrapping_mul(0x2545_f491_4f6c_dd1d);
-    words.into_iter().fold(start as i64, step)
-}
-
-/// The words that an entry takes.
-pub(super) fn size(text_bytes: usize, live_words: usize) -> usize {
-    (FIXED_WORDS + text_bytes.div_ceil(8) + live_words).next_multiple_of(LINE)
-}
 
 impl Table {
     fn new(memory: SharedMemory) -> Self {
@@ -160,6 +99,7 @@ impl Table {
         let words = table.words();
         words[END].store(HEAD as i64, Relaxed);
         words[DOMAIN].store(plan.domain.bits().into(), Relaxed);
+        words[ALL_THREADS].store(plan.all_threads.into(), Relaxed);
         for (place, names) in [(0, &plan.of_threads), (1, &plan.of_processes)] {
             for name in names {
                 let entry = table.append(Kind::Event, [place, 0], name.as_bytes(), 0);
@@ -181,10 +121,13 @@ impl Table {
             of_threads: Vec::new(),
             of_processes: Vec::new(),
             domain: Domain::from_bits_truncate(table.words()[DOMAIN].load(Relaxed) as u8),
+            all_threads: table.words()[ALL_THREADS].load(Relaxed) != 0,
         };
         let mut position = HEAD;
-        while let Some(entry) = table.entry_at(position).filter(|it| it.kind == Kind::Event) {
-            position += size(entry.text.len(), 0);
+        while let Some(entry) =
+            Entry::at(table.words(), position).filter(|it| it.kind == Kind::Event)
+        {
+            position += entry.size();
             let name = String::from_utf8_lossy(&entry.text).into_owned();
             match entry.numbers[0] {
                 0 => plan.of_threads.push(name),
@@ -194,8 +137,7 @@ impl Table {
         Ok((table, plan))
     }
 
-    /// Adds an entry if there is room, and gives its number and its live words, which are zero. Regions
-    /// leave an eighth of the room to the rest, so that the totals of later processes are still known.
+    /// Adds an entry if there is room, and gives its number and its live words, which are zero.
     pub fn append(
         &self,
         kind: Kind,
@@ -203,9 +145,15 @@ impl Table {
         text: &[u8],
         live_words: usize,
     ) -> Option<(u32, &[AtomicI64])> {
-        let (words, text) = (self.words(), &text[..text.len().min(MAX_TEXT_BYTES)]);
-        let size = size(text.len(), live_words);
-        let room = match kind {
+        let draft = Draft::new(kind, numbers, text, live_words);
+        (self.place(&draft)).map(|(number, entry)| (number, draft.live(entry)))
+    }
+
+    /// Likewise, but gives all its words. Regions leave an eighth of the room to the rest, so that the totals
+    /// of later processes are still known.
+    pub(in crate::regions) fn place(&self, draft: &Draft) -> Option<(u32, &[AtomicI64])> {
+        let (words, size) = (self.words(), draft.size());
+        let room = match draft.kind {
             Kind::Region | Kind::Thread => words.len() / 8 * 7,
             _ => words.len(),
         };
@@ -216,40 +164,8 @@ impl Table {
         let start = words[END].fetch_update(Relaxed, Relaxed, take).ok()? as usize;
         let entry = &words[start..start + size];
         self.prefault(entry);
-        let shape = kind as i64 | (text.len() as i64) << 8 | (live_words as i64) << 32;
-        let packed = text.chunks(8).map(|bytes| {
-            let mut word = [0; 8];
-            word[..bytes.len()].copy_from_slice(bytes);
-            i64::from_le_bytes(word)
-        });
-        let sealed = [shape, numbers[0], numbers[1]].into_iter().chain(packed);
-        store(&entry[1..], sealed.clone());
-        entry[0].store(seal(start, sealed), Release);
-        let live = &entry[FIXED_WORDS + text.len().div_ceil(8)..][..live_words];
-        Some((start as u32, live))
-    }
-
-    /// The entry that begins at `start`, unless that is anything else.
-    fn entry_at(&self, start: usize) -> Option<Entry<'_>> {
-        let (head, rest) = self.words().get(start..)?.split_at_checked(FIXED_WORDS)?;
-        let found_seal = head[0].load(Acquire);
-        let fixed = [1, 2, 3].map(|index| head[index].load(Relaxed));
-        let [shape, numbers @ ..] = fixed;
-        let kind = Kind::numbered(shape as u8)?;
-        let text_bytes = Some((shape as u32 >> 8) as usize).filter(|&it| it <= MAX_TEXT_BYTES)?;
-        let (text, rest) = rest.split_at_checked(text_bytes.div_ceil(8))?;
-        let text = Vec::from_iter(text.iter().map(|word| word.load(Relaxed)));
-        if found_seal != seal(start, fixed.iter().chain(&text).copied()) {
-            return None;
-        }
-        let text = text.into_iter().flat_map(i64::to_le_bytes);
-        Some(Entry {
-            number: start as u32,
-            kind,
-            numbers,
-            text: text.take(text_bytes).collect(),
-            live: rest.get(..(shape >> 32) as u32 as usize)?,
-        })
+        draft.write(start, entry);
+        Some((start as u32, entry))
     }
 
     /// What the processes have added, oldest first. They may have crashed, may still run, and may have
@@ -262,8 +178,8 @@ impl Table {
         std::iter::from_fn(move || {
             const LONG_BLANK: usize = 1 << 13;
             while position < words.len() {
-                if let Some(entry) = self.entry_at(position) {
-                    position += size(entry.text.len(), entry.live.len());
+                if let Some(entry) = Entry::at(words, position) {
+                    position += entry.size();
                     (blank, damaged) = (0, false);
                     if entry.kind != Kind::Event {
                         return Some(Ok(entry));
@@ -300,13 +216,14 @@ impl Table {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::regions::record;
+    use crate::regions::record::Record;
 
     fn plan() -> Plan {
         Plan {
             of_threads: vec!["a, b".into()],
             of_processes: vec!["sde:::c::d".into()],
             domain: Domain::USER | Domain::KERNEL,
+            all_threads: true,
         }
     }
 
@@ -318,7 +235,7 @@ mod tests {
     fn with_regions(count: usize) -> (Table, Vec<usize>) {
         let table = table();
         let add = |number: usize| {
-            let (name, words) = (number.to_string(), record::aggregated_words(4));
+            let (name, words) = (number.to_string(), Record::words(4));
             let entry = table.append(Kind::Region, [1, 0], name.as_bytes(), words);
             entry.unwrap().0 as usize
         };

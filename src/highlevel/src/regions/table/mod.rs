@@ -7,8 +7,6 @@ mod layout;
 #[cfg(all(test, rpapi_loom))]
 mod models;
 mod process;
-mod writer;
 
-pub use layout::{BYTES, Damage, Entry, Kind, Loss, MAX_TEXT_BYTES, Plan, Table, seal};
-pub use process::{Process, load_event, state};
-pub use writer::{MAX_DEPTH, Writer};
+pub use layout::{BYTES, Damage, Loss, MAX_DEPTH, Plan, Table};
+pub use process::{Process, load_event};

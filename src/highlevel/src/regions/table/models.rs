@@ -2,13 +2,15 @@
 
 use rpapi_os::sync::model::{Needs, check, race};
 
-use super::{Entry, Kind, Plan, Process, Table, load_event, state};
+use super::{Plan, Process, Table, load_event};
+use crate::regions::entry::{Entry, Kind, state};
 
 fn table() -> (&'static Table, &'static Plan) {
     let plan = Box::leak(Box::new(Plan {
         of_threads: Vec::new(),
         of_processes: vec!["event".into()],
         domain: rpapi_engine::Domain::USER,
+        all_threads: false,
     }));
     let table = Table::create("model", plan).unwrap();
     (Box::leak(Box::new(table)), plan)

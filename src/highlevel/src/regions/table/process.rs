@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Mutex, OnceLock};
 
@@ -10,34 +11,23 @@ use rpapi_os::fork::{self, Gate};
 use rpapi_os::sync::AtomicI64;
 use rpapi_os::{descriptors, loader, lock, process};
 
-use super::layout::{Kind, Plan, Table};
-use super::writer::{Paths, Writer};
+use super::layout::{Plan, Table};
 use crate::builtin;
 use crate::regions::chain::{Chain, Tail};
 use crate::regions::columns::Column;
 use crate::regions::console;
 use crate::regions::counters::{Counters, Observer, Setup};
-use crate::regions::names::NameList;
+use crate::regions::entry::{Kind, state};
+use crate::regions::paths::Store;
 use crate::regions::pool::Pool;
-use crate::regions::sampler::{ReadShared, Sampler};
+use crate::regions::recorder::Recorder;
+use crate::regions::redirect;
+use crate::regions::sampler::{OtherThreads, ProcessEvents, ReadShared, Rest, Sampler};
+use crate::regions::writer::{Writer, Written};
 
 /// Those of this process's ancestors, then its own.
 static PROCESSES: Chain<Process> = Chain::new();
 static NEXT_PROCESS: Mutex<Tail<Process>> = Mutex::new(Tail::of(&PROCESSES));
-
-/// The flags that say what a process knows of an event.
-pub mod state {
-    /// The event exists, so that the next two are known.
-    pub const KNOWN: i64 = 1;
-    /// Its values are the bits of floats.
-    pub const FLOAT: i64 = 2;
-    /// Its values are instantaneous.
-    pub const GAUGE: i64 = 4;
-    /// It is multiplexed.
-    pub const ESTIMATED: i64 = 8;
-    /// This bit and those above it are for whoever keeps the event's total.
-    pub const FIRST_FREE: i64 = 16;
-}
 
 /// The flags and the total in the two live words that a process's entry has for an event.
 pub fn load_event([flags, total]: &[AtomicI64; 2]) -> (i64, i64) {
@@ -56,10 +46,18 @@ pub struct Process {
     entry: Option<u32>,
     /// For each event, its [`state`] and its total.
     events: &'static [AtomicI64],
-    /// A column for each event, and whether they are multiplexed. The first thread finds out.
-    chosen: OnceLock<(Vec<Column>, bool)>,
-    choosing: Mutex<()>,
-    threads: Pool<NameList, Paths>,
+    chosen: OnceLock<Chosen>,
+    /// With [`Plan::all_threads`], the counters that every thread reads.
+    choosing: Mutex<Option<Counters>>,
+    has_noted_request: AtomicBool,
+    threads: Pool<Written, Writer>,
+}
+
+/// What the first thread finds out.
+struct Chosen {
+    /// One for each event, and one for the CPU time of the other threads.
+    columns: Vec<Column>,
+    multiplex: bool,
 }
 
 impl Process {
@@ -98,57 +96,82 @@ impl Process {
             entry: entry.map(|(number, _)| number),
             events: entry.map_or_else(private, |(_, live)| live),
             chosen: OnceLock::new(),
-            choosing: Mutex::new(()),
+            choosing: Mutex::new(None),
+            has_noted_request: AtomicBool::new(false),
             threads: Pool::new(true),
         }
     }
 
-    /// What a recorder for the calling thread needs. `read_shared` serves the plan's events of processes;
-    /// without it, each thread counts those for itself too.
+    /// Tells the table's reader of the `PAPI_EVENTS` of a process that makes PAPI's calls, once.
+    #[inline]
+    pub fn note_request(&self) {
+        if !self.has_noted_request.load(Relaxed)
+            && !self.has_noted_request.swap(true, Relaxed)
+            && let Some(events) = std::env::var_os("PAPI_EVENTS")
+        {
+            (self.table).append(Kind::Request, [0, 0], events.as_encoded_bytes(), 0);
+        }
+    }
+
+    /// A recorder for the calling thread. `read_shared` serves the plan's events of processes; without it, each
+    /// thread counts those for itself too.
     pub fn add_thread(
         &'static self,
         read_shared: Option<ReadShared>,
         gate: &Gate,
-    ) -> Result<(Sampler, Writer)> {
+    ) -> Result<Box<Recorder>> {
         builtin::initialize()?;
         let (own, all) = (self.plan.of_threads.len(), self.plan.names().count());
+        let (counters, columns) = self.open(read_shared.map_or(all, |_| own))?;
+        let events = match read_shared {
+            Some(read) => ProcessEvents::Shared(read),
+            None => {
+                let setup = Setup {
+                    all_threads: false,
+                    ..self.setup(false)
+                };
+                let sets = (own..all).map(|place| Counters::open_one(setup, columns, place));
+                ProcessEvents::Apart(sets.collect::<Result<_>>()?, vec![0; columns.len()])
+            }
+        };
+        let rest = Rest {
+            events,
+            other_threads: OtherThreads::new(redirect::single_threaded_flag()),
+        };
+        let sampler = Sampler::new(counters, columns, own, Some(rest));
+        let (width, store) = (sampler.width(), Store::Table(self.table, self.entry));
+        let new = |threads: &mut Tail<_>| {
+            Writer::new(threads.push(Written::new(width, false)), store, width)
+        };
+        let writer = self.threads.lease(new, Writer::change_hands, gate);
+        Ok(Recorder::new(sampler, writer))
+    }
+
+    /// The calling thread's counters, and the columns, of which the first `known` are looked up.
+    fn open(&'static self, known: usize) -> Result<(Counters, &'static [Column])> {
+        let own = self.plan.of_threads.len();
         // Looking up the events may load libraries.
-        let choosing = loader::lock(&self.choosing)?;
-        let mut sampler = if let Some((columns, multiplex)) = self.chosen.get() {
-            drop(choosing);
-            Sampler::new(
-                Counters::open(self.setup(*multiplex), &columns[..own])?,
-                columns,
-            )
-        } else {
-            let (counters, columns, multiplex) = self.choose(read_shared.map_or(all, |_| own))?;
-            Sampler::new(
-                counters,
-                &self.chosen.get_or_init(|| (columns, multiplex)).0,
-            )
-        };
-        if let Some(read) = read_shared {
-            sampler.share(own, read);
-        } else {
-            let open = |place| Counters::open_one(self.setup(false), sampler.columns, place);
-            sampler.count_apart((own..all).map(open).collect::<Result<_>>()?);
+        let mut shared = loader::lock(&self.choosing)?;
+        if let Some(Chosen { columns, multiplex }) = self.chosen.get() {
+            let counters = shared.clone();
+            drop(shared);
+            let open = || Counters::open(self.setup(*multiplex), &columns[..own]);
+            return Ok((counters.map_or_else(open, Ok)?, columns));
         }
-        let new = |lists: &mut Tail<_>| {
-            Paths::new(
-                self.table,
-                self.entry,
-                lists.push(Chain::new()),
-                sampler.width(),
-            )
-        };
-        let writer = Writer(self.threads.lease(new, Paths::change_hands, gate));
-        Ok((sampler, writer))
+        let (mut counters, columns, multiplex) = self.choose(known)?;
+        let Chosen { columns, .. } = self.chosen.get_or_init(|| Chosen { columns, multiplex });
+        if self.plan.all_threads {
+            counters.start(&columns[..own]);
+            *shared = Some(counters.clone());
+        }
+        Ok((counters, columns))
     }
 
     fn setup(&'static self, multiplex: bool) -> Setup {
         Setup {
             domain: Some(self.plan.domain),
             multiplex,
+            all_threads: self.plan.all_threads,
             observer: self,
         }
     }
@@ -161,7 +184,12 @@ impl Process {
             let report = |error: &_| self.report_failure(position, error);
             Column::new(name, named.and_then(|named| named.inspect_err(report).ok()))
         };
-        let columns: Vec<_> = self.plan.names().enumerate().map(column).collect();
+        let other_threads = Column {
+            meaning: Meaning::Count.into(),
+            ..Column::default()
+        };
+        let events = self.plan.names().enumerate().map(column);
+        let columns: Vec<_> = events.chain([other_threads]).collect();
         let own = &columns[..self.plan.of_threads.len()];
         let (mut counters, refusals) = Counters::try_to_open(self.setup(false), own)?;
         let multiplex = (refusals.iter()).any(|(_, error)| error.kind() == ErrorKind::Conflict);
@@ -190,11 +218,7 @@ impl Process {
 
     /// Tells the table's reader how to take that event's values.
     pub fn describe(&self, event: usize, meaning: Meaning, estimated: bool) {
-        let flag = |applies, flag| if applies { flag } else { 0 };
-        let float = flag(meaning.is_float(), state::FLOAT);
-        let gauge = flag(meaning.is_level(), state::GAUGE);
-        let estimated = flag(estimated, state::ESTIMATED);
-        self.mark(event, state::KNOWN | float | gauge | estimated);
+        self.mark(event, state::of(meaning, estimated));
     }
 
     /// Tells the table's reader why that event cannot be counted. It says so once for all processes.

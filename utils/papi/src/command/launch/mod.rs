@@ -3,7 +3,9 @@
 
 #![allow(unsafe_code)]
 
+mod orphans;
 mod probe;
+mod provisional;
 mod signals;
 
 use std::ffi::{OsStr, OsString, c_int};
@@ -18,8 +20,10 @@ use rpapi_os::signal::{self, SIGCHLD};
 use rpapi_os::{Errno, child, process};
 use rpapi_report::Exit;
 
+use orphans::Orphans;
 use probe::Probe;
-pub(super) use signals::Signals;
+pub(super) use provisional::Provisional;
+pub(super) use signals::{Arrival, Signals};
 
 use crate::tools::Status;
 
@@ -40,6 +44,16 @@ pub(super) struct Child<'a> {
     /// When to make the probe, until that is done.
     probe_due: Option<Instant>,
     probe: Option<Probe>,
+    orphans: Orphans,
+}
+
+/// How a command has ended.
+pub(super) struct End {
+    pub(super) status: ExitStatus,
+    /// What it has used together with the children that it waited for.
+    pub(super) usage: child::rusage,
+    /// Tells of children that still run.
+    pub(super) note: Option<String>,
 }
 
 /// Why a wait is over.
@@ -47,7 +61,7 @@ pub(super) enum Wakeup {
     /// The command has ended. Its files in `/proc` last until it is reaped.
     Ended,
     /// This signal came, and the command has it too.
-    Signal(c_int),
+    Signal(Arrival),
     Deadline,
 }
 
@@ -63,6 +77,7 @@ impl<'a> Child<'a> {
         let mut command = Command::new(program);
         command.args(arguments).envs(variables.iter().cloned());
         signals::pass_on_ignored_pipe(&mut command);
+        let orphans = Orphans::adopt();
         let (line, mut parent) = UnixStream::pair()?;
         let mut line = Some(line);
         let run = || {
@@ -85,6 +100,7 @@ impl<'a> Child<'a> {
             line: line.expect("only the child has closed it"),
             probe_due: None,
             probe: None,
+            orphans,
         })
     }
 
@@ -115,6 +131,7 @@ impl<'a> Child<'a> {
                     if child::has_ended(self.pid)? {
                         return Ok(Wakeup::Ended);
                     }
+                    Orphans::reap(&[Some(self.pid), self.probe.as_ref().map(Probe::pid)]);
                 }
                 // The command has told its parent something, and an echo could kill it.
                 Some(signal)
@@ -126,7 +143,7 @@ impl<'a> Child<'a> {
                     if !self.has_too(signal.number) {
                         self.send(signal.number);
                     }
-                    return Ok(Wakeup::Signal(signal.number));
+                    return Ok(Wakeup::Signal(signal));
                 }
                 None if until == deadline => return Ok(Wakeup::Deadline),
                 // Without a probe, every signal is passed on.
@@ -149,9 +166,15 @@ impl<'a> Child<'a> {
         widespread && child::is_in_our_group(self.pid)
     }
 
-    /// How the command ended, and what it has used together with the children that it waited for.
-    pub(super) fn reap(self) -> io::Result<(ExitStatus, child::rusage)> {
-        child::reap(self.pid)
+    pub(super) fn reap(mut self) -> io::Result<End> {
+        let (status, usage) = child::reap(self.pid)?;
+        self.probe = None;
+        let note = self.orphans.note();
+        Ok(End {
+            status,
+            usage,
+            note,
+        })
     }
 }
 

@@ -44,6 +44,10 @@ impl Probe {
         Ok(Self { pid, line })
     }
 
+    pub(super) fn pid(&self) -> i32 {
+        self.pid
+    }
+
     /// Whether the probe has got this signal since it was last asked.
     pub(super) fn has_seen(&mut self, signal: c_int) -> bool {
         let mut message = [signal as u8];

@@ -55,6 +55,19 @@ pub(in crate::command) struct Arrival {
     pub(super) sender: i32,
 }
 
+impl Arrival {
+    /// Whether `SIGKILL` may follow. A batch system warns with any signal that its user chooses; a key at a
+    /// terminal has no sender.
+    pub(in crate::command) fn may_warn(&self) -> bool {
+        match self.number {
+            SIGWINCH => false,
+            SIGHUP | SIGXCPU => Signals::asks_to_end(self.number),
+            SIGINT | SIGQUIT => self.sender != 0,
+            _ => true,
+        }
+    }
+}
+
 impl Signals {
     /// Holds the signals back for good. Call it before any thread is made, so that all do.
     pub(in crate::command) fn hold() -> Self {

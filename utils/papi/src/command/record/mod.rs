@@ -10,6 +10,7 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitStatus;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::ValueHint;
@@ -22,7 +23,7 @@ use rpapi_shared_memory::record::{BYTES, MetricKind, Plan, Tree, VARIABLE};
 
 use self::openmp::Replacement;
 use super::heading::Heading;
-use super::launch::{self, Child, Signals, Wakeup};
+use super::launch::{self, Child, End, Provisional, Signals, Wakeup};
 use super::preload::{Installation, preloading};
 use super::unseen;
 use crate::tools::{SUCCESS, Status};
@@ -32,10 +33,10 @@ const LIBSDE: &str = "libsde.so.1";
 
 const EXAMPLES: &str = "\
 Examples:
-  papi record -- ./app                            CPU time; then 'papi report papi-profile.json'
+  papi record -- ./app                            CPU time; then 'papi report'
   papi record -e real-time@2ms -- ./app           waiting too
   papi record -e cycles@5M,page-faults@20 ./app   two events, each with its period
-  mpirun -np 4 papi record -o run.json -- ./app   run.json, run.1.json, and so on";
+  mpirun -np 4 papi record -o run -- ./app        a file a rank, for 'papi report run'";
 
 /// Find out where in a command the events happen
 ///
@@ -51,8 +52,8 @@ pub(super) struct Record {
     /// Sample one in N of each thread's Global Arrays operations: 1 for all, or off [default: 293]
     #[arg(long, value_name = "N", value_parser = arrays::Period::parse)]
     ga_period: Option<arrays::Period>,
-    /// Where the profile goes; each further rank of mpirun or srun adds its number
-    #[arg(short, long, value_name = "FILE", default_value = "papi-profile.json")]
+    /// A file, to whose name each further rank of mpirun or srun adds its number; or a folder, as is a new name without a dot
+    #[arg(short, long, value_name = "PATH", default_value = "papi-profile.json")]
     output: PathBuf,
     /// The OpenMP runtime that the command runs on
     #[arg(long, value_name = "RUNTIME", default_value = "own")]
@@ -78,7 +79,7 @@ impl Record {
     pub(super) fn run(self, out: &mut dyn Write) -> Result<Status> {
         let signals = Signals::hold();
         let (plan, heading) = self.plan()?;
-        let destination = Destination::checked(&self.output, heading.rank.unwrap_or(0))?;
+        let destination = self.destination(heading.rank.unwrap_or(0))?;
         let memory = SharedMemory::create("papi-record", BYTES)
             .context("cannot make memory to share with the command; raise ulimit -v and -f")?;
         let run = Run {
@@ -103,7 +104,11 @@ impl Record {
         if let Err(cause) = child.release() {
             return Ok(launch::complain(&self.command[0], &cause));
         }
-        let (status, usage) = run.wait(child).context("cannot wait for the command")?;
+        let End {
+            status,
+            usage,
+            note,
+        } = run.wait(child).context("cannot wait for the command")?;
         // We may end by the command's signal, which runs no destructor.
         drop(runtime);
 
@@ -111,17 +116,30 @@ impl Record {
         let mut profile = run.profile(Some(status));
         note_unseen_time(&mut profile, &plan, &usage);
         note_silent_sdes(&mut profile, &plan);
+        profile.notes.extend(note);
         let written = run
             .destination
             .write_or_rescue(out, &|to| profile.write_json(to));
         match &written {
-            Ok(()) => self.summarize(&profile),
+            Ok(()) => self.summarize(&profile, &run.destination),
             Err(error) => crate::remark(format_args!("papi: {error:#}")),
         }
         Ok(match launch::end_as(status) {
             SUCCESS if written.is_err() || profile.processes == 0 => launch::OWN_FAILURE,
             status => status,
         })
+    }
+
+    fn destination(&self, rank: u32) -> Result<Destination> {
+        let (path, text) = (&self.output, self.output.to_string_lossy());
+        let is_new_name = !path.exists()
+            && path.extension().is_none()
+            && text != "-"
+            && !path.starts_with("/dev/fd");
+        match path.is_dir() || text.ends_with('/') || is_new_name {
+            true => Destination::in_folder(path, rank),
+            false => Destination::of_run(path, rank),
+        }
     }
 
     fn plan(&self) -> Result<(Plan, Profile)> {
@@ -140,9 +158,12 @@ impl Record {
         let heading = Profile {
             rank: heading.rank,
             job: heading.job,
+            job_size: heading.job_size,
+            origin: heading.origin,
             host: heading.host,
             command: heading.command,
             started: heading.started,
+            started_microseconds: heading.started_microseconds,
             metrics: chosen.iter().map(describe).collect(),
             ..Profile::default()
         };
@@ -151,7 +172,7 @@ impl Record {
     }
 
     /// A job of many ranks gets one summary, and not thousands.
-    fn summarize(&self, profile: &Profile) {
+    fn summarize(&self, profile: &Profile, destination: &Destination) {
         let mut lines = profile.notes.clone();
         for loss in &profile.lost {
             lines.push(format!("{}: {}", loss.what, loss.count.unwrap_or(0)));
@@ -161,9 +182,14 @@ impl Record {
                 samples, threads, ..
             } = profile;
             let (file, s) = (self.output.display(), if *threads == 1 { "" } else { "s" });
-            lines.push(format!(
-                "{samples} samples of {threads} thread{s} are in {file}"
-            ));
+            let mut line = format!("{samples} samples of {threads} thread{s} are in {file}");
+            if let Some(size @ 2..) = profile.job_size {
+                line += &format!("; that is rank 0, and papi report opens all {size} ranks");
+            }
+            if let Some(earlier) = destination.displaced() {
+                line += &format!("; the earlier file is now {}", earlier.display());
+            }
+            lines.push(line);
         }
         for line in lines {
             crate::remark(format_args!("papi: {}", crate::escape::line(&line)));
@@ -210,22 +236,21 @@ fn libraries(installation: &Installation, plan: &Plan) -> Result<Vec<PathBuf>> {
 }
 
 impl Run<'_> {
-    fn wait(&self, mut child: Child<'_>) -> io::Result<(ExitStatus, rusage)> {
+    fn wait(&self, mut child: Child<'_>) -> io::Result<End> {
+        let mut provisional = Provisional::default();
         loop {
-            match child.wait(None)? {
+            match child.wait(provisional.due())? {
                 Wakeup::Ended => return child.reap(),
-                // A batch system's SIGKILL follows its warning, and may come before the command has
-                // ended. The final profile replaces this one, and tells of a failure.
-                Wakeup::Signal(signal)
-                    if Signals::asks_to_end(signal) && self.destination.is_file() =>
-                {
-                    let profile = self.profile(None);
-                    let _ = self
-                        .destination
-                        .write(&mut io::sink(), &|to| profile.write_json(to));
+                Wakeup::Signal(signal) if signal.may_warn() && self.destination.is_file() => {
+                    provisional.request(Duration::ZERO)
                 }
                 Wakeup::Signal(_) | Wakeup::Deadline => {}
             }
+            // The final profile replaces this one, and tells of a failure.
+            provisional.serve(|| {
+                let profile = self.profile(None);
+                let _ = (self.destination).write(&mut io::sink(), &|to| profile.write_json(to));
+            });
         }
     }
 

@@ -70,6 +70,10 @@ impl ComponentSets {
         Ok(new)
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.codes.is_empty()
+    }
+
     fn reach(&self) -> Reach {
         Reach::of(self.component)
     }

@@ -1,6 +1,7 @@
 //! The events of a run, whichever component counts them and wherever they are read.
 
 use anyhow::Context;
+use rpapi_highlevel::regions::columns::ratio_formula;
 use rpapi_highlevel::{ComponentId, Domain, Error, ErrorKind, EventCode, Result};
 use rpapi_os::child::rusage;
 use rpapi_report::{Event, Loss, Meaning, Sample, Value};
@@ -22,6 +23,7 @@ pub(in crate::command) struct Counters {
     pub(super) scope: Scope,
     /// Whether the command can be given the library that reads events inside it.
     pub(super) reads_inside: bool,
+    pub(super) regions_count_all_threads: bool,
     components: Vec<ComponentSets>,
     /// Where each of `events` is read.
     places: Vec<Place>,
@@ -62,6 +64,7 @@ impl Counters {
                 domain: Domain::USER | Domain::KERNEL,
             },
             reads_inside,
+            regions_count_all_threads: false,
             components: Vec::new(),
             places: Vec::new(),
             events: Vec::new(),
@@ -92,6 +95,37 @@ impl Counters {
         self.events.iter().any(|event| event.name == name)
     }
 
+    /// The name under which an event is held, if it is.
+    pub(super) fn spelling_of(&self, name: &str) -> Option<&str> {
+        let mut names = self.events.iter().map(|event| &*event.name);
+        names.find(|held| is_same_event(held, name))
+    }
+
+    pub(super) fn has_hardware_events(&self) -> bool {
+        (self.components.iter())
+            .any(|sets| sets.component.index() == 0 && !sets.is_software && !sets.is_empty())
+    }
+
+    /// Gives each ratio that a user has defined its formula, and adds the events in that. Its value for a region or
+    /// an interval is then worked out from theirs.
+    pub(super) fn add_operands(&mut self) {
+        for column in 0..self.events.len() {
+            let name = &self.events[column].name;
+            let code = (!name.contains(":::")).then(|| EventCode::named(name).ok());
+            let Some(formula) = code.flatten().and_then(ratio_formula) else {
+                continue;
+            };
+            for name in formula.operands() {
+                if self.spelling_of(name).is_none() {
+                    // Without it the ratio has no value, which the report says.
+                    let _ = self.add(name);
+                }
+            }
+            let formula = formula.renamed(|name| self.spelling_of(name).unwrap_or(name).to_owned());
+            self.events[column].formula = Some(formula.infix());
+        }
+    }
+
     /// Whether the CPU's events leave out what the kernel does for the command.
     pub(super) fn misses_kernel(&self) -> bool {
         !self.scope.domain.contains(Domain::KERNEL) && self.has_events_of_cpu()
@@ -111,13 +145,17 @@ impl Counters {
 
     /// The positions of the events that only the command itself can read.
     pub(super) fn inside(&self) -> impl Iterator<Item = usize> {
-        (0..self.places.len()).filter(|&column| matches!(self.places[column], Place::Inside))
+        (0..self.places.len()).filter(|&column| {
+            matches!(self.places[column], Place::Inside) && self.events[column].formula.is_none()
+        })
     }
 
     /// The positions of the other events that a thread can count for its regions.
     pub(super) fn of_regions(&self) -> impl Iterator<Item = usize> {
-        (0..self.places.len())
-            .filter(|&column| matches!(self.places[column], Place::Counted { .. }))
+        (0..self.places.len()).filter(|&column| {
+            matches!(self.places[column], Place::Counted { .. })
+                && self.events[column].formula.is_none()
+        })
     }
 
     /// Opens an event, unless it is there already.
@@ -187,6 +225,7 @@ impl Counters {
             },
             float: meaning.is_float(),
             node_wide: component.identity().node_wide,
+            process_wide: self.regions_count_all_threads,
             ..described(component.identity().name, &unit)
         };
         Ok((Place::Counted { sets, index }, event))
@@ -284,6 +323,7 @@ impl Counters {
         }
         let mut values: Vec<_> = readings.iter().map(value).collect();
         floor_presets(&self.events, &mut values);
+        Event::apply_formulas(&self.events, &mut values);
         Sample {
             nanoseconds,
             values,
@@ -301,6 +341,12 @@ impl Counters {
             }
         }
     }
+}
+
+/// Whether two names are those of one event. Looking up another component's would start that.
+pub(super) fn is_same_event(one: &str, other: &str) -> bool {
+    let code = |name: &str| (!name.contains(":::")).then(|| EventCode::named(name).ok())?;
+    one == other || code(one).is_some_and(|one| Some(one) == code(other))
 }
 
 /// A preset that subtracts estimates can fall between two reads, but is never reported below 0.

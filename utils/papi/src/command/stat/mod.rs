@@ -30,6 +30,9 @@ use super::heading::Heading;
 use super::launch::{self, Signals};
 use crate::tools::{SUCCESS, Status};
 
+/// The events of a program's own regions.
+const EVENTS_VARIABLE: &str = "PAPI_EVENTS";
+
 const EXAMPLES: &str = "\
 Examples:
   papi stat ./app                        what is useful on this machine
@@ -65,11 +68,22 @@ pub(super) struct Stat {
     /// Load nothing into the command, which leaves out regions, and events such as SDEs and CUDA's
     #[arg(long)]
     no_regions: bool,
+    /// Which threads a region counts
+    #[arg(long, value_name = "WHICH", default_value = "own", conflicts_with_all = ["no_regions", "pids"])]
+    threads: Threads,
     /// The program and its arguments
     #[arg(trailing_var_arg = true, required_unless_present = "pids", value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
     #[command(flatten)]
     outputs: outputs::Flags,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Threads {
+    /// The one that began it
+    Own,
+    /// Every thread of its process, as around a parallel loop
+    All,
 }
 
 impl Stat {
@@ -125,16 +139,20 @@ impl Stat {
             false => "cannot attach",
         };
         let mut selection = Selection::new(counters.context(failure)?);
+        selection.counters.regions_count_all_threads = self.threads == Threads::All;
         self.events
             .iter()
             .try_for_each(|list| selection.add_list(list))?;
         groups.iter().for_each(|group| selection.add_group(group));
         if groups.is_empty() && self.events.is_empty() {
-            selection.add_group(&Group::load(groups::DEFAULT)?);
+            let variable = std::env::var(EVENTS_VARIABLE).ok();
+            let variable = variable.filter(|_| selection.counters.reads_inside);
+            let asked_for = selection
+                .add_defaults(Group::load(groups::DEFAULT)?, &variable.unwrap_or_default());
             // Nobody asked for these, so they get one line and not a lecture at every run.
             let absent: Vec<_> = selection
                 .uncounted
-                .drain(..)
+                .drain(asked_for..)
                 .map(|event| event.name)
                 .collect();
             if !absent.is_empty() {
@@ -151,6 +169,7 @@ impl Stat {
                 .notes
                 .push("Events are counted in user mode only ('papi doctor' says why)".into());
         }
+        selection.counters.add_operands();
         report.events = selection.counters.events.clone();
         (report.metrics, report.uncounted) = (selection.metrics, selection.uncounted);
         Ok((selection.counters, report))
@@ -161,6 +180,8 @@ impl Stat {
         Report {
             rank: heading.rank,
             job: heading.job,
+            job_size: heading.job_size,
+            origin: heading.origin,
             host: heading.host,
             command: match self.pids.first() {
                 Some(&pid) => attached::command_of(pid),

@@ -1,10 +1,9 @@
 //! Where a report goes.
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use rpapi_report::{Destination, Exit, Interval, Report, Style};
 
 /// The flags that say where the report goes.
@@ -44,7 +43,7 @@ impl Outputs {
             (&flags.csv, Report::write_csv),
         ] {
             if let Some(path) = path {
-                files.push((Destination::checked(path, rank)?, format));
+                files.push((Destination::of_run(path, rank)?, format));
             }
         }
         if let [(json, _), (csv, _)] = &files[..] {
@@ -54,10 +53,7 @@ impl Outputs {
             );
         }
         if let Some(folder) = &flags.output {
-            fs::create_dir_all(folder)
-                .with_context(|| format!("cannot make the folder {}", folder.display()))?;
-            let path = folder.join(format!("rank_{rank:06}.json"));
-            files.push((Destination::checked(&path, 0)?, Report::write_json));
+            files.push((Destination::in_folder(folder, rank)?, Report::write_json));
         }
         Ok(Self {
             files,

@@ -1,19 +1,19 @@
 //! One run: from the start of counting to the end of the command, or of the processes attached to.
 
-use std::ffi::{OsString, c_int};
+use std::ffi::OsString;
 use std::io;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use rpapi_os::signal::{SIGINT, SIGQUIT};
 use rpapi_report::{Interval, Loss, Report, Sample};
 
 use super::attached;
 use super::counters::{Counters, Snapshot};
 use super::inside::Inside;
+use super::inside::collect::add_once;
 use super::outputs::Outputs;
-use crate::command::launch::{Child, Signals, Wakeup};
+use crate::command::launch::{Arrival, Child, Provisional, Signals, Wakeup};
 
 /// How long a command that is told to end may take before a table is printed without waiting for it.
 const GRACE: Duration = Duration::from_millis(300);
@@ -43,7 +43,8 @@ struct Clock {
     next_interval: Option<Instant>,
     /// When the last interval ended, and the values then.
     last_interval: Option<(u64, Snapshot)>,
-    provisional: Option<Instant>,
+    /// Whether a signal that may be a warning has come.
+    was_warned: bool,
 }
 
 impl Clock {
@@ -66,12 +67,15 @@ impl Session<'_> {
         }
         self.counters
             .start(child.as_ref().filter(|_| launches).map(Child::pid))?;
+        if self.report.runs.is_empty() {
+            self.report.started_microseconds = (rpapi_os::clock::real_ns() / 1000).try_into().ok();
+        }
         let start = Instant::now();
         let mut clock = Clock {
             start,
             next_interval: self.interval.map(|interval| start + interval),
             last_interval: None,
-            provisional: None,
+            was_warned: false,
         };
         if let Some(Err(cause)) = child.as_mut().map(Child::release) {
             return Ok(Outcome::Refused(cause));
@@ -82,26 +86,28 @@ impl Session<'_> {
         let (nanoseconds, last) = (clock.nanoseconds(), self.counters.read(true));
         let mut sample = self.counters.sample(&last, None, nanoseconds);
         note_losses(&mut self.report, &last);
+        // Now, since reaping may wait for children that still run.
+        inside.collect(&mut self.report, &mut sample);
         let status = child
             .map(|child| self.reap(child, &last, &mut sample))
             .transpose()?;
         if self.interval.is_some() {
             self.end_interval(&mut clock, nanoseconds, last);
         }
-        inside.collect(&mut self.report, &mut sample);
         self.report.runs.push(sample);
         Ok(Outcome::Counted(status))
     }
 
     fn reap(&mut self, child: Child, last: &Snapshot, sample: &mut Sample) -> Result<ExitStatus> {
-        let (status, usage) = child.reap().context("cannot get the command's status")?;
+        let end = child.reap().context("cannot get the command's status")?;
         if self.counters.scope.pids.is_empty() {
-            self.counters.complete(sample, &usage);
-            if let Some(loss) = self.counters.hidden_children(last, &usage) {
+            self.counters.complete(sample, &end.usage);
+            if let Some(loss) = self.counters.hidden_children(last, &end.usage) {
                 add_loss(&mut self.report, loss);
             }
+            (end.note.into_iter()).for_each(|note| add_once(&mut self.report.notes, note));
         }
-        Ok(status)
+        Ok(end.status)
     }
 
     /// Waits for the end of the child or, without one, of the processes attached to.
@@ -112,9 +118,10 @@ impl Session<'_> {
         inside: &Inside,
     ) -> io::Result<()> {
         let mut running = self.counters.scope.pids.clone();
+        let mut provisional = Provisional::default();
         loop {
             let poll = child.is_none().then(|| Instant::now() + attached::POLL);
-            let deadline = [poll, clock.next_interval, clock.provisional]
+            let deadline = [poll, clock.next_interval, provisional.due()]
                 .into_iter()
                 .flatten()
                 .min();
@@ -123,18 +130,20 @@ impl Session<'_> {
                 None => self
                     .signals
                     .next(deadline)
-                    .map_or(Wakeup::Deadline, |signal| Wakeup::Signal(signal.number)),
+                    .map_or(Wakeup::Deadline, Wakeup::Signal),
             };
             match wakeup {
                 Wakeup::Ended => return Ok(()),
-                Wakeup::Signal(signal) if Signals::asks_to_end(signal) => {
-                    self.is_interrupted = true;
-                    if child.is_none() {
+                Wakeup::Signal(signal) => {
+                    self.is_interrupted |= Signals::asks_to_end(signal.number);
+                    if self.is_interrupted && child.is_none() {
                         return Ok(());
                     }
-                    clock.provisional = clock.provisional.or(self.time_for_provisional(signal));
+                    if let Some(delay) = self.delay_of_provisional(&signal, clock) {
+                        provisional.request(delay);
+                    }
                 }
-                Wakeup::Signal(_) | Wakeup::Deadline => {}
+                Wakeup::Deadline => {}
             }
             if child.is_none() {
                 running.retain(|&pid| attached::is_running(pid));
@@ -146,21 +155,18 @@ impl Session<'_> {
             if clock.next_interval.is_some_and(|due| due <= now) {
                 self.end_interval(clock, clock.nanoseconds(), self.counters.read(false));
             }
-            if clock.provisional.take_if(|due| *due <= now).is_some() {
-                self.write_provisional(clock, inside);
-            }
+            provisional.serve(|| self.write_provisional(clock, inside));
         }
     }
 
-    /// A batch system's SIGKILL follows its warning, and may come before the command has ended.
-    /// None follows a key pressed at a terminal.
-    fn time_for_provisional(&self, signal: c_int) -> Option<Instant> {
-        let delay = if self.outputs.can_replace() {
-            Duration::ZERO
-        } else {
-            GRACE
-        };
-        (!matches!(signal, SIGINT | SIGQUIT)).then(|| Instant::now() + delay)
+    /// Files are written at each warning. A table is printed for the first, and for each that asks for an end.
+    fn delay_of_provisional(&self, signal: &Arrival, clock: &mut Clock) -> Option<Duration> {
+        let is_first = signal.may_warn() && !std::mem::replace(&mut clock.was_warned, true);
+        match self.outputs.can_replace() {
+            _ if !signal.may_warn() => None,
+            true => Some(Duration::ZERO),
+            false => (is_first || Signals::asks_to_end(signal.number)).then_some(GRACE),
+        }
     }
 
     fn write_provisional(&self, clock: &Clock, inside: &Inside) {
@@ -174,7 +180,7 @@ impl Session<'_> {
         }
         report.exit = None;
         report.notes.push(
-            "The command was told to end, and was still running when this was written".into(),
+            "The command had got a signal, and was still running when this was written".into(),
         );
         self.outputs.write_provisional(&report);
     }

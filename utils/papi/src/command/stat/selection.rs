@@ -1,7 +1,8 @@
 //! From the events and groups that were asked for to those that can be counted here.
 
 use anyhow::{Result, bail};
-use rpapi_highlevel::ComponentId;
+use rpapi_highlevel::regions::event_list;
+use rpapi_highlevel::{ComponentId, EventCode};
 use rpapi_report::{Metric, Uncounted};
 
 use super::counters::{Counters, Refusal, component_by_prefix};
@@ -39,6 +40,36 @@ impl Selection {
             }
         }
         Ok(())
+    }
+
+    /// Adds the events of `variable`, which has the syntax of `PAPI_EVENTS`, and then those of the default group.
+    /// Returns how many of the uncounted are the former.
+    pub(super) fn add_defaults(&mut self, mut group: Group, variable: &str) -> usize {
+        for request in event_list::parse(variable, |name| EventCode::named(name).is_ok()) {
+            if self.counters.spelling_of(request.name).is_none()
+                && let Err(refusal) = self.counters.add(request.name)
+            {
+                self.note(
+                    request.name,
+                    format!("it is in PAPI_EVENTS, but {}", refusal.reason),
+                );
+            }
+        }
+        let (asked_for, has_hardware) = (self.uncounted.len(), self.counters.has_hardware_events());
+        for alias in &mut group.events {
+            // The user's must not be multiplexed for the sake of these.
+            if has_hardware && !rpapi_perf_event::is_software_event(&alias.choices[0]) {
+                alias
+                    .choices
+                    .retain(|name| self.counters.spelling_of(name).is_some());
+                alias.is_extra = true;
+            }
+            for name in &mut alias.choices {
+                *name = self.counters.spelling_of(name).unwrap_or(name).to_owned();
+            }
+        }
+        self.add_group(&group);
+        asked_for
     }
 
     /// Adds what can be counted of a group. Groups are shared between machines, so no name is wrong.

@@ -1,11 +1,13 @@
 //! Turns what the shared table holds into parts of a report, and says what is missing from it.
 
+use rpapi_highlevel::regions::event_list;
 use rpapi_highlevel::regions::table::{self, Table};
 use rpapi_highlevel::{Domain, Meaning};
 use rpapi_report::{Loss, Report, Sample, Thread, Uncounted, Value};
 use rpapi_shared_memory::stat::{self, Family, Item, Progress, Total};
 
 use super::tree::{self, Forest};
+use crate::command::stat::counters::is_same_event;
 
 /// An event for the command to count: its position in the report, and its name.
 pub type Column = (usize, String);
@@ -19,6 +21,8 @@ pub struct Request {
     pub inside: Vec<Column>,
     /// The privilege levels.
     pub domain: Domain,
+    /// Whether a region counts every thread of its process.
+    pub all_threads: bool,
 }
 
 const LOSSES: [(table::Loss, &str); 5] = [
@@ -28,7 +32,7 @@ const LOSSES: [(table::Loss, &str); 5] = [
     ),
     (
         table::Loss::TooDeep,
-        "calls of regions nested more than 256 deep; check that each region is ended",
+        "calls that ended after regions had nested more than 256 deep",
     ),
     (
         table::Loss::TooManyRanges,
@@ -41,14 +45,18 @@ const LOSSES: [(table::Loss, &str); 5] = [
     ),
 ];
 
+/// So many different values of `PAPI_EVENTS` are looked at.
+const MAX_REQUESTS: usize = 16;
+
 /// What all processes together know of one event.
 #[derive(Clone, Default)]
 struct Tally {
-    /// Of the processes that read it as they exited, and the moment of the last.
+    /// Of the processes that have read it, and the moment of the last to exit.
     total: Option<(Value, i64)>,
-    /// The processes that kept a total, and those of them that did not finish it.
+    /// The processes that kept a total; those of them that have no value; and those with one from before their end.
     started: u64,
     unfinished: u64,
+    saved: u64,
     is_mean: bool,
     failure: Option<String>,
 }
@@ -65,7 +73,9 @@ impl Tally {
         self.is_mean |= of_process.is_mean;
         self.started += u64::from(progress != Progress::NotStarted);
         self.unfinished += u64::from(progress == Progress::Started);
-        if let Some(more) = tree::value(bits, meaning).filter(|_| progress == Progress::Finished) {
+        self.saved += u64::from(progress == Progress::Saved);
+        let is_read = matches!(progress, Progress::Saved | Progress::Finished);
+        if let Some(more) = tree::value(bits, meaning).filter(|_| is_read) {
             self.total = Some(match self.total {
                 None => (more, moment),
                 Some((total, last)) if last > moment => (tree::joined(more, total, meaning), last),
@@ -78,8 +88,8 @@ impl Tally {
         let reason = match &self.failure {
             Some(failure) => failure,
             None if self.unfinished > 0 => {
-                "it is read as its process exits, and that was killed, called _exit or exec, or \
-                 still runs"
+                "its process was killed, called _exit or exec, or still runs, and a callback, a variable on \
+                 the stack or a GPU's counter can only be read at exit"
             }
             None if Family::of(name) == Family::Cuda => {
                 "no process of the command was seen to give a GPU work"
@@ -119,7 +129,7 @@ pub fn collect(request: &Request, table: &Table, report: &mut Report, sample: &m
     let columns: Vec<_> = planned().map(|(column, _)| *column).collect();
     let mut forest = Forest::new(&columns);
     let mut tallies = vec![Tally::default(); columns.len()];
-    let mut damaged = 0;
+    let (mut damaged, mut requests) = (0, Vec::new());
     for item in stat::read(table, columns.len()) {
         let mut placed = Some(());
         match item {
@@ -149,7 +159,11 @@ pub fn collect(request: &Request, table: &Table, report: &mut Report, sample: &m
                 };
                 placed = forest.add_thread(entry, process, thread);
             }
-            Item::Region(region) => placed = forest.add_region(&region),
+            Item::Region(mut region) => {
+                region.other_threads_nanoseconds *= u64::from(!request.all_threads);
+                placed = forest.add_region(&region);
+            }
+            Item::Request(list) => add_once(&mut requests, list),
             Item::Failure { event, reason } => {
                 tallies[event].failure.get_or_insert(reason);
             }
@@ -159,6 +173,7 @@ pub fn collect(request: &Request, table: &Table, report: &mut Report, sample: &m
         damaged += u64::from(placed.is_none());
     }
     report.processes = forest.into_processes();
+    (requests.iter().take(MAX_REQUESTS)).for_each(|list| note_request(list, report));
 
     for (position, ((column, name), tally)) in planned().zip(tallies).enumerate() {
         if tally.is_mean && !report.processes.is_empty() {
@@ -181,6 +196,25 @@ pub fn collect(request: &Request, table: &Table, report: &mut Report, sample: &m
     add_loss(report, what, damaged);
 }
 
+/// Names the events of a process's `PAPI_EVENTS` that the report does not have.
+fn note_request(list: &str, report: &mut Report) {
+    let known = || {
+        (report.events.iter().map(|it| &it.name)).chain(report.uncounted.iter().map(|it| &it.name))
+    };
+    let is_known = |name: &str| known().any(|known| is_same_event(known, name));
+    let names = event_list::parse(list, is_known)
+        .into_iter()
+        .map(|it| it.name);
+    let lacking: Vec<_> = names.filter(|name| !is_known(name)).collect();
+    if !lacking.is_empty() {
+        let note = format!(
+            "The command's PAPI_EVENTS also asks for {}; add that with -e, or let it write papi_hl_output with --no-regions",
+            lacking.join(",")
+        );
+        add_once(&mut report.notes, note);
+    }
+}
+
 fn describe(event: &mut rpapi_report::Event, meaning: Meaning) {
     event.float |= meaning.is_float();
     if meaning.is_level() {
@@ -195,6 +229,12 @@ fn total(name: &str, tally: &Tally, report: &mut Report) -> Option<Value> {
         add_once(&mut report.uncounted, Uncounted { name, reason });
         return None;
     };
+    if tally.saved > 0 {
+        let note = format!(
+            "Some processes did not call exit, and their {name} is as of up to 0.1 s before their end"
+        );
+        add_once(&mut report.notes, note);
+    }
     let what = format!("shares of {name}, of processes that did not end by calling exit");
     match &tally.failure {
         Some(failure) => add_once(

@@ -37,6 +37,7 @@ impl Markers {
             of_threads: names(&request.of_regions),
             of_processes: names(&request.inside),
             domain: request.domain,
+            all_threads: request.all_threads,
         };
         let mut markers = Self {
             installation: Installation::find()?,

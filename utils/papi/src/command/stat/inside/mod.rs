@@ -9,7 +9,7 @@ mod tree;
 use std::ffi::OsString;
 
 use anyhow::Result;
-use rpapi_report::{Report, Sample, Uncounted};
+use rpapi_report::{Event, Report, Sample, Uncounted};
 
 use self::collect::Request;
 use self::markers::Markers;
@@ -29,6 +29,7 @@ impl Inside {
             of_regions: counters.of_regions().map(named).collect(),
             inside: counters.inside().map(named).collect(),
             domain: counters.scope.domain,
+            all_threads: counters.regions_count_all_threads,
         };
         Self {
             columns: counters.inside().collect(),
@@ -53,7 +54,11 @@ impl Inside {
                 let threads = report.processes.iter_mut().flat_map(|it| &mut it.threads);
                 for region in threads.flat_map(|thread| &mut thread.regions) {
                     floor_presets(&report.events, &mut region.values);
+                    if region.calls > 0 {
+                        Event::apply_formulas(&report.events, &mut region.values);
+                    }
                 }
+                Event::apply_formulas(&report.events, &mut sample.values);
             }
             // A repeated run fails as the first did.
             Err(error) if report.runs.is_empty() => {

@@ -4,7 +4,8 @@
 use std::fmt::Write;
 
 use rpapi_highlevel::Meaning;
-use rpapi_highlevel::regions::table::{MAX_DEPTH, MAX_TEXT_BYTES};
+use rpapi_highlevel::regions::entry::MAX_TEXT_BYTES;
+use rpapi_highlevel::regions::table::MAX_DEPTH;
 use rpapi_report::{Process, Region, Thread, Value};
 use rpapi_shared_memory::stat::{self, Total};
 use rustc_hash::FxHashMap;
@@ -153,7 +154,13 @@ impl<'a> Forest<'a> {
     /// The processes that have regions.
     pub(crate) fn into_processes(mut self) -> Vec<Process> {
         for (process, mut thread) in self.threads {
-            thread.regions = without_empty_leaves(thread.regions);
+            let meanings = self
+                .columns
+                .iter()
+                .copied()
+                .zip(self.processes[process].1.iter().copied());
+            thread.regions =
+                without_empty_leaves(without_skipped_ends(thread.regions, meanings.collect()));
             if !thread.regions.is_empty() {
                 self.processes[process].0.threads.push(thread);
             }
@@ -164,24 +171,80 @@ impl<'a> Forest<'a> {
 }
 
 fn add_calls(region: &mut Region, found: &stat::Region, columns: &[usize], meanings: &[Meaning]) {
-    region.unfinished = region.unfinished.saturating_add(found.unfinished);
-    if found.calls == 0 {
+    let width = columns.iter().max().filter(|_| found.calls > 0);
+    let mut values = vec![None; width.map_or(0, |last| last + 1)];
+    for ((&column, &meaning), bits) in columns.iter().zip(meanings).zip(&found.values) {
+        if let Some(place) = values.get_mut(column) {
+            *place = bits.and_then(|it| value(it, meaning));
+        }
+    }
+    let more = Region {
+        calls: found.calls,
+        unfinished: found.unfinished,
+        nanoseconds: found.nanoseconds,
+        timeline: found.timeline,
+        other_threads_nanoseconds: found.other_threads_nanoseconds,
+        values,
+        ..Region::default()
+    };
+    absorb(
+        region,
+        more,
+        columns.iter().copied().zip(meanings.iter().copied()),
+    );
+}
+
+/// Adds later calls, given the position and the meaning of each event.
+fn absorb(region: &mut Region, more: Region, meanings: impl Iterator<Item = (usize, Meaning)>) {
+    region.unfinished = region.unfinished.saturating_add(more.unfinished);
+    if more.calls == 0 {
         return;
     }
-    let width = columns.iter().max().map_or(0, |last| last + 1);
-    region.values.resize(width, None);
-    for ((&column, &meaning), bits) in columns.iter().zip(meanings).zip(&found.values) {
-        let (earlier, more) = (
-            region.values[column],
-            bits.and_then(|it| value(it, meaning)),
-        );
-        region.values[column] = match region.calls {
-            0 => more,
-            _ => earlier.zip(more).map(|(a, b)| joined(a, b, meaning)),
-        };
+    if region.calls == 0 {
+        (region.values, region.timeline) = (more.values, more.timeline);
+    } else {
+        for (column, meaning) in meanings {
+            let both = region.values[column].zip(more.values[column]);
+            region.values[column] = both.map(|(a, b)| joined(a, b, meaning));
+        }
+        region.timeline = region.timeline.zip(more.timeline).map(|(a, b)| a.union(b));
     }
-    region.calls = region.calls.saturating_add(found.calls);
-    region.nanoseconds = region.nanoseconds.saturating_add(found.nanoseconds);
+    region.calls = region.calls.saturating_add(more.calls);
+    region.nanoseconds = region.nanoseconds.saturating_add(more.nanoseconds);
+    let others = &mut region.other_threads_nanoseconds;
+    *others = others.saturating_add(more.other_threads_nanoseconds);
+}
+
+/// A region whose end is skipped again and again buries all later ones under a chain of its open calls. So what lies
+/// in a path without any finished call moves up, if its name is open several times.
+fn without_skipped_ends(regions: Vec<Region>, meanings: Vec<(usize, Meaning)>) -> Vec<Region> {
+    let mut open_calls: FxHashMap<String, u64> = FxHashMap::default();
+    for region in regions.iter().filter(|it| it.unfinished > 0) {
+        *open_calls.entry(region.name.clone()).or_default() += region.unfinished.min(2);
+    }
+    if open_calls.values().all(|&calls| calls < 2) {
+        return regions;
+    }
+    // For each region, the parent of its children.
+    let (mut kept, mut holders, mut paths) = (Vec::new(), Vec::new(), FxHashMap::default());
+    for region in regions {
+        let (name, parent) = (
+            region.name.clone(),
+            region.parent.and_then(|it| holders[it]),
+        );
+        let is_skipped = region.calls == 0 && open_calls.get(&name) > Some(&1);
+        let position = *paths.entry((parent, name.clone())).or_insert_with(|| {
+            kept.push(Region {
+                name,
+                parent,
+                ..Region::default()
+            });
+            kept.len() - 1
+        });
+        holders.push(if is_skipped { parent } else { Some(position) });
+        absorb(&mut kept[position], region, meanings.iter().copied());
+    }
+    kept
 }
 
 /// A path is left without calls when they were reset, or moved up as their parent ended first.
@@ -235,6 +298,8 @@ mod tests {
             calls,
             unfinished: 0,
             nanoseconds: 0,
+            timeline: None,
+            other_threads_nanoseconds: 0,
             values: vec![Some(10)],
         }
     }
