@@ -35,6 +35,11 @@ const char *run_regions(const char *events, void (*program)(void))
 {
     require_perf_events();
     CHECK((events ? setenv("PAPI_EVENTS", events, 1) : unsetenv("PAPI_EVENTS")) == 0);
+    /* Forked children would otherwise be one run. */
+    static int runs;
+    char run[32];
+    snprintf(run, sizeof run, "%d %d", getpid(), ++runs);
+    CHECK(setenv("PAPI_RUN_ID", run, 1) == 0);
     FILE *capture = tmpfile();
     int saved = dup(STDERR_FILENO);
     CHECK(capture && saved >= 0 && dup2(fileno(capture), STDERR_FILENO) >= 0);

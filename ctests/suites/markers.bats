@@ -203,8 +203,8 @@ END
     regions_of ./program threads | awk '$2 == "brief" { threads++; calls += $3 } END { print threads, calls }' |
         diff - <(echo 256 1000)
     regions_of ./program recurse >regions
-    diff <(grep -c '/deep 1 ' regions) - <<<255
-    diff <(tail -n 1 regions) - <<<'lost 45 calls of regions nested more than 256 deep'
+    diff <(grep -c '/deep 1 ' regions) - <<<252
+    diff <(tail -n 1 regions) - <<<'lost 48 calls that ended after regions had nested more than 256 deep'
     regions_of ./program names 2>/dev/null >regions
     grep -x '0.0 main/done 2 200' regions
     diff <(tail -n 1 regions) - <<<"lost $((10000 - $(grep -c ' main/0' regions))) calls of regions that found the table full"

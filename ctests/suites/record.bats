@@ -18,11 +18,11 @@ setup_file() {
 # record ARGUMENT...: the profile and the messages go to $work.
 record() {
     local status=0
-    "$papi" record -o "$work/profile" "$@" 2>"$work/messages" || status=$?
+    "$papi" record -o "$work/profile.json" "$@" 2>"$work/messages" || status=$?
     cat "$work/messages" >&2
     return $status
 }
-folded() { "$papi" report --folded "$@" "$work/profile" 2>/dev/null; }
+folded() { "$papi" report --folded "$@" "$work/profile.json" 2>/dev/null; }
 # share PATTERN LEAST MOST [FLAG...]
 share() { folded "${@:4}" | "$sources/check-share" "$1" "$2" "$3"; }
 
@@ -76,10 +76,10 @@ outlasts() {
 # A batch system warns every process of the job, and then kills them all.
 @test "outlasts_a_time_limit" {
     mkfifo "$work/said"
-    "$papi" record -o "$work/profile" -e page-faults "$scratch/split" faults wait >"$work/said" &
+    "$papi" record -o "$work/profile.json" -e page-faults "$scratch/split" faults wait >"$work/said" &
     read -r <"$work/said"
     kill -TERM $!
-    for _ in {1..600}; do [[ -e $work/profile ]] || sleep 0.1; done
+    for _ in {1..600}; do [[ -e $work/profile.json ]] || sleep 0.1; done
     kill -KILL $!
     has_split main
 }
@@ -140,7 +140,7 @@ awkward() {
 }
 
 @test "the_tree_grows_with_paths_and_not_with_processes" {
-    nodes() { grep -o '"frame"' "$work/profile" | wc -l; }
+    nodes() { grep -o '"frame"' "$work/profile.json" | wc -l; }
     # shellcheck disable=SC2016
     repeat() { record -e minor-faults@1 sh -c 'for i in $(seq $1); do "$0" --version; done' "$(type -P true)" "$1" >/dev/null; }
     repeat 20
@@ -151,7 +151,7 @@ awkward() {
 
 @test "survives_10000_samples_a_second_20_times" {
     for _ in {1..20}; do
-        timeout 60 "$papi" record -q -o "$work/profile" -e task-clock@100us "$scratch/churn" "$scratch/libplugin.so" "${CHURN_MS:-300}"
+        timeout 60 "$papi" record -q -o "$work/profile.json" -e task-clock@100us "$scratch/churn" "$scratch/libplugin.so" "${CHURN_MS:-300}"
     done
     share 'throw|allocate|load|make_' 50 100
 }
@@ -204,7 +204,7 @@ keeps_out_of_redirections() {
 
 @test "outlasts_a_full_disk" {
     ! TMPDIR=$work "$papi" record -o /dev/full -e page-faults "$scratch/split" faults 2>"$work/messages" || fail "it succeeded"
-    mv "$(sed -n 's/.*the results are in \(.*\) instead/\1/p' "$work/messages")" "$work/profile"
+    mv "$(sed -n 's/.*the results are in \(.*\) instead/\1/p' "$work/messages")" "$work/profile.json"
     has_split main
 }
 
@@ -215,9 +215,9 @@ samples_on() {
 }
 
 @test "overwrites_no_program" {
-    cp "$scratch/split" "$work/profile"
-    ! record "$work/profile" faults || fail "it succeeded"
-    cmp "$scratch/split" "$work/profile"
+    cp "$scratch/split" "$work/profile.json"
+    ! record "$work/profile.json" faults || fail "it succeeded"
+    cmp "$scratch/split" "$work/profile.json"
 }
 
 # refused EVENT MESSAGE: before the command runs.
@@ -226,7 +226,7 @@ refused() {
     record -e "$1" touch "$work/ran" || status=$?
     ((status == 125)) || fail "the status is $status"
     grep -q "$2" "$work/messages"
-    [[ ! -e $work/ran && ! -e $work/profile ]]
+    [[ ! -e $work/ran && ! -e $work/profile.json ]]
 }
 
 @test "time_is_split" { split task-clock@250us time alone main; }
@@ -263,7 +263,7 @@ refused() {
 @test "a_sample_that_outlasts_its_period_lets_the_program_run" {
     local events
     for events in task-clock@50us real-time@50us task-clock@50us,real-time@50us; do
-        timeout -s KILL 200 "$papi" record -o "$work/profile" -e $events "$scratch/awkward" costly
+        timeout -s KILL 200 "$papi" record -o "$work/profile.json" -e $events "$scratch/awkward" costly
         share 'spin$|^<profiler>$' 80 100
         share 'spin$' 1 100
     done

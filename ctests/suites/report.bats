@@ -53,7 +53,7 @@ shows_the_imbalance() {
     cd "$work"
     mkdir run
     cp "$tests/samples/stat-1.json" run
-    head -c 900 run/stat-1.json >run/cut.json
+    head -c 40 run/stat-1.json >run/cut.json
     mkfifo run/pipe
     if "$papi" report run >out 2>errors; then fail "the status is 0"; fi
     diff errors - <<<$'papi: skipped run/pipe: it is not a regular file\npapi: skipped run/cut.json: it is truncated'

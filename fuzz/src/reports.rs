@@ -28,7 +28,8 @@ pub fn reports(input: &[u8]) -> bool {
     check_outputs(&stored);
     text(&[&file], &["--exclusive"]);
 
-    let other = put("other", OTHER_REPORT);
+    // A copy of the input would be left out.
+    let other = put("other", OTHER_REPORT.replace("node7", "another host"));
     if let Ok(both) = report(&[&file, &other], &["--json"]) {
         assert_eq!(json(&both)["files"], 2);
     }

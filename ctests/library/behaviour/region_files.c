@@ -86,7 +86,8 @@ static void set_number(const char *variable, int number)
 
 TEST(each_launcher_names_the_file)
 {
-    static const char *const by_priority[] = {"SLURM_PROCID", "PMI_RANK", "ALPS_APP_PE", "OMPI_COMM_WORLD_RANK"};
+    static const char *const by_priority[] = {
+        "SLURM_PROCID", "PMIX_RANK", "PALS_RANKID", "PMI_RANK", "ALPS_APP_PE", "OMPI_COMM_WORLD_RANK"};
     for (int rank = 0; rank < LENGTH(by_priority); rank++) {
         char path[64];
         snprintf(path, sizeof path, "papi_hl_output/rank_%06d.json", rank);
@@ -106,6 +107,7 @@ TEST(ranks_that_start_together_share_a_new_folder)
         set_number("PMIX_NAMESPACE", run);
         for (int rank = 0; rank < ranks; rank++) {
             set_number("OMPI_COMM_WORLD_RANK", rank);
+            set_number("PAPI_RUN_ID", run * MOST_RANKS + rank);
             children[rank] = start_child(one_region);
         }
         for (int rank = 0; rank < ranks; rank++)
@@ -171,10 +173,11 @@ static void outgrow_the_size_limit(void)
     CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){100000, 100000}) == 0);
 }
 
-TEST(a_report_that_does_not_fit_leaves_no_file)
+TEST(a_report_that_does_not_fit_leaves_only_the_journal)
 {
     CHECK_CONTAINS(run_regions(PAGE_FAULTS, outgrow_the_size_limit), "File too large");
-    CHECK(rmdir("papi_hl_output") == 0);
+    CHECK_EQ(count_files("papi_hl_output/*"), 1);
+    CHECK_EQ(count_files("papi_hl_output/*.journal"), 1);
     CHECK_EQ(count_files(".papi*"), 0);
 }
 

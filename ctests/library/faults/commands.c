@@ -11,12 +11,14 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A text in which each number is a 0. */
+/* A text in which each number is a 0, as is the origin of a run. */
 static const char *shape_of(const char *text)
 {
     char *shape = strdup(text), *next = shape;
     while (*text) {
         size_t length = isdigit(*text) ? strspn(text, "0123456789.e+-") : 0;
+        if (strspn(text, "0123456789abcdef") == 16)
+            length = 16;
         *next++ = length ? '0' : *text;
         text += length ?: 1;
     }

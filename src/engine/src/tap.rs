@@ -16,6 +16,11 @@ pub struct Tap(Source);
 #[repr(u8)]
 enum Source {
     Counter(Register),
+    Software(Software),
+}
+
+#[derive(Debug)]
+enum Software {
     Steady {
         guard: NonNull<u32>,
         valid_at: u32,
@@ -54,26 +59,28 @@ impl Tap {
         offset: i64,
         is_clock: bool,
     ) -> Self {
-        Self(Source::Steady {
+        Self(Source::Software(Software::Steady {
             guard,
             valid_at,
             until,
             offset,
             time_mask: -i64::from(is_clock),
-        })
+        }))
     }
 
     /// A count that only a system call on `file` gives.
     pub fn call(read: fn(RawFd) -> Option<i64>, file: RawFd) -> Self {
         let offset = 0;
-        Self(Source::Call { read, file, offset })
+        Self(Source::Software(Software::Call { read, file, offset }))
     }
 
     /// Has it count from `baseline`.
     pub(crate) fn subtract(&mut self, baseline: i64) {
         let offset = match &mut self.0 {
             Source::Counter(register) => register.offset_mut(),
-            Source::Steady { offset, .. } | Source::Call { offset, .. } => offset,
+            Source::Software(Software::Steady { offset, .. } | Software::Call { offset, .. }) => {
+                offset
+            }
         };
         *offset = offset.wrapping_sub(baseline);
     }
@@ -83,18 +90,20 @@ impl Tap {
     pub(crate) fn read(&self, now: i64) -> Option<i64> {
         match self.0 {
             Source::Counter(ref register) => register.read(),
-            Source::Steady {
+            Source::Software(Software::Steady {
                 guard,
                 valid_at,
                 until,
                 offset,
                 time_mask,
-            } => {
+            }) => {
                 // SAFETY: the promise of `steady`'s caller. Any use of the control withdraws its taps.
                 let holds = now < until && unsafe { guard.read_volatile() } == valid_at;
                 holds.then(|| offset.wrapping_add(now & time_mask))
             }
-            Source::Call { read, file, offset } => Some(read(file)?.wrapping_add(offset)),
+            Source::Software(Software::Call { read, file, offset }) => {
+                Some(read(file)?.wrapping_add(offset))
+            }
         }
     }
 }

@@ -28,6 +28,19 @@ impl<T: 'static> PerThread<T> {
         outcome.map_err(|cause| Error::system("cannot keep data with this thread", &cause))?
     }
 
+    /// Gives the answer of `attempt` about the calling thread's value, or false if that is absent or in use.
+    #[inline(always)]
+    pub(crate) fn attempt(&self, attempt: impl FnOnce(&mut T) -> bool) -> bool {
+        let answer = self.0.with(
+            #[inline(always)]
+            |cell| match cell.try_borrow_mut().as_deref_mut() {
+                Ok(Some(value)) => attempt(value),
+                _ => false,
+            },
+        );
+        answer == Some(true)
+    }
+
     /// Whether the calling thread has ever called [`with`](Self::with).
     pub(crate) fn is_used(&self) -> bool {
         self.0.with(|_| ()).is_some()

@@ -23,6 +23,7 @@ mod shared_memory;
 pub mod signal;
 pub mod stderr;
 pub mod stdout;
+pub mod stopwatch;
 pub mod sync;
 pub mod thread;
 pub mod timer;

@@ -64,7 +64,7 @@ impl<'a> Loader<'a> {
         self.select(&mut inputs, |format| !format.is_profile(), reason);
         let summary = self.read(inputs, metrics);
         self.progress.finish_and_clear();
-        let mut summary = summary?;
+        let mut summary = summary.inspect_err(|_| self.print_notes())?;
         summary.skipped.extend(self.skipped);
         summary.notes.extend(self.notes);
         for metric in metrics {
@@ -120,6 +120,13 @@ impl<'a> Loader<'a> {
             _ => Some(self.merge(inputs, metrics)).filter(|summary| summary.files > 0),
         };
         summary.context(NOTHING)
+    }
+
+    /// If the newest run cannot be read, the user may want another.
+    fn print_notes(&mut self) {
+        for note in &self.notes {
+            let _ = writeln!(self.errors, "papi: {}", render::printable(note));
+        }
     }
 
     fn begin(&self, message: String, length: u64) {

@@ -148,7 +148,7 @@ pub(crate) fn place(inputs: Vec<Input>) -> Vec<(Place, Input)> {
         (place, input)
     };
     let mut placed: Vec<_> = (0..).zip(inputs).map(with_rank).collect();
-    placed.sort_by(|(a, one), (b, other)| (a.rank, one.began()).cmp(&(b.rank, other.began())));
+    placed.sort_by_key(|(place, input)| (place.rank, input.began()));
     for index in 1..placed.len() {
         let is_new = !share_a_rank(&placed[index - 1].1, &placed[index].1);
         placed[index].0.position = placed[index - 1].0.position + usize::from(is_new);

@@ -37,12 +37,15 @@ complete -c papi -n "__fish_papi_using_subcommand stat" -s g -l group -d 'Groups
 complete -c papi -n "__fish_papi_using_subcommand stat" -s p -l pid -d 'Count these running processes, until they end or Ctrl-C is pressed, or else while COMMAND runs' -r
 complete -c papi -n "__fish_papi_using_subcommand stat" -s r -l repeat -d 'Run the command N times, and show the mean and the standard deviation' -r
 complete -c papi -n "__fish_papi_using_subcommand stat" -s I -l interval -d 'Also print the counts of each interval of this many milliseconds' -r
+complete -c papi -n "__fish_papi_using_subcommand stat" -l threads -d 'Which threads a region counts' -r -f -a "own\t'The one that began it'
+all\t'Every thread of its process, as around a parallel loop'"
 complete -c papi -n "__fish_papi_using_subcommand stat" -l json -d 'Write the report as JSON too; - is standard output' -r -F
 complete -c papi -n "__fish_papi_using_subcommand stat" -l csv -d 'Write the report as CSV too; - is standard output' -r -F
 complete -c papi -n "__fish_papi_using_subcommand stat" -s o -l output -d 'Write a file for each rank of mpirun or srun into this folder, for \'papi report\'' -r -f -a "(__fish_complete_directories)"
 complete -c papi -n "__fish_papi_using_subcommand stat" -l no-regions -d 'Load nothing into the command, which leaves out regions, and events such as SDEs and CUDA\'s'
 complete -c papi -n "__fish_papi_using_subcommand stat" -s q -l quiet -d 'Print no table'
 complete -c papi -n "__fish_papi_using_subcommand stat" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c papi -n "__fish_papi_using_subcommand report" -l rank -d 'Show only these ranks' -r
 complete -c papi -n "__fish_papi_using_subcommand report" -l json -d 'Write JSON, to standard output if no FILE follows; it keeps the names of a profile\'s functions' -r -F
 complete -c papi -n "__fish_papi_using_subcommand report" -l csv -d 'Write CSV, likewise' -r -F
 complete -c papi -n "__fish_papi_using_subcommand report" -l html -d 'Write a self-contained page with a sortable tree and plots, or a flame graph, likewise' -r -F
@@ -59,7 +62,7 @@ complete -c papi -n "__fish_papi_using_subcommand report" -l folded -d 'Print ea
 complete -c papi -n "__fish_papi_using_subcommand report" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c papi -n "__fish_papi_using_subcommand record" -s e -l event -l events -d 'Events to sample, each as EVENT or EVENT@PERIOD; real-time samples waiting threads too' -r
 complete -c papi -n "__fish_papi_using_subcommand record" -l ga-period -d 'Sample one in N of each thread\'s Global Arrays operations: 1 for all, or off [default: 293]' -r
-complete -c papi -n "__fish_papi_using_subcommand record" -s o -l output -d 'Where the profile goes; each further rank of mpirun or srun adds its number' -r -F
+complete -c papi -n "__fish_papi_using_subcommand record" -s o -l output -d 'A file, to whose name each further rank of mpirun or srun adds its number; or a folder, as is a new name without a dot' -r -F
 complete -c papi -n "__fish_papi_using_subcommand record" -l openmp-runtime -d 'The OpenMP runtime that the command runs on' -r -f -a "own\t'The one that the program was linked with'
 llvm\t'LLVM\'s libomp, in place of gcc\'s libgomp, which has no OMPT'"
 complete -c papi -n "__fish_papi_using_subcommand record" -s q -l quiet -d 'Print no summary, unless something was lost'

@@ -266,10 +266,22 @@ impl SetHandle {
             }
             Ok(())
         }
-        let is_read = Claim::with_taps(self, |taps| {
-            let mut pairs = taps.iter().zip(&mut *values);
-            pairs.all(|(tap, value)| tap.read(now).map(|count| *value = count).is_some())
-        });
+        let is_read = Claim::with_taps(
+            self,
+            #[inline(always)]
+            |taps| {
+                if taps.len() != values.len() {
+                    return false;
+                }
+                for (value, tap) in values.iter_mut().zip(taps) {
+                    let Some(count) = tap.read(now) else {
+                        return false;
+                    };
+                    *value = count;
+                }
+                true
+            },
+        );
         if is_read {
             Ok(())
         } else {

@@ -318,14 +318,15 @@ impl Claim {
     /// not, the caller must claim the set, which also sends a signal that is owed.
     #[inline(always)]
     pub(super) fn with_taps(handle: SetHandle, read: impl FnOnce(&[Tap]) -> bool) -> bool {
-        let token = threads::token();
-        let is_taken = |slot: &&Slot| !fork::is_unsettled() && slot.exchange(token | TAPPED, token);
-        let Some(slot) = table::slot_of(handle).filter(is_taken) else {
+        let Some(slot) = table::slot_of(handle) else {
             return false;
         };
+        if fork::is_unsettled() || !slot.exchange(threads::token() | TAPPED, threads::token()) {
+            return false;
+        }
         // SAFETY: the slot is held, and only one with a set is released in that state.
         let done = read(unsafe { &(*slot.set.get()).as_ref().unwrap_unchecked().taps });
-        !slot.release_owing_signal(token | TAPPED) && done
+        !slot.release_owing_signal(threads::token() | TAPPED) && done
     }
 
     /// Destroys the set and frees its handle.

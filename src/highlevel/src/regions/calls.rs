@@ -77,18 +77,26 @@ impl Appender {
         }
     }
 
-    /// Adds a row, which starts with `words` and is otherwise zero.
+    /// Adds a row of `first`, `rest` and zeroes, unless the chunk is full. `width` is the list's.
     #[inline(always)]
-    fn push(&mut self, words: impl IntoIterator<Item = i64>) -> Result<(u32, Words)> {
-        let length = self.list.length.load(Relaxed);
-        if self.free.is_empty() {
-            self.grow(length)?;
+    fn push(&mut self, first: i64, rest: &[i64], width: usize) -> Option<(u32, Words)> {
+        let ([head, row @ ..], free) = self.free.split_at_checked(width)? else {
+            return None;
+        };
+        let (length, number) = (&self.list.length, self.list.length.load(Relaxed));
+        self.free = free;
+        head.store(first, Relaxed);
+        store(row, rest.iter().copied());
+        length.store(number + 1, Release);
+        Some((number as u32, row))
+    }
+
+    #[inline(always)]
+    fn reserve(&mut self) -> Result<()> {
+        match self.free {
+            [] => self.grow(self.list.length.load(Relaxed)),
+            _ => Ok(()),
         }
-        let row;
-        (row, self.free) = self.free.split_at(self.list.width);
-        store(row, words);
-        self.list.length.store(length + 1, Release);
-        Ok((length as u32, row))
     }
 
     #[cold]
@@ -187,14 +195,29 @@ impl Log {
     /// Adds a call of the numbered path inside the call `parent`, and gives its number.
     #[inline(always)]
     pub(super) fn begin(&mut self, parent: u32, path: u32) -> Result<(u32, Row)> {
+        self.calls.reserve()?;
+        let width = self.calls.list.width - 1;
+        self.begin_if_room(parent, path, width)
+            .ok_or_else(out_of_memory)
+    }
+
+    /// Like [`begin`](Self::begin), unless that would need memory. `width` is that of a sample.
+    #[inline(always)]
+    pub(super) fn begin_if_room(
+        &mut self,
+        parent: u32,
+        path: u32,
+        width: usize,
+    ) -> Option<(u32, Row)> {
         let numbers = i64::from(parent) << 32 | i64::from(path);
-        let (number, words) = self.calls.push([numbers])?;
-        Ok((number, Row(&words[1..])))
+        let (number, words) = self.calls.push(numbers, &[], 1 + width)?;
+        Some((number, Row(words)))
     }
 
     pub(super) fn add_reading(&mut self, call: u32, values: &[i64]) -> Result<()> {
-        let row = std::iter::once(call.into()).chain(values.iter().copied());
-        self.readings.push(row).map(drop)
+        self.readings.reserve()?;
+        self.readings.push(call.into(), values, 1 + values.len());
+        Ok(())
     }
 }
 

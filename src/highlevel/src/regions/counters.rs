@@ -53,7 +53,7 @@ pub(super) struct Counters {
     places: Vec<usize>,
     /// Room for a reading of the set, where it needs more work than a copy.
     buffer: Vec<i64>,
-    /// Whether the set has started and has every column, and all are known to be integers.
+    /// Whether the set counts, has not failed and has every column, and all are known to be integers.
     plain: bool,
     /// Whether some multiplexed event has had no counter since the start.
     awaits_counter: bool,
@@ -244,6 +244,12 @@ impl Counters {
         self.running & !self.failed
     }
 
+    /// Whether they are sound, and a read needs no more than the set's.
+    #[inline(always)]
+    pub(super) fn are_plain(&self) -> bool {
+        self.plain
+    }
+
     pub(super) fn counts_all_threads(&self) -> bool {
         self.all_threads
     }
@@ -271,6 +277,7 @@ impl Counters {
     /// Does nothing while a clone is in use.
     pub(super) fn stop(&mut self) {
         let is_free = Arc::strong_count(&self.owner) == 1;
+        self.plain &= !is_free;
         if is_free && std::mem::take(&mut self.running) && !self.places.is_empty() {
             // The set stops even if this fails, and every value that matters has been read.
             let _ = self.set.stop();
@@ -280,9 +287,16 @@ impl Counters {
     /// Gives one value for each column. `now` has just been read from the raw clock.
     #[inline(always)]
     pub(super) fn read(&mut self, now: i64, columns: &[Column], values: &mut [i64]) {
-        if !self.plain {
-            self.read_and_arrange(columns, values);
-        } else if let Err(error) = self.set.read_at(now, values) {
+        match self.plain {
+            true => self.read_plainly(now, values),
+            false => self.read_and_arrange(columns, values),
+        }
+    }
+
+    /// Like [`read`](Self::read), if they [are plain](Self::are_plain).
+    #[inline(always)]
+    pub(super) fn read_plainly(&mut self, now: i64, values: &mut [i64]) {
+        if let Err(error) = self.set.read_at(now, values) {
             self.fail(&error);
             values.fill(MISSING);
         }
@@ -347,7 +361,7 @@ impl Counters {
             }
         });
         let is_integer = |column: &Column| column.meaning.get().is_some() && !column.is_float();
-        self.plain = self.running
+        self.plain = self.is_sound()
             && !self.awaits_counter
             && self.places.len() == columns.len()
             && columns.iter().all(is_integer);
@@ -359,7 +373,7 @@ impl Counters {
         FAILED.name(format_args!(
             "some regions have times but no counts: {error}"
         ));
-        self.failed = true;
+        (self.failed, self.plain) = (true, false);
     }
 }
 

@@ -139,23 +139,28 @@ impl Drop for Region<'_> {
 
 #[inline(always)]
 fn dispatch(call: Call, name: &[u8]) -> Result<()> {
-    match redirect::sink() {
-        Some(sink) => sink.call(call, name),
-        None => record_here(call, name),
+    #[inline(never)]
+    fn in_full(call: Call, name: &[u8]) -> Result<()> {
+        match redirect::sink() {
+            Some(sink) => sink.call(call, name),
+            None => record_here(call, name),
+        }
     }
+    // A thread has no recorder here if its calls go to a sink.
+    let is_done = RECORDER.attempt(
+        #[inline(always)]
+        |recorder| recorder.serve_usual(call, name),
+    );
+    if is_done { Ok(()) } else { in_full(call, name) }
 }
 
 /// Makes a call on this library's own recorder, even if the process has a [`redirect::Sink`].
-#[inline(always)]
 pub fn record_here(call: Call, name: &[u8]) -> Result<()> {
     // Every shutdown stops regions, and must not need a thread key or memory for that.
     if call == Call::Stop && !RECORDER.is_used() {
         return Err(recorder::not_counting());
     }
-    RECORDER.with(
-        #[inline(always)]
-        |slot| recorder::serve(slot, call, name, new_recorder),
-    )
+    RECORDER.with(|slot| recorder::serve(slot, call, name, new_recorder))
 }
 
 /// Chooses the destination of the calling thread's regions.

@@ -1,51 +1,53 @@
-//! loom's models of reading a log, and a record, while their thread writes them.
+//! loom's models of reading a thread's calls, and a record, while the thread writes them.
 
 use rpapi_os::sync::AtomicI64;
 use rpapi_os::sync::model::{Needs, check, race};
 
-use super::log::{Log, Writer};
-use super::record::{self, Record};
+use super::calls::{Calls, Log, Row};
+use super::paths::TOP;
+use super::record::{Record, store};
 
-/// An aggregated record of two values.
-fn aggregated() -> Record {
-    let words = Vec::from_iter((0..record::aggregated_words(2)).map(|_| AtomicI64::new(0)));
-    Record {
-        number: 0,
-        words: words.leak(),
-    }
+/// A record of two values.
+fn aggregated() -> Record<'static> {
+    let words = Vec::from_iter((0..Record::words(2)).map(|_| AtomicI64::new(0)));
+    Record::at(words.leak(), 2).unwrap()
 }
 
 fn call(record: Record, value: i64) {
+    let row = Row(Box::leak(Box::new([0; 2].map(AtomicI64::new))));
     record.count_beginning();
-    record.finish(&[value, -value], |_, earlier, value| earlier + value);
+    if !record.finish_plainly(&[0, 0], &[value, -value], row) {
+        record.finish(0, &[value, -value], |_, earlier, value| earlier + value);
+    }
 }
 
 /// The calls and the first value, as another process reads them. `None` before the first call ends.
 fn totals(record: Record) -> Option<(i64, i64)> {
     let mut values = [0; 2];
-    let (calls, begun) = record::load_aggregated(record.words, &mut values).unwrap();
-    assert!(begun >= calls, "{calls} calls of {begun} have ended");
-    assert!(calls == 0 || values[0] == -values[1], "{values:?} is torn");
-    (calls > 0).then_some((calls, values[0]))
+    let calls = record.load(&mut values);
+    assert!(calls.begun >= calls.finished, "{calls:?}");
+    let is_whole = calls.finished == 0 || values[0] == -values[1];
+    assert!(is_whole, "{values:?} is torn");
+    (calls.finished > 0).then_some((calls.finished, values[0]))
 }
 
 #[test]
 fn a_report_sees_whole_rows_across_chunks() {
     check(Needs::Ordering, || {
-        let log = &*Box::leak(Box::new(Log::new(1, false)));
-        let mut writer = Writer::of(log);
-        let (outer, _) = writer.begin(b"outer", None).unwrap();
+        let calls = &*Box::leak(Box::new(Calls::new(2)));
+        let mut log = Log::of(calls);
+        let (outer, _) = log.begin(TOP, 0).unwrap();
         let write = || {
-            writer.begin(b"open", Some(outer)).unwrap();
-            let (record, _) = writer.begin(b"ended", Some(outer)).unwrap();
-            record.finish(&[7], |_, _, value| value);
+            log.begin(outer, 1).unwrap();
+            let (_, row) = log.begin(outer, 2).unwrap();
+            store(row.events(), [8]);
+            row.finish(7);
         };
         let report = || {
-            for record in log.records().skip(1) {
-                let mut value = [0];
-                assert_eq!(record.parent(), Some(0));
-                assert_eq!(record.name(), record.number as usize);
-                assert!(record.load(&mut value) == 0 || value == [7]);
+            for (number, (parent, path, row)) in (0..).zip(calls.all()).skip(1) {
+                let mut values = [0; 2];
+                assert_eq!((parent, path), (0, number));
+                assert!(!row.load(&mut values) || values == [7, 8]);
             }
         };
         race(write, report);

@@ -61,6 +61,41 @@ pub(super) struct Paths {
     width: usize,
     tail: Tail<Path>,
     index: HashTable<&'static Path>,
+    /// The number of the path that was last asked for, and for each the one that came after it last time.
+    latest: usize,
+    successors: Vec<&'static Path>,
+}
+
+impl Path {
+    /// A call of `memcmp` would cost more than the comparison.
+    #[inline(always)]
+    pub(super) fn is_named(&self, name: &[u8]) -> bool {
+        #[inline(always)]
+        fn ends<const N: usize>(name: &[u8]) -> Option<(&[u8; N], &[u8; N])> {
+            name.first_chunk().zip(name.last_chunk())
+        }
+        let own = &*self.name;
+        match name.len() {
+            length if length != own.len() => false,
+            1 => own[0] == name[0],
+            2..4 => ends::<2>(own) == ends(name),
+            4..8 => ends::<4>(own) == ends(name),
+            _ => {
+                let mut words = own.as_chunks::<8>().0.iter().zip(name.as_chunks().0);
+                words.all(|(own, other)| own == other) && own.last_chunk::<8>() == name.last_chunk()
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn is(&self, parent: Option<&Path>, name: &[u8], is_shared: bool) -> bool {
+        self.parent == number_of(parent) && self.is_shared == is_shared && self.is_named(name)
+    }
+}
+
+#[inline(always)]
+fn number_of(parent: Option<&Path>) -> u32 {
+    parent.map_or(TOP, |parent| parent.number)
 }
 
 #[inline(always)]
@@ -101,6 +136,8 @@ impl Paths {
             width,
             tail: Tail::of(list),
             index: HashTable::new(),
+            latest: 0,
+            successors: Vec::new(),
         }
     }
 
@@ -119,13 +156,25 @@ impl Paths {
         name: &[u8],
         is_shared: bool,
     ) -> Option<&'static Path> {
-        let number = parent.map_or(TOP, |parent| parent.number);
-        let is_it =
-            |it: &&Path| (it.parent, it.is_shared) == (number, is_shared) && *it.name == *name;
-        match self.index.find(hash(number, name), is_it) {
-            Some(&known) => Some(known),
-            None => self.add(parent, name, is_shared),
-        }
+        let is_it = |path: &&Path| path.is(parent, name, is_shared);
+        let known = self.index.find(hash(number_of(parent), name), is_it);
+        let path = (known.copied()).or_else(|| self.add(parent, name, is_shared))?;
+        self.successors[self.latest] = path;
+        self.step_to(path);
+        Some(path)
+    }
+
+    /// Like [`child`](Self::child), if the program takes the same turn as last time. The caller then
+    /// [steps](Self::step_to) there.
+    #[inline(always)]
+    pub(super) fn expected(&self, parent: Option<&Path>, name: &[u8]) -> Option<&'static Path> {
+        let path = *self.successors.get(self.latest)?;
+        path.is(parent, name, false).then_some(path)
+    }
+
+    #[inline(always)]
+    pub(super) fn step_to(&mut self, path: &Path) {
+        self.latest = path.number as usize;
     }
 
     #[cold]
@@ -146,6 +195,7 @@ impl Paths {
         let (mut copy, rehash) = (Vec::new(), |it: &&Path| hash(it.parent, &it.name));
         copy.try_reserve_exact(name.len()).ok()?;
         self.index.try_reserve(1, rehash).ok()?;
+        self.successors.try_reserve(1).ok()?;
         let number = u32::try_from(self.index.len()).ok()?;
         room::exists_to_keep(LINK_BYTES).then_some(())?;
         let entry = self.store.append(&draft)?;
@@ -154,11 +204,12 @@ impl Paths {
             name: copy.into(),
             record: Record::at(draft.live(entry.words), self.width)?,
             number,
-            parent: parent.map_or(TOP, |parent| parent.number),
+            parent: number_of(parent),
             is_shared,
             entry,
         });
         self.index.insert_unique(rehash(&path), path, rehash);
+        self.successors.push(path);
         self.room = room;
         Some(path)
     }
@@ -166,5 +217,26 @@ impl Paths {
     /// Those that only their own thread finishes, in no order.
     pub(super) fn all(&self) -> impl Iterator<Item = &'static Path> {
         self.index.iter().copied().filter(|path| !path.is_shared)
+    }
+}
+
+#[test]
+fn names_of_any_length_differ_in_any_byte() {
+    let words = Vec::from_iter((0..Record::words(1)).map(|_| Default::default())).leak();
+    for length in 0..40 {
+        let path = Path {
+            name: vec![b'a'; length].into(),
+            record: Record::at(words, 1).unwrap(),
+            number: 0,
+            parent: TOP,
+            is_shared: false,
+            entry: Placed { number: 0, words },
+        };
+        assert!(path.is_named(&path.name.clone()) && !path.is_named(&vec![b'a'; length + 1]));
+        for place in 0..length {
+            let mut other = path.name.clone();
+            other[place] = b'b';
+            assert!(!path.is_named(&other), "{place} of {length}");
+        }
     }
 }

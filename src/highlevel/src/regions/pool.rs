@@ -1,7 +1,6 @@
 //! Gives each thread a writer, and keeps memory bounded in a program that keeps making threads.
 
-#![forbid(unsafe_code)]
-
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::sync::Mutex;
 
@@ -25,8 +24,7 @@ pub(super) struct Pool<K: 'static, W> {
 
 /// A thread's use of a writer.
 pub(super) struct Lease<W: 'static> {
-    /// `None` only while the lease is dropped.
-    writer: Option<W>,
+    writer: ManuallyDrop<W>,
     /// Where the writer goes when the thread ends, if another is to continue with it.
     spare: Option<&'static Mutex<Vec<W>>>,
 }
@@ -55,7 +53,7 @@ impl<K, W> Pool<K, W> {
             new(tail)
         });
         Lease {
-            writer: Some(writer),
+            writer: ManuallyDrop::new(writer),
             spare: (self.spare.as_ref()).filter(|_| *count > MAX_SEPARATE_THREADS),
         }
     }
@@ -65,23 +63,25 @@ impl<W> Deref for Lease<W> {
     type Target = W;
 
     fn deref(&self) -> &W {
-        self.writer.as_ref().expect("a lease has its writer")
+        &self.writer
     }
 }
 
 impl<W> DerefMut for Lease<W> {
     #[inline]
     fn deref_mut(&mut self) -> &mut W {
-        self.writer.as_mut().expect("a lease has its writer")
+        &mut self.writer
     }
 }
 
 impl<W> Drop for Lease<W> {
     fn drop(&mut self) {
+        // SAFETY: this is the last use of the field.
+        let writer = unsafe { ManuallyDrop::take(&mut self.writer) };
         if let Some(spare) = self.spare
             && let Ok(_gate) = Gate::enter()
         {
-            lock(spare).extend(self.writer.take());
+            lock(spare).push(writer);
         }
     }
 }

@@ -10,7 +10,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use rpapi_os::sync::{AtomicI64, fence};
 
-use super::columns::{FIRST_EVENT, TIME, is_number};
+use super::calls::Row;
+use super::columns::{FIRST_EVENT, TIME};
 use super::timeline::Timeline;
 
 /// The words before the values: how many calls have finished, how many have begun, and their timeline.
@@ -58,7 +59,7 @@ impl<'a> Record<'a> {
     /// The record in `words`, unless they are not [as many](Self::words) as it takes. Zeroes are an empty one.
     pub fn at(words: &'a [AtomicI64], values: usize) -> Option<Self> {
         let (header, rest) = words.split_first_chunk()?;
-        (words.len() == Self::words(values)).then(|| Self {
+        (words.len() == Self::words(values)).then_some(Self {
             header,
             values: rest.as_chunks().0,
         })
@@ -134,10 +135,15 @@ impl<'a> Record<'a> {
         self.header[FINISHED].store(calls + 1, Release);
     }
 
-    /// Counts the call between two samples of integer counts, and leaves each event's growth in `growths`.
-    /// It returns false, and has changed nothing that counts, for the first call and if a value is missing.
+    /// Counts the call between two samples of integer counts, and leaves its own values in `row`.
+    /// It returns false, and has changed nothing that counts, for the first call and if a value is negative, as
+    /// one that is missing is.
     #[inline(always)]
-    pub(super) fn finish_plainly(self, first: &[i64], last: &[i64], growths: &[AtomicI64]) -> bool {
+    pub(super) fn finish_plainly(self, first: &[i64], last: &[i64], row: Row) -> bool {
+        let width = last.len();
+        if first.len() != width || self.values.len() != width || row.0.len() != width {
+            return false;
+        }
         let calls = self.header[FINISHED].load(Relaxed);
         let valid = calls as usize & 1;
         let ([began, first @ ..], [ended, last @ ..], [times, events @ ..], 1..) =
@@ -148,17 +154,20 @@ impl<'a> Record<'a> {
         const { assert!(TIME == 0 && FIRST_EVENT == 1) };
         // As in `finish`.
         fence(Release);
+        let growths = row.events();
         for (((copies, &first), &last), place) in events.iter().zip(first).zip(last).zip(growths) {
             let (total, growth) = (copies[valid].load(Relaxed), last.wrapping_sub(first));
-            if !(is_number(total) && is_number(first) && is_number(last)) {
+            if total | first | last < 0 {
                 return false;
             }
             copies[valid ^ 1].store(total.wrapping_add(growth), Relaxed);
             place.store(growth, Relaxed);
         }
+        let (began, ended) = (*began, *ended);
+        row.finish(ended - began);
         let time = times[valid].load(Relaxed).wrapping_add(ended - began);
         times[valid ^ 1].store(time, Relaxed);
-        self.note_times(*began, *ended);
+        self.note_times(began, ended);
         self.header[FINISHED].store(calls + 1, Release);
         true
     }
@@ -169,16 +178,20 @@ impl<'a> Record<'a> {
         let shift = self.header[TIMELINE + Timeline::SHIFT].load(Relaxed);
         match (began ^ ended).wrapping_shr(shift as u32) {
             0 => self.header[TIMELINE + Timeline::LAST].store(ended, Relaxed),
-            _ => self.add_to_timeline(began, ended),
+            _ => Self::add_to_timeline(self.header, began, ended),
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn add_to_timeline(self, began: i64, ended: i64) {
-        if let Some(mut timeline) = self.timeline() {
+    fn add_to_timeline(header: &'a [AtomicI64; HEADER], began: i64, ended: i64) {
+        let record = Self {
+            header,
+            values: &[],
+        };
+        if let Some(mut timeline) = record.timeline() {
             timeline.add(began, ended);
-            self.set_timeline(timeline);
+            record.set_timeline(timeline);
         }
     }
 

@@ -10,7 +10,6 @@ use rpapi_os::fork;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::calls::Row;
-use super::columns::TIME;
 use super::console;
 use super::dropped::Dropped;
 use super::paths::Path;
@@ -23,7 +22,7 @@ use super::writer::Writer;
 
 /// When no more regions can be open, those at these depths are given up. They have probably lost their ends: the
 /// outermost are the program's frame, and the innermost its present work.
-const GIVEN_UP: Range<usize> = MAX_DEPTH / 4..MAX_DEPTH / 4 * 3;
+const GIVEN_UP: Range<usize> = MAX_DEPTH - 48..MAX_DEPTH - 32;
 /// So many open regions are searched without ado.
 const FEW: usize = 32;
 
@@ -59,7 +58,7 @@ pub struct Open {
     pub tag: Tag,
     /// The number and the place of this call, if calls are kept.
     pub(super) call: u32,
-    row: Row,
+    pub(super) row: Row,
     /// Whether its key has been added to those that [may be open](Recorder::may_be_open).
     is_indexed: bool,
 }
@@ -78,7 +77,7 @@ impl Open {
 
     #[inline(always)]
     fn is_ended_by(&self, tag: Tag, name: &[u8]) -> bool {
-        self.tag == tag && (tag != Tag::NAMED || *self.path.name == *name)
+        self.tag == tag && (tag != Tag::NAMED || self.path.is_named(name))
     }
 
     fn key(&self) -> u64 {
@@ -234,9 +233,51 @@ impl Recorder {
         recorded + self.dropped.count(tag.key(b""))
     }
 
+    /// Makes the call if it is like nearly all in a loop: it needs no memory and no search, and cannot fail. If this
+    /// returns false, nothing has changed.
+    #[inline(always)]
+    pub(super) fn serve_usual(&mut self, call: Call, name: &[u8]) -> bool {
+        if !self.is_current() || !self.sampler.is_simple() {
+            return false;
+        }
+        // For up to three events the compiler then unrolls the loops, which take a fifth of the time.
+        match self.sample.len() {
+            2 => self.serve_with_width(2, call, name),
+            3 => self.serve_with_width(3, call, name),
+            4 => self.serve_with_width(4, call, name),
+            width => self.serve_with_width(width, call, name),
+        }
+    }
+
+    #[inline(always)]
+    fn serve_with_width(&mut self, width: usize, call: Call, name: &[u8]) -> bool {
+        let (depth, innermost) = (self.open.len(), self.open.last());
+        match (call, innermost) {
+            (Call::Begin, _) if depth < self.room => {
+                let Some(open) = self.writer.begin_as_expected(innermost, name, width) else {
+                    return false;
+                };
+                self.enclose(open);
+                (self.sampler).take_simply(&mut self.beginnings[depth * width..][..width]);
+            }
+            (Call::End, Some(open))
+                if open.is_ended_by(Tag::NAMED, name) && self.dropped.is_empty() =>
+            {
+                let (path, end) = (open.path, &mut self.sample[..width]);
+                self.sampler.take_simply(end);
+                let beginning = &self.beginnings[(depth - 1) * width..][..width];
+                (self.sampler).finish_call(&path.record, open.row, beginning, end);
+                self.open.pop();
+                self.writer.save(path);
+                self.stop_if_due();
+            }
+            _ => return false,
+        }
+        true
+    }
+
     /// The counters are read last here and first in [`end`](Self::end), so that a region counts as
     /// little as possible of this work.
-    #[inline(always)]
     pub fn begin(&mut self, tag: Tag, name: &[u8]) -> Result<()> {
         self.reserve()?;
         let (depth, width) = (self.open.len(), self.sample.len());
@@ -311,14 +352,9 @@ impl Recorder {
             return self.end_inherited(tag, name);
         };
         let (Open { path, row, .. }, width) = (self.open[depth], self.sample.len());
-        let (beginning, now) = (
-            &self.beginnings[depth * width..][..width],
-            self.sample[TIME],
-        );
-        (self.sampler).finish_call(path.record, row, beginning, &mut self.sample);
-        if let Some(saver) = &mut self.writer.saver {
-            saver.note(path, now);
-        }
+        let beginning = &self.beginnings[depth * width..][..width];
+        (self.sampler).finish_call(&path.record, row, beginning, &mut self.sample);
+        self.writer.save(path);
         self.remove(depth);
         true
     }
@@ -367,6 +403,11 @@ impl Recorder {
         } else {
             self.open.pop();
         }
+        self.stop_if_due();
+    }
+
+    #[inline(always)]
+    fn stop_if_due(&mut self) {
         if self.stopping && self.open.is_empty() {
             self.sampler.stop();
         }

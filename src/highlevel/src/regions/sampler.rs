@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rpapi_os::clock;
+use rpapi_os::stopwatch::Stopwatch;
 
 use super::calls::Row;
 use super::columns::{self, Column, FIRST_EVENT, TIME, is_number};
@@ -21,6 +22,7 @@ pub type ReadShared = fn(&[Column], &mut [i64]);
 /// Reads the time and the events of one thread. A clone reads the same counters, from any thread.
 #[derive(Clone)]
 pub struct Sampler {
+    stopwatch: Stopwatch,
     counters: Counters,
     pub(super) columns: &'static [Column],
     /// The first of the columns, which the thread's counters serve.
@@ -118,7 +120,7 @@ impl Rest {
 }
 
 impl Sampler {
-    /// `counters` serve the first `own` of the columns, and `rest` any others.
+    /// `counters` serve the first `own` of the columns, and `rest` any others. Call it inside the fork gate.
     pub(super) fn new(
         counters: Counters,
         columns: &'static [Column],
@@ -126,6 +128,7 @@ impl Sampler {
         rest: Option<Rest>,
     ) -> Self {
         Self {
+            stopwatch: Stopwatch::new(),
             counters,
             columns,
             own: &columns[..own],
@@ -160,11 +163,9 @@ impl Sampler {
     #[inline(never)]
     fn start_slowly(&mut self) {
         if !self.counters.is_sound() {
-            let time = clock::raw_ns();
+            let time = self.stopwatch.now();
             if self.counters.start(self.own) && !self.counters.counts_all_threads() {
-                let places = (FIRST_EVENT..)
-                    .zip(self.own)
-                    .filter(|(_, it)| it.is_cpu_time);
+                let places = (0..).zip(self.own).filter(|(_, it)| it.is_cpu_time);
                 let at_zero = |(place, _)| CpuTime {
                     place,
                     value: 0,
@@ -207,18 +208,38 @@ impl Sampler {
         self.read_process_events(sample);
     }
 
+    /// Whether a sample is only the time and the thread's plain counters, which need no start.
+    #[inline(always)]
+    pub(super) fn is_simple(&self) -> bool {
+        self.counters.are_plain() && self.rest.is_none()
+    }
+
+    /// Samples at either edge, if that [is simple](Self::is_simple).
+    #[inline(always)]
+    pub(super) fn take_simply(&mut self, sample: &mut [i64]) {
+        self.take_own(sample, true);
+    }
+
     /// The order is the same at both edges, so that all values are for stretches of one length.
     #[inline(always)]
-    fn take(&mut self, sample: &mut [i64]) {
-        let now = clock::raw_ns();
-        sample[TIME] = now;
-        let own = &mut sample[FIRST_EVENT..][..self.own.len()];
-        self.counters.read(now, self.own, own);
-        for cpu_time in &mut self.cpu_times {
-            cpu_time.limit(&mut sample[cpu_time.place], now);
+    fn take_own(&mut self, sample: &mut [i64], is_plain: bool) {
+        let [time, events @ ..] = sample else { return };
+        let now = self.stopwatch.now();
+        *time = now;
+        match is_plain {
+            true => self.counters.read_plainly(now, events),
+            false => self.counters.read(now, self.own, events),
         }
-        if let (Some(rest), [.., last]) = (&mut self.rest, sample) {
-            *last = rest.other_threads.at(now);
+        for cpu_time in &mut self.cpu_times {
+            cpu_time.limit(&mut events[cpu_time.place], now);
+        }
+    }
+
+    #[inline(always)]
+    fn take(&mut self, sample: &mut [i64]) {
+        self.take_own(&mut sample[..FIRST_EVENT + self.own.len()], false);
+        if let (Some(rest), [now, .., last]) = (&mut self.rest, sample) {
+            *last = rest.other_threads.at(*now);
         }
     }
 
@@ -245,12 +266,15 @@ impl Sampler {
 
     /// Like [`finish`](Self::finish), and leaves the call's own values in `row`.
     #[inline(always)]
-    pub(super) fn finish_call(&self, record: Record, row: Row, beginning: &[i64], end: &mut [i64]) {
-        let time = end[TIME] - beginning[TIME];
-        if !(self.is_plain && record.finish_plainly(beginning, end, row.events())) {
-            self.finish(record, beginning, end);
-            store(row.events(), end[FIRST_EVENT..].iter().copied());
+    pub(super) fn finish_call(&self, record: &Record, row: Row, first: &[i64], last: &mut [i64]) {
+        #[inline(never)]
+        fn in_full(sampler: &Sampler, record: &Record, row: Row, first: &[i64], last: &mut [i64]) {
+            sampler.finish(*record, first, last);
+            store(row.events(), last[FIRST_EVENT..].iter().copied());
+            row.finish(last[TIME]);
         }
-        row.finish(time);
+        if !(self.is_plain && record.finish_plainly(first, last, row)) {
+            in_full(self, record, row, first, last);
+        }
     }
 }

@@ -34,7 +34,7 @@ pub struct Writer {
     written: &'static Written,
     paths: Paths,
     log: Option<Log>,
-    pub(super) saver: Option<Saver>,
+    saver: Option<Saver>,
 }
 
 impl Written {
@@ -101,6 +101,32 @@ impl Writer {
         };
         path.record.count_beginning();
         Ok(Some(Open::new(path, tag, call, row)))
+    }
+
+    /// Like [`begin`](Self::begin) for a named region, if its path is the expected one and there is room already.
+    #[inline(always)]
+    pub(super) fn begin_as_expected(
+        &mut self,
+        outer: Option<&Open>,
+        name: &[u8],
+        width: usize,
+    ) -> Option<Open> {
+        let path = self.paths.expected(outer.map(|it| it.path), name)?;
+        let (call, row) = match &mut self.log {
+            Some(log) => log.begin_if_room(outer.map_or(TOP, |it| it.call), path.number, width)?,
+            None => (0, Row(&self.written.scratch)),
+        };
+        self.paths.step_to(path);
+        path.record.count_beginning();
+        Some(Open::new(path, Tag::NAMED, call, row))
+    }
+
+    /// Hears that a call of `path` has ended.
+    #[inline(always)]
+    pub(super) fn save(&mut self, path: &'static Path) {
+        if let Some(saver) = &mut self.saver {
+            saver.note(path);
+        }
     }
 
     /// Takes the values that an open region has so far.

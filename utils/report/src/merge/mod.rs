@@ -143,7 +143,8 @@ impl Merger {
     }
 
     fn finish_rank(&mut self, place: &Place) {
-        let plots = 2 * self.paths.len() * self.columns.all.len();
+        let plotted = self.columns.all.iter().filter(|it| !it.is_optional);
+        let plots = 2 * self.paths.len() * plotted.count();
         while self.bins.is_too_fine(plots) {
             self.bins.widen(self.cells.all());
         }

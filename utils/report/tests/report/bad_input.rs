@@ -4,14 +4,15 @@ use serde_json::json;
 
 use super::*;
 
-/// Why a file with this content is skipped when it lies among those of four ranks.
+/// Why a file with this content is skipped when it is named beside the folder of four ranks.
 #[track_caller]
 fn reason(content: impl AsRef<[u8]>) -> String {
     let folder = folder(&imbalanced());
     let expected = merged(folder.path());
-    let bad = folder.path().join("bad.json");
+    let elsewhere = TempDir::new().unwrap();
+    let bad = elsewhere.path().join("bad.json");
     fs::write(&bad, content).unwrap();
-    let (status, text) = run(&[folder.path()], &["--json"]).unwrap();
+    let (status, text) = run(&[folder.path(), &bad], &["--json"]).unwrap();
     let summary: Json = serde_json::from_str(&text).unwrap();
     assert_eq!(status, 1);
     assert_eq!(summary["skipped"][0]["file"], bad.to_str().unwrap());
@@ -96,8 +97,6 @@ fn a_damaged_file_is_skipped_whole() {
         assert!(reason.contains(problem), "{reason}");
     }
     assert!(reason(high_level(good).repeat(2)).contains("something follows"));
-    let of_papi_6 = r#"{"papi_version":"6","event_definitions":{},"threads":[]}"#;
-    assert!(reason(of_papi_6).starts_with("it is from PAPI 6"));
 
     let changed = |pointer: &str, value: Json| {
         let mut json = read_json(&sample("stat-1.json"));

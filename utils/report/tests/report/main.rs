@@ -83,6 +83,8 @@ fn region(name: &str, parent: Option<usize>, seconds: u64, values: &[i64]) -> Re
         unfinished: 0,
         nanoseconds: seconds * 1_000_000_000,
         values: integers(values),
+        other_threads_nanoseconds: 0,
+        timeline: None,
     }
 }
 

@@ -30,7 +30,7 @@ fn the_csv_has_a_line_for_each_value() {
         .map(|it| it.iter().collect::<Vec<_>>().join(","))
         .collect();
     let expected =
-        "2,1,main/solve,solve,faults,,exclusive,0,800,4,100,200,500,1.5,2,4,100,200,500,1.5";
+        "2,1,main/solve,solve,faults,,exclusive,0,800,4,100,200,500,1.5,2,4,100,200,500,1.5,,";
     assert!(lines.iter().any(|line| line == expected), "{lines:#?}");
 }
 

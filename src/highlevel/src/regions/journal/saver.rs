@@ -30,10 +30,10 @@ impl Saver {
         }
     }
 
-    /// Hears that a call of `path` has ended at `now`.
+    /// Hears that a call of `path` has ended.
     #[inline(never)]
-    pub(in crate::regions) fn note(&mut self, path: &'static Path, now: i64) {
-        let number = path.number as usize;
+    pub(in crate::regions) fn note(&mut self, path: &'static Path) {
+        let (number, now) = (path.number as usize, raw_ns());
         if self.is_changed.len() <= number {
             self.is_changed.resize(number + 1, false);
         }
