@@ -203,7 +203,7 @@ END
     regions_of ./program threads | awk '$2 == "brief" { threads++; calls += $3 } END { print threads, calls }' |
         diff - <(echo 256 1000)
     regions_of ./program recurse >regions
-    diff <(grep -c '/deep 1 ' regions) - <<<252
+    diff <(grep -c '/deep 1' regions) - <<<252
     diff <(tail -n 1 regions) - <<<'lost 48 calls that ended after regions had nested more than 256 deep'
     regions_of ./program names 2>/dev/null >regions
     grep -x '0.0 main/done 2 200' regions
