@@ -60,6 +60,9 @@ total cuda:::dram__bytes_read.sum.per_second 894784
 END
     with_libraries "$TEST_MOCKS/lib" "$TEST_PREFIX/bin/papi" stat -g gpu --csv "$work/group" "$work/program"
     grep -E '"total",.*"mean kernel time","us",6(\.0*)?,' "$work/group"
+    with_libraries "$TEST_MOCKS/lib" "$TEST_PREFIX/bin/papi" stat -e cuda:::kernel_launches,cuda:::kernel_time \
+        "$work/program" kill 2>"$work/table" || true
+    grep -E '^  cuda:::kernel_launches +3( |$)' "$work/table"
     with_libraries "$TEST_MOCKS/lib" "$TEST_PREFIX/bin/papi" stat -e cuda:::kernel_launches true 2>"$work/table"
     grep 'give a GPU work' "$work/table"
 }

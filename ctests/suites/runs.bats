@@ -92,8 +92,7 @@ under_mpi() {
 @test "under_mpich" { under_mpi mpich; }
 
 @test "no_run_replaces_the_file_of_another" {
-    for _ in 1 2 3 4; do "$papi" stat -o counts "$ending" return & done
-    wait
+    seq 4 | xargs -P 4 -I @ "$papi" stat -o counts "$ending" return
     for file in counts/*; do has_work 1 "$file"; done
     is "$(find counts -type f | wc -l)" 4
     has_work 1 counts
@@ -152,8 +151,19 @@ warn() { kill "-$1" "$2" && has_steps; }
         wait $! || true
         has_work 1 counts
         has_steps
-        is "$(find counts -type f | wc -l)" 1
+        finds_nothing 'different runs' shown
     done
+}
+
+@test "an_sdes_total_outlasts_a_kill" {
+    "$papi" stat -e sde:::solver::steps -o counts "$ending" wait 3>&- &
+    await are_ready 1
+    # Only this tells that the total has been saved.
+    await warn USR1 $!
+    rm counts/*
+    pkill -KILL --parent $! -x ending
+    wait $! || true
+    has_steps
 }
 
 @test "the_thread_that_saves_totals_keeps_no_program_alive" {
@@ -220,17 +230,22 @@ both_ways() {
     "$papi" stat -e task-clock,page-faults -o own "$shapes" parallel_loop 2>shown
     "$papi" report own | grep -e '--threads all'
     is "$(total loop page-faults own)" 0 100
-    is "$(total loop "other threads' CPU time" own)" 0.29e9 0.4e9
+    is "$(total loop 'process CPU time' own)" 0.29e9 0.4e9
     "$papi" stat -e task-clock,page-faults --threads all -o all "$shapes" parallel_loop
     is "$(total loop page-faults all)" 300 450
     is "$(total loop task-clock all)" 0.29e9 1e12
 }
 
 @test "a_region_makes_no_system_call_and_one_at_each_edge_under_papi_stat" {
-    needs strace
-    [[ $(</sys/devices/system/clocksource/clocksource0/current_clocksource) =~ tsc|arch_sys|kvm ]] || skip "this clock takes system calls"
-    calls() { strace -f -c -o calls "$@" >seconds 2>/dev/null && awk '$NF == "total" { print $4 }' calls; }
+    with_tracefs test -d /sys/kernel/tracing/events/raw_syscalls || skip "needs the right to mount tracefs"
+    [[ $(</sys/devices/system/clocksource/clocksource0/current_clocksource) =~ tsc|arch_sys ]] || skip "this clock takes system calls"
+    needs perf
+    calls() {
+        with_tracefs perf stat -x , -o calls -e raw_syscalls:sys_enter "$@" >seconds 2>shown
+        awk -F , '/sys_enter/ { print $1 }' calls
+    }
     unset PAPI_EVENTS
-    # The kernel is asked every 10 ms, and after each switch of the CPU, of which a call under strace is one.
+    # There are 40,000 edges. The kernel is also asked every 10 ms, and after the thread has lost its CPU.
     is "$(calls "$shapes" nested)" 1 4000
+    is "$(calls "$papi" stat "$shapes" nested)" 40000 46000
 }

@@ -8,7 +8,7 @@ export SLURM_CONF=$scratch/slurm.conf
 time_limit 300
 
 # slurm COMMAND...: in that namespace.
-slurm() { nsenter --net --target "$(<"$scratch/holder")" "$@"; }
+slurm() { nsenter --net --uts --target "$(<"$scratch/holder")" "$@"; }
 is_up() { [[ $(slurm sinfo --noheader --format %t) == idle ]]; }
 is_quiet() { [[ -z $(slurm squeue --noheader) ]]; }
 
@@ -16,12 +16,13 @@ setup_file() {
     needs_perf_events
     PATH=$PATH:/usr/sbin
     needs slurmctld slurmd sbatch ip nsenter
-    ((UID == 0)) && unshare --net true || skip "needs the right to make a network namespace"
+    ((UID == 0)) || skip "needs root"
+    unshare --net --uts true || skip "needs the right to make a network namespace"
     build cc ending.c ending
     cd "$scratch"
     cat >slurm.conf <<END
 ClusterName=test
-SlurmctldHost=$(hostname -s)(127.0.0.1)
+SlurmctldHost=localhost(127.0.0.1)
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SlurmUser=root
 AuthType=auth/none
@@ -38,21 +39,27 @@ StateSaveLocation=$scratch/state
 SlurmdSpoolDir=$scratch/spool
 SlurmctldPidFile=$scratch/slurmctld.pid
 SlurmdPidFile=$scratch/slurmd.pid
-NodeName=node NodeHostname=$(hostname -s) NodeAddr=127.0.0.1 CPUs=8
+NodeName=node NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=8
 PartitionName=all Nodes=ALL Default=YES State=UP
 END
     mkdir state spool
-    unshare --net sh -c 'ip link set lo up && echo $$ >holder && exec sleep 3600' </dev/null &>holder.log 3>&- 4>&- &
+    # The C library resolves no name while 127.0.0.1 is the only address.
+    unshare --net --uts sh -c 'hostname localhost && ip link set lo up && ip address add 127.0.0.2/8 dev lo &&
+        readlink /proc/self/ns/net >namespace && echo $$ >holder && exec sleep 3600' </dev/null &>holder.log 3>&- 4>&- &
     await test -s holder
     slurm setsid slurmctld -D </dev/null &>slurmctld.log 3>&- 4>&- &
     slurm setsid slurmd -D -N node </dev/null &>slurmd.log 3>&- 4>&- &
     (await is_up) || fail "$(tail slurmctld.log slurmd.log)"
+    cd -
 }
 
 teardown_file() {
-    if [[ -s $scratch/holder ]]; then
-        pkill -KILL --ns "$(<"$scratch/holder")" --nslist net || true
-    fi
+    local link
+    for link in /proc/[0-9]*/ns/net; do
+        if [[ -s $scratch/namespace && $(readlink "$link") == "$(<"$scratch/namespace")" ]]; then
+            kill -KILL "${link//[^0-9]/}" || true
+        fi
+    done
     rm -rf "$scratch"
 }
 
@@ -64,7 +71,7 @@ setup() { cd "$work"; }
         has_work $ranks papi_hl_output
         slurm srun -n $ranks "$papi" stat -o counts "$ending" return
         has_work $ranks counts
-        slurm srun -n $ranks "$papi" record -o profiles "$ending" return
+        PAPI_OUTPUT_DIRECTORY=elsewhere slurm srun -n $ranks "$papi" record -o profiles "$ending" return
         "$papi" report profiles | grep "$ranks ranks"
     done
     has_work 4 papi_hl_output-*

@@ -181,6 +181,23 @@ TEST(a_report_that_does_not_fit_leaves_only_the_journal)
     CHECK_EQ(count_files(".papi*"), 0);
 }
 
+/* The library maps a journal only on a file system that it knows. */
+static void die_on_an_unknown_file_system(void)
+{
+    deny_system_call(SYS_fstatfs, ENOSYS);
+    for (int call = 0; call < 3; call++)
+        one_region();
+    CHECK(!strstr(read_files("/proc/self/maps"), ".journal"));
+    _exit(0);
+}
+
+TEST(a_journal_that_cannot_be_mapped_is_written)
+{
+    CHECK_STR(run_regions(PAGE_FAULTS, die_on_an_unknown_file_system), "");
+    CHECK_EQ(system("papi report papi_hl_output >shown"), 0);
+    CHECK_EQ(system("grep -Eq '^ +work +3 +[0-9.]+ +3[0-2][0-9]$' shown"), 0);
+}
+
 static void without_links(void)
 {
     one_region();

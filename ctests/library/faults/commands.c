@@ -11,14 +11,14 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A text in which each number is a 0, as is the origin of a run. */
+/* A text in which each number is a 0, as are the origin of a run and each timeline. */
 static const char *shape_of(const char *text)
 {
     char *shape = strdup(text), *next = shape;
     while (*text) {
         size_t length = isdigit(*text) ? strspn(text, "0123456789.e+-") : 0;
-        if (strspn(text, "0123456789abcdef") == 16)
-            length = 16;
+        if (strncmp(text, "origin\"", 7) == 0 || strncmp(text, "timeline\"", 9) == 0)
+            length = strcspn(text, ",\n");
         *next++ = length ? '0' : *text;
         text += length ?: 1;
     }

@@ -1,12 +1,14 @@
 /* Launches one kernel outside a region and two inside, on the mock of NVIDIA's driver. Before
- * that it ends a region, and forks a child that uses CUDA. */
+ * that it ends a region, and forks a child that uses CUDA. With an argument it is killed a little later. */
 #include "../../gpu/device/work.h"
 
 #include <papi.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-int main(void) {
+int main(int count, char **arguments) {
+    (void)arguments;
     int status;
     PAPI_hl_region_begin("early");
     PAPI_hl_region_end("early");
@@ -22,4 +24,5 @@ int main(void) {
         run_copy_kernel();
         PAPI_hl_region_end("copy");
     }
+    if (count > 1 && sleep(2) == 0) raise(SIGKILL);
 }

@@ -13,7 +13,7 @@ build() {
 
 # total REGION COLUMN ARGUMENT...: of `papi report`. It is inclusive, unless $scope says otherwise.
 total() {
-    "$papi" report --csv "${@:3}" | tr -d '"' |
+    "$papi" report "${@:3}" --csv | tr -d '"' |
         awk -F , -v name="$1" -v column="$2" -v scope="${scope:-inclusive}" '$4 == name && $5 == column && $7 == scope { print $9 }'
 }
 
@@ -29,9 +29,9 @@ has_work() {
     is "$(total work perf::PAGE-FAULTS "${@:2}")" "300 * $1" "330 * $1"
 }
 
-# await COMMAND...: for up to two minutes.
+# await COMMAND...: for up to a minute.
 await() {
-    local deadline=$((SECONDS + 120))
+    local deadline=$((SECONDS + 60))
     until "$@" 2>/dev/null; do
         ((SECONDS < deadline)) || fail "waited in vain for: $*"
         sleep 0.1

@@ -5,6 +5,7 @@ mod formats;
 mod merging;
 mod outputs;
 mod profiles;
+mod runs;
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
