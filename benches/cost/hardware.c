@@ -2,6 +2,7 @@
 #include "cost.h"
 
 #include <stdint.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -112,3 +113,11 @@ static double accumulate_2(void)
     return TIME(OK(PAPI_accum(set, counts)));
 }
 COST("Accumulate two", accumulate_2, read_2_floor)
+
+static double region(void)
+{
+    require_pmu();
+    setenv("PAPI_EVENTS", "PAPI_TOT_INS,PAPI_TOT_CYC", 1);
+    return TIME(OK(PAPI_hl_region_begin("r")); OK(PAPI_hl_region_end("r")));
+}
+COST("Begin and end a region with two", region, NULL)

@@ -1,4 +1,4 @@
-/* Regions with two software events. */
+/* Regions, with two software events unless a title says otherwise. */
 #include "cost.h"
 
 #include <stdio.h>
@@ -40,6 +40,14 @@ static double region_floor(void)
     return 2 * TIME(CHECK(read(leader, counts, sizeof counts) > 0); now());
 }
 COST("Begin and end a region", region, region_floor)
+
+static double clock_alone(void)
+{
+    setenv("PAPI_EVENTS", TASK_CLOCK, 1);
+    mark("first");
+    return TIME(mark("region"));
+}
+COST("The same with task-clock alone", clock_alone, NULL)
 
 static double many_names(void)
 {

@@ -104,7 +104,11 @@ fn only_counts_are_added_up() {
     assert_eq!(total(&summary_of("region-average"), "step", "x"), 250);
     let unknown = summary_of("region-median");
     assert_eq!(total(&unknown, "step", "x"), Json::Null);
-    assert!(unknown["notes"].to_string().contains("x is of no type that is known"));
+    assert!(
+        unknown["notes"]
+            .to_string()
+            .contains("x is of no type that is known")
+    );
 }
 
 #[test]
