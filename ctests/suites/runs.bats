@@ -1,5 +1,5 @@
 # A run's results outlast its end, stay apart from those of other runs, and hold no impossible number.
-# shellcheck disable=SC2016,SC2030,SC2031 # Inner shells expand these, and a test changes variables only for itself.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2317 # Inner shells, variables of one test, and functions that are passed on.
 source ctests/harness/suite.sh
 source ctests/tools/runs/common.sh
 

@@ -2,7 +2,7 @@
 //! It is removed once the report has been written. `docs/regions.md` describes it.
 //!
 //! Where that is safe the records lie in a mapping of the file, and cost nothing. Elsewhere they are in the
-//! process's own memory, and a [`Saver`] copies them.
+//! process's own memory, and a `Saver` copies them.
 
 #![forbid(unsafe_code)]
 
