@@ -40,7 +40,9 @@ function deviation(node, column, mean) {
 function drawIntervals() {
   const [table, intervals] = [element("intervals"), summary.intervals ?? []];
   const isCounted = (index) => !["calls", "time"].includes(summary.columns[index].kind);
-  const columns = [...readable.keys()].filter((it) => isCounted(it) && intervals.some((row) => row.values[it] !== null));
+  const columns = [...readable.keys()].filter(
+    (it) => isCounted(it) && intervals.some((row) => row.values[it] !== null),
+  );
   table.hidden = columns.length === 0;
   const head = add(table.tHead, "tr");
   for (const heading of ["until [s]", ...columns.map((it) => readable[it][1])]) add(head, "th", {}, heading);
