@@ -134,8 +134,15 @@ fn tree_has_nodes(steps: &[Step]) -> bool {
         kind: shared::MetricKind::Thread,
         period,
     }];
-    let memory = [const { AtomicU64::new(0) }; WORDS];
-    let tree = Tree::create(&memory, &shared::Plan { metrics }).unwrap();
+    let memory = Vec::from([const { AtomicU64::new(0) }; WORDS]);
+    let tree = Tree::create(
+        &memory,
+        &shared::Plan {
+            metrics,
+            ..Default::default()
+        },
+    )
+    .unwrap();
     let (mut nodes, mut added, mut is_whole) = (vec![Node::ROOT], 0, true);
     for step in steps {
         let parent = nodes[step.place() % nodes.len()];

@@ -10,6 +10,7 @@ mod kernel;
 mod names;
 mod probe;
 mod refusal;
+mod stream;
 mod sys;
 mod sysfs;
 mod tables;
@@ -22,10 +23,11 @@ use std::sync::Mutex;
 use counting::Counters;
 use names::Event;
 use rpapi_engine::{
-    Backend, Capabilities, Control, Description, Error, ErrorKind, Identity, PresetDefinition,
-    Resolved, Result, Settings,
+    Backend, Capabilities, Control, Description, Domain, Error, ErrorKind, Identity,
+    PresetDefinition, Resolved, Result, Settings,
 };
 use rpapi_os::optional;
+pub use stream::{News, Record, Stream};
 pub use tables::{RawEvent, Table};
 pub use uncore::Uncore;
 
@@ -42,6 +44,13 @@ pub fn is_software_event(name: &str) -> bool {
 pub fn is_cpu_clock(name: &str) -> bool {
     let is_clock = |parts: &[names::Part]| parts.iter().all(|part| part.encoding.is_cpu_clock());
     names::resolve(name).is_ok_and(|event| event.parts().is_ok_and(is_clock))
+}
+
+/// Whether the name of a [CPU clock](is_cpu_clock) includes user mode, and the kernel. Without a qualifier it has both.
+pub fn modes_of(name: &str) -> [bool; 2] {
+    let both = Domain::USER | Domain::KERNEL;
+    let domain = names::resolve(name).map_or(both, |event| event.qualifiers.domain(both));
+    [Domain::USER, Domain::KERNEL].map(|mode| domain.contains(mode))
 }
 
 /// Searching the tables' text costs more than opening the event, and programs add a preset to many sets.

@@ -4,6 +4,8 @@ use std::ffi::c_long;
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 pub(crate) use perf_event_open_sys::bindings as abi;
 use perf_event_open_sys::perf_event_open;
@@ -100,8 +102,29 @@ impl Descriptor {
     /// does not inherit the mapping.
     pub(crate) fn map(&self, ring_pages: usize) -> io::Result<Mapping> {
         let (bytes, file) = ((1 + ring_pages) * page_size(), self.0.checked()?);
-        let page = pages::map_for_reading(file, bytes)?.cast();
+        let page = pages::map_shared(file, bytes, false)?.cast();
         Ok(Mapping { page, bytes })
+    }
+
+    /// Maps a ring of so many bytes, from which no record is dropped before it has been taken.
+    pub(crate) fn ring(&self, bytes: usize) -> io::Result<Ring> {
+        let bytes = page_size() + bytes.max(page_size());
+        let page = pages::map_shared(self.0.checked()?, bytes, true)?.cast();
+        Ok(Ring(Mapping { page, bytes }))
+    }
+
+    /// Has its records go to the ring of another event on its CPU.
+    pub(crate) fn share_ring_of(&self, owner: &Self) -> io::Result<()> {
+        // SAFETY: the request takes no pointer.
+        unsafe {
+            call(
+                self.number(),
+                SYS_ioctl,
+                abi::SET_OUTPUT as usize,
+                owner.number() as usize,
+            )
+        }
+        .map(drop)
     }
 
     #[inline(always)]
@@ -203,5 +226,31 @@ impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: this is the mapping that `map` made, and nothing refers to it any more.
         unsafe { pages::unmap(self.page.cast(), self.bytes) };
+    }
+}
+
+/// See [`Descriptor::ring`].
+pub(crate) struct Ring(Mapping);
+
+impl Ring {
+    /// The words of the records that have come since the last call, and the share of the ring that they took.
+    pub(crate) fn take(&mut self) -> (Vec<u64>, f64) {
+        let (page, capacity) = (self.0.page.as_ptr(), (self.0.bytes - page_size()) / 8);
+        // SAFETY: the page and the ring after it are mapped. The kernel does not change what lies between the tail,
+        // which only we move, and the head.
+        unsafe {
+            let (head, tail) = (
+                AtomicU64::from_ptr(&raw mut (*page).data_head),
+                AtomicU64::from_ptr(&raw mut (*page).data_tail),
+            );
+            let (end, data) = (head.load(Acquire), page.byte_add(page_size()).cast::<u64>());
+            let places = tail.load(Relaxed) as usize / 8..end as usize / 8;
+            let words: Vec<_> = places
+                .map(|place| data.add(place & (capacity - 1)).read())
+                .collect();
+            tail.store(end, Release);
+            let share = words.len() as f64 / capacity as f64;
+            (words, share)
+        }
     }
 }

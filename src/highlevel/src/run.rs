@@ -99,8 +99,7 @@ impl Run {
     pub fn detect() -> Self {
         // A forked child inherits this, and so stays in the run even if its parent has gone.
         static ORIGIN: OnceLock<u64> = OnceLock::new();
-        let variable = |name: &str| Some(std::env::var_os(name)?.to_string_lossy().into_owned());
-        let mut launch = Launch::detect(variable);
+        let mut launch = Launch::of_environment();
         if let Some(launch) = launch.as_mut().filter(|it| it.job.starts_with("PMI_RANK")) {
             launch.job.extend(hydra_address());
         }
@@ -123,7 +122,13 @@ impl Run {
 }
 
 impl Launch {
-    fn detect(variable: impl Fn(&str) -> Option<String>) -> Option<Self> {
+    /// That of the calling process, from its variables alone.
+    pub fn of_environment() -> Option<Self> {
+        Self::detect(variable)
+    }
+
+    /// That of a process whose variables these are.
+    pub fn detect(variable: impl Fn(&str) -> Option<String>) -> Option<Self> {
         let number = |name| variable(name)?.trim().parse().ok();
         LAUNCHERS.iter().find_map(|launcher| {
             let rank = number(launcher.rank)?;
@@ -140,6 +145,10 @@ impl Launch {
             Some(Self { rank, size, job })
         })
     }
+}
+
+fn variable(name: &str) -> Option<String> {
+    Some(std::env::var_os(name)?.to_string_lossy().into_owned())
 }
 
 fn digest(value: impl Hash) -> u64 {

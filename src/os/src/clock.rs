@@ -38,6 +38,22 @@ pub fn process_ns() -> i64 {
     read_ns(ClockId::CLOCK_PROCESS_CPUTIME_ID)
 }
 
+/// The calling thread's CPU time in user mode, and in both modes. Usually the kernel adds a whole [tick](tick_ns)
+/// to them for whatever it finds running, so they are samples themselves.
+pub const TICKS_OF_THREAD: [ClockId; 2] = [ClockId::from_raw(-3), ClockId::from_raw(-4)];
+
+/// What those say of user mode and of the kernel.
+pub fn ticks_ns() -> [i64; 2] {
+    let [user, both] = TICKS_OF_THREAD.map(read_ns);
+    [user, both - user]
+}
+
+/// The period of the scheduler's tick.
+pub fn tick_ns() -> u64 {
+    let resolution = ClockId::CLOCK_MONOTONIC_COARSE.res();
+    resolution.map_or(4_000_000, |time| time.tv_nsec() as u64)
+}
+
 /// Like [`monotonic_ns`], but it runs on while the machine is suspended.
 pub fn boot_ns() -> i64 {
     read_ns(ClockId::CLOCK_BOOTTIME)

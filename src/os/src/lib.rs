@@ -17,8 +17,10 @@ pub mod heap;
 pub mod live_file;
 pub mod loader;
 pub mod objects;
+pub mod own_stack;
 pub mod pages;
 pub mod process;
+pub mod seccomp;
 mod shared_memory;
 pub mod signal;
 pub mod stderr;
@@ -35,7 +37,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use error::{Error, ErrorKind, HasErrno, Result, into_message, optional};
 pub use nix::errno::Errno;
-pub use shared_memory::SharedMemory;
+pub use shared_memory::{GrowingMemory, SharedMemory};
 
 /// Locks a mutex whose data every critical section leaves whole, even one that panics.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -24,6 +24,14 @@ pub fn global_symbol(name: &CStr) -> Option<NonNull<c_void>> {
     NonNull::new(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) })
 }
 
+/// Whether the global scope has a symbol. It leaves no error for the program's `dlerror`.
+pub fn is_defined(name: &CStr) -> bool {
+    let is_found = global_symbol(name).is_some();
+    // SAFETY: `dlerror` has no preconditions.
+    unsafe { libc::dlerror() };
+    is_found
+}
+
 /// The definition of a symbol that comes after that of the library which holds this code. Finding none
 /// leaves no error for the program's `dlerror`.
 pub fn next_symbol(name: &CStr) -> Option<NonNull<c_void>> {

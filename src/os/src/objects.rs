@@ -70,25 +70,43 @@ fn loaded_objects() -> Vec<LoadedObject> {
 /// Calls `visit`, which must not panic, for each loaded object, the executable first, with the loader's
 /// list locked. It gets what is added to the file's addresses in memory, the name, and the segments.
 pub fn each_object(mut visit: impl FnMut(u64, &CStr, &[ProgramHeader])) {
-    type Visitor<'a> = &'a mut dyn FnMut(u64, &CStr, &[ProgramHeader]);
+    each_object_from(|_| 0, &mut visit);
+}
+
+/// Like [`each_object`], but `first` is told how often objects have been unloaded, and says how many to pass over.
+/// Returns how many there are.
+pub fn each_object_from(
+    first: impl FnOnce(u64) -> usize,
+    mut visit: impl FnMut(u64, &CStr, &[ProgramHeader]),
+) -> usize {
+    type Visitor<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info);
 
     unsafe extern "C" fn call(info: *mut libc::dl_phdr_info, _: usize, to: *mut c_void) -> c_int {
         // SAFETY: the loader passes a valid description, and the visitor that is given below.
-        unsafe {
-            let info = &*info;
-            let name = info
-                .dlpi_name
-                .as_ref()
-                .map_or(c"", |_| CStr::from_ptr(info.dlpi_name));
-            let segments = slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
-            (*to.cast::<Visitor<'_>>())(info.dlpi_addr, name, segments);
-        }
+        unsafe { (*to.cast::<Visitor<'_>>())(&*info) };
         0
     }
 
-    let mut visitor: Visitor<'_> = &mut visit;
+    let (mut first, mut skipped, mut count) = (Some(first), 0, 0);
+    let mut visitor: Visitor<'_> = &mut |info| {
+        skipped = first.take().map_or(skipped, |first| first(info.dlpi_subs));
+        count += 1;
+        if count > skipped {
+            // SAFETY: the name is null or a C string, and there are as many segments as it says.
+            let (name, segments) = unsafe {
+                let name =
+                    (info.dlpi_name.as_ref()).map_or(c"", |_| CStr::from_ptr(info.dlpi_name));
+                (
+                    name,
+                    slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()),
+                )
+            };
+            visit(info.dlpi_addr, name, segments);
+        }
+    };
     // SAFETY: the callback's pointer is to a `Visitor` that outlives the call.
     unsafe { libc::dl_iterate_phdr(Some(call), (&raw mut visitor).cast()) };
+    count
 }
 
 /// The name by which the loader knows the library that has `address`.

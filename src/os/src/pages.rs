@@ -36,15 +36,21 @@ pub fn prefault(start: *mut u8, bytes: usize) {
     unsafe { libc::madvise(start.cast(), bytes, libc::MADV_POPULATE_WRITE) };
 }
 
-/// The start of an open file, shared and read-only. The pages are mapped now, so that their first use
+/// The start of an open file, shared. The pages are mapped now, so that their first use
 /// is not counted as one of the program's faults.
-pub fn map_for_reading(file: std::os::fd::RawFd, bytes: usize) -> std::io::Result<NonNull<u8>> {
+pub fn map_shared(
+    file: std::os::fd::RawFd,
+    bytes: usize,
+    is_writable: bool,
+) -> std::io::Result<NonNull<u8>> {
     let bytes = bytes.try_into().map_err(|_| crate::Errno::EINVAL)?;
+    let mut access = ProtFlags::PROT_READ;
+    access.set(ProtFlags::PROT_WRITE, is_writable);
     let flags = MapFlags::MAP_SHARED | MapFlags::MAP_POPULATE;
     // SAFETY: a new mapping touches nothing else, and the kernel checks the descriptor.
     let start = unsafe {
         let file = std::os::fd::BorrowedFd::borrow_raw(file);
-        mman::mmap(None, bytes, ProtFlags::PROT_READ, flags, file, 0)
+        mman::mmap(None, bytes, access, flags, file, 0)
     };
     Ok(start?.cast())
 }

@@ -41,6 +41,15 @@ pub fn file_size_limit() -> u64 {
     getrlimit(Resource::RLIMIT_FSIZE).map_or(u64::MAX, |(soft, _)| soft)
 }
 
+/// Whether the C library has been given the variables. It has not while the first libraries are initialised.
+pub fn has_environment() -> bool {
+    unsafe extern "C" {
+        static environ: *const u8;
+    }
+    // SAFETY: only the pointer is read.
+    !unsafe { environ }.is_null()
+}
+
 /// The machine's name.
 pub fn host_name() -> String {
     uname().map_or_else(

@@ -8,9 +8,10 @@ use std::{io, mem, ptr};
 
 use nix::libc;
 pub use nix::libc::{
-    SIG_DFL, SIG_IGN, SIG_UNBLOCK, SIGABRT, SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGPIPE,
-    SIGPROF, SIGQUIT, SIGRTMAX, SIGRTMIN, SIGSEGV, SIGSTKFLT, SIGTERM, SIGURG, SIGUSR1, SIGUSR2,
-    SIGVTALRM, SIGWINCH, SIGXCPU, SIGXFSZ, mcontext_t as Registers,
+    SIG_BLOCK, SIG_DFL, SIG_ERR, SIG_IGN, SIG_SETMASK, SIG_UNBLOCK, SIGABRT, SIGALRM, SIGCHLD,
+    SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGPROF, SIGQUIT, SIGRTMAX, SIGRTMIN, SIGSEGV, SIGSTKFLT,
+    SIGTERM, SIGURG, SIGUSR1, SIGUSR2, SIGVTALRM, SIGWINCH, SIGXCPU, SIGXFSZ,
+    mcontext_t as Registers, sigaction as RawAction,
 };
 pub use nix::sys::signal::SaFlags;
 use nix::sys::time::TimeSpec;
@@ -69,6 +70,20 @@ impl SignalSet {
         let mut set = Self::of(&[]);
         sigpending(&mut set);
         set
+    }
+
+    /// The kernel's form, in which bit 0 is signal 1.
+    pub fn to_bits(&self) -> u64 {
+        // SAFETY: a set is plain bits, and begins with these.
+        unsafe { mem::transmute_copy(self) }
+    }
+
+    /// See [`to_bits`](Self::to_bits).
+    pub fn from_bits(bits: u64) -> Self {
+        let mut words = [0; size_of::<Self>() / 8];
+        words[0] = bits;
+        // SAFETY: a set is plain bits.
+        unsafe { mem::transmute(words) }
     }
 
     /// Adds one.
@@ -181,11 +196,7 @@ impl Action {
             Errno::result(libc::sigaction(signal, ptr::null(), &mut action))?;
             action
         };
-        Ok(Self {
-            handler: action.sa_sigaction,
-            flags: SaFlags::from_bits_retain(action.sa_flags),
-            mask: SignalSet(action.sa_mask),
-        })
+        Ok(action.into())
     }
 
     /// Makes it that of `signal`.
@@ -193,15 +204,30 @@ impl Action {
     /// # Safety
     /// The handler suits the flags, stays loaded, and is async-signal-safe.
     pub unsafe fn install(&self, signal: c_int) -> io::Result<()> {
-        let action = libc::sigaction {
-            sa_sigaction: self.handler,
-            sa_mask: self.mask.0,
-            sa_flags: self.flags.bits(),
-            sa_restorer: None,
-        };
         // SAFETY: the caller's promise.
-        Errno::result(unsafe { libc::sigaction(signal, &action, ptr::null_mut()) })?;
+        Errno::result(unsafe { libc::sigaction(signal, &(*self).into(), ptr::null_mut()) })?;
         Ok(())
+    }
+}
+
+impl From<RawAction> for Action {
+    fn from(action: RawAction) -> Self {
+        Self {
+            handler: action.sa_sigaction,
+            flags: SaFlags::from_bits_retain(action.sa_flags),
+            mask: SignalSet(action.sa_mask),
+        }
+    }
+}
+
+impl From<Action> for RawAction {
+    fn from(action: Action) -> Self {
+        Self {
+            sa_sigaction: action.handler,
+            sa_mask: action.mask.0,
+            sa_flags: action.flags.bits(),
+            sa_restorer: None,
+        }
     }
 }
 
@@ -227,6 +253,24 @@ impl SignalInfo {
         const POLL_HUP: c_int = 6;
         // `si_fd` is the first half of the value.
         ((POLL_IN..=POLL_HUP).contains(&self.code)).then_some(self.value as RawFd)
+    }
+
+    /// Sends the signal once more: to the calling thread if it was meant for that, and else to the process.
+    pub fn send_again(&self) {
+        let process = std::process::id() as i32;
+        if self.code == libc::SI_TKILL {
+            // SAFETY: the call takes no pointer.
+            unsafe {
+                libc::syscall(
+                    libc::SYS_tgkill,
+                    process,
+                    crate::thread::kernel_id(),
+                    self.signal,
+                )
+            };
+        } else {
+            let _ = send(process, self.signal);
+        }
     }
 
     /// The value of the timer that has sent the signal, if one has.
@@ -288,7 +332,18 @@ impl Context {
 
     /// Whether the interrupted code has `signal` blocked.
     pub fn blocks(&self, signal: c_int) -> bool {
-        SignalSet(self.0.uc_sigmask).contains(signal)
+        self.mask().contains(signal)
+    }
+
+    /// What the interrupted code has blocked.
+    pub fn mask(&self) -> SignalSet {
+        SignalSet(self.0.uc_sigmask)
+    }
+
+    /// Has `signal` stay blocked when the handler returns.
+    pub fn keep_blocked(&mut self, signal: c_int) {
+        // SAFETY: this sets one bit in the first word of the set.
+        unsafe { libc::sigaddset(&mut self.0.uc_sigmask, signal) };
     }
 }
 

@@ -53,6 +53,28 @@ pub fn stack() -> Option<Range<usize>> {
     Some(start.addr()..start.addr() + bytes)
 }
 
+/// The calling thread's name, and its length. Safe in a signal handler.
+pub fn name() -> ([u8; 16], usize) {
+    let mut name = [0; 16];
+    // SAFETY: the kernel writes at most 16 bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    (name, name.iter().take_while(|&&byte| byte != 0).count())
+}
+
+/// Gives the calling thread an empty table of descriptors of its own, where the system allows that. What it opens then
+/// takes no number from the program.
+pub fn leave_descriptors() {
+    // SAFETY: the flag has the descriptors closed only in the thread's own copy of the table.
+    unsafe {
+        libc::syscall(
+            libc::SYS_close_range,
+            0,
+            u32::MAX,
+            libc::CLOSE_RANGE_UNSHARE,
+        )
+    };
+}
+
 /// Runs `work`, and puts `errno` back: the code that we interrupt may be about to read it.
 #[inline]
 pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {

@@ -11,6 +11,23 @@ use nix::sys::time::TimeSpec;
 use crate::clock::ClockId;
 use crate::{Errno, fork};
 
+/// Whether a timer on a thread's CPU time sends its signal only as the thread returns to user mode. In older kernels
+/// it can cut short a sleep that is just beginning.
+pub fn waits_for_user_mode() -> bool {
+    let since = if cfg!(target_arch = "x86_64") {
+        [5, 9]
+    } else {
+        [5, 16]
+    };
+    nix::sys::utsname::uname().is_ok_and(|system| {
+        let release = system.release().to_string_lossy();
+        let numbers = release
+            .split(['.', '-'])
+            .map_while(|it| it.parse::<u32>().ok());
+        numbers.ge(since)
+    })
+}
+
 /// A timer that signals one thread.
 #[derive(Debug)]
 pub struct Timer {

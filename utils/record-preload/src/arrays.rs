@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char};
 use std::hash::{BuildHasher, RandomState};
 use std::ptr;
 
-use rpapi_shared_memory::record::{Label, MetricKind, Quantity, Tally};
+use rpapi_shared_memory::record::{Label, MetricKind, Quantity, Tally, placeholder};
 
 use crate::thread::Thread;
 use crate::{Recording, contained, context};
@@ -66,7 +66,7 @@ impl Recorder {
 #[unsafe(no_mangle)]
 extern "C" fn papi_record_ga(version: u32) -> *const Recorder {
     let attach = |recorder: &Recorder| {
-        let Recording { tree, plan } = Recording::join()?;
+        let Recording { tree, plan, .. } = Recording::join()?;
         let mut metrics = plan.metrics.iter();
         let metric = metrics.find(|metric| matches!(metric.kind, MetricKind::Arrays(_)))?;
         if version != VERSION {
@@ -95,22 +95,23 @@ unsafe extern "C" fn charge(sample: &Sample) {
     let text = |text: *const c_char| unsafe { CStr::from_ptr(text) }.to_bytes();
     contained(|| {
         RECORDER.with(Recorder::wind_up);
-        let Recording { tree, plan } = Recording::current()?;
+        let Recording { tree, plan, .. } = Recording::current()?;
         let is_wrapper = |address| address != sample.caller.wrapping_sub(1);
         let caller = Thread::with(|thread| thread.here(is_wrapper)).flatten();
         let caller = caller.unwrap_or_else(|| {
             tree.count(Tally::FailedUnwinds, 1);
-            context::placeholder(*tree, context::PARTIAL)
+            context::placeholder(*tree, placeholder::PARTIAL)
         });
         let mut node = tree.labelled(caller, Label::Placeholder, text(sample.title));
         if !sample.array.is_null() {
             node = tree.labelled(node, Label::Array, text(sample.array));
         }
-        tree.count(Tally::Samples, 1);
+        tree.count(Tally::Samples, (!tree.is_paused()).into());
         for (index, metric) in plan.metrics.iter().enumerate() {
             if let MetricKind::Arrays(quantity) = metric.kind {
                 let amount = sample.amount(quantity).saturating_mul(metric.period);
-                tree.add(node, index, amount);
+                let charged = Thread::with(|thread| thread.charge_own(node, index, amount));
+                charged.unwrap_or_else(|| _ = tree.add(node, index, amount));
             }
         }
         Some(())

@@ -2,31 +2,17 @@
 
 #![forbid(unsafe_code)]
 
+use rpapi_shared_memory::record::placeholder::PARTIAL;
 use rpapi_shared_memory::record::{Label, Node, Tally, Tree};
 
-use crate::interpose;
 use crate::openmp::{Runtime, Scope};
-use crate::unwind::Walk;
+use crate::original;
+use rpapi_unwind::Walk;
 
-/// Above the frames of a walk that did not reach the start of its thread or task.
-pub(crate) const PARTIAL: &str = "<partial call path>";
 /// The C library's and our own work as a thread begins and ends.
 const THREAD_START: &str = "<thread start>";
-/// CPU time in the kernel, where no samples are taken.
-pub(crate) const KERNEL: &str = "<kernel>";
-/// What was counted but has no call path: samples that came too late, and a thread's last part of a
-/// period.
-pub(crate) const NOT_SAMPLED: &str = "<not sampled>";
 /// CPU time that taking samples has used, when it is a whole period or more.
 pub(crate) const PROFILER: &str = "<profiler>";
-
-/// Where a sample has found its thread.
-#[derive(Clone, Copy)]
-pub(crate) struct Place {
-    pub(crate) node: Node,
-    /// For how many nanoseconds the thread is known to have been waiting there.
-    pub(crate) waited: u64,
-}
 
 /// The node that stands for `name` at the top of the tree.
 pub(crate) fn placeholder(tree: Tree<'_>, name: &str) -> Node {
@@ -46,26 +32,30 @@ pub(crate) fn top(tree: Tree<'_>, origin: Node, walk: &Walk<'_>) -> Node {
 
 /// The calling context that `walk` has found within `scope`, without the OpenMP runtime's frames.
 pub(crate) fn of(tree: Tree<'_>, scope: &Scope, walk: &Walk<'_>) -> Node {
-    tree.count(Tally::FailedUnwinds, (!walk.complete).into());
+    tree.count(
+        Tally::FailedUnwinds,
+        (!walk.complete && !tree.is_paused()).into(),
+    );
     let runtime = Runtime::attached();
     let steps = walk.steps.iter().rev();
     let own = steps.filter(|step| !runtime.is_some_and(|runtime| runtime.owns(step)));
-    let own = own.filter(|step| !interpose::is_wrapper(step.address));
+    let own = own.filter(|step| !original::is_wrapper(step.address));
     let top = top(tree, scope.origin.node, walk);
     tree.descend(top, own.map(|step| step.frame))
 }
 
 /// As [`of`], for a thread that may have been interrupted within the OpenMP runtime.
-pub(crate) fn of_sample(tree: Tree<'_>, scope: &Scope, mut walk: Walk<'_>) -> Place {
-    let (node, waited) = if scope.is_idle() {
-        (placeholder(tree, Scope::IDLE), scope.waited())
+pub(crate) fn of_sample(tree: Tree<'_>, scope: &Scope, mut walk: Walk<'_>) -> Node {
+    if scope.is_idle() {
+        placeholder(tree, Scope::IDLE)
     } else if let Some(outer) = Runtime::attached().and_then(|r| r.at_work(walk.steps)) {
         walk.steps = outer;
-        let caller = of(tree, scope, &walk);
-        let node = tree.labelled(caller, Label::Placeholder, scope.placeholder());
-        (node, scope.waited())
+        tree.labelled(
+            of(tree, scope, &walk),
+            Label::Placeholder,
+            scope.placeholder(),
+        )
     } else {
-        (of(tree, scope, &walk), 0)
-    };
-    Place { node, waited }
+        of(tree, scope, &walk)
+    }
 }

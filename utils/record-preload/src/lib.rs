@@ -1,36 +1,47 @@
 //! The library that `papi record` preloads into each process of a command.
 //!
-//! Each thread runs an event set for each metric. At an overflow its signal handler unwinds the
-//! stack and adds to the tree that all processes share. What the library cannot do it leaves as a
-//! note in the tree.
+//! A signal comes to each thread at the scheduler's ticks, and at the overflows of any events. Its handler unwinds the
+//! stack and adds to the tree that all processes share. What the library cannot do it leaves as a note in the tree.
 
 mod arrays;
 mod context;
 mod cuda;
-#[cfg(target_arch = "x86_64")]
-mod dwarf;
 mod interpose;
 mod loaded;
 mod modules;
 mod openmp;
+mod original;
 mod published;
-mod real_time;
-mod registers;
 mod sampling;
+mod sandbox;
 mod sde;
+mod signals;
 mod thread;
+mod ticks;
 mod unwind;
+mod waiting;
+mod who;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rpapi_engine::Error;
-use rpapi_os::SharedMemory;
+use rpapi_highlevel::run::Launch;
 use rpapi_os::fork::Gate;
 use rpapi_os::stderr::warn;
 use rpapi_os::thread::keeping_errno;
-use rpapi_shared_memory::record::{Plan, Tally, Tree, VARIABLE};
+use rpapi_os::{GrowingMemory, loader, process};
+use rpapi_shared_memory::record::{Name, Plan, Tally, Tree, VARIABLE};
+use rpapi_unwind::Image;
 use thread::Thread;
+
+// Panics get an unwinder of their own. The system's libgcc_s would shadow a newer one that the program loads later.
+#[cfg(not(test))]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle,+whole-archive")]
+unsafe extern "C" {}
 
 #[global_allocator]
 static ALLOCATOR: rpapi_os::heap::WithReserve = rpapi_os::heap::WithReserve;
@@ -39,6 +50,9 @@ static ALLOCATOR: rpapi_os::heap::WithReserve = rpapi_os::heap::WithReserve;
 struct Recording {
     tree: Tree<'static>,
     plan: Plan,
+    /// The program's name, and its rank if the command has started a job.
+    name: Option<Name>,
+    rank: Option<u32>,
 }
 
 static RECORDING: OnceLock<Option<Recording>> = OnceLock::new();
@@ -61,21 +75,38 @@ impl Recording {
     }
 
     fn open() -> Option<Self> {
-        rpapi_engine::overflow::use_only_sigurg();
         // A leaked box would be reported by the program's leak sanitizer.
-        static MEMORY: OnceLock<SharedMemory> = OnceLock::new();
-        let memory = SharedMemory::open(&std::env::var_os(VARIABLE)?);
-        let memory = memory.inspect_err(warn_of_shortage).ok()?;
-        let (tree, plan) = Tree::open(MEMORY.get_or_init(|| memory).words())?;
+        static MEMORY: OnceLock<GrowingMemory> = OnceLock::new();
+        let address = std::env::var_os(VARIABLE).filter(|_| !is_sampled_from_outside())?;
+        let memory = GrowingMemory::open(&address)
+            .inspect_err(warn_of_shortage)
+            .ok()?;
+        let (tree, plan) = Tree::open(MEMORY.get_or_init(|| memory))?;
+        sandbox::inherit(tree, &plan);
+        (!sandbox::forbids_all()).then_some(())?;
         tree.count(Tally::Processes, 1);
         let ready = Thread::prepare().and_then(|()| sampling::prepare(&plan));
         ready.inspect_err(|e| tree.note(&e.to_string())).ok()?;
+        signals::take();
         openmp::look_for_other_tools();
         modules::refresh(tree);
         // The engine's handler, being older, runs before it.
         rpapi_os::fork::in_each_child(in_forked_child);
-        Some(Self { tree, plan })
+        let launch = Launch::of_environment().filter(|it| plan.job.as_ref() != Some(&it.job));
+        let (name, rank) = (tree.name(process::name()), launch.map(|it| it.rank));
+        Some(Self {
+            tree,
+            plan,
+            name,
+            rank,
+        })
     }
+}
+
+/// `papi` finds the same [in the program's file](Image::needs_sampling_from_outside).
+fn is_sampled_from_outside() -> bool {
+    loader::is_defined(c"__tsan_init")
+        || Image::open(Path::new("/proc/self/exe")).is_some_and(|it| it.is_go())
 }
 
 /// Without the tree there is no place for a note. Other failures are those of a process that has
@@ -100,27 +131,38 @@ fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
     })
 }
 
-extern "C" fn at_load() {
-    interpose::find_originals();
-    contained(|| Recording::join().map(Thread::begin_main));
+/// Starts to sample the main thread, as soon as the C library is ready.
+extern "C" fn begin_process() {
+    static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+    if process::has_environment() && !HAS_BEGUN.swap(true, Relaxed) {
+        interpose::find_originals();
+        sandbox::find_originals();
+        signals::find_originals();
+        contained(|| Recording::join().map(|recording| Thread::begin(recording, None, false)));
+    }
 }
 
-extern "C" fn at_exit() {
-    contained(Thread::end);
+/// Ticks go on until the thread is gone.
+#[inline(never)]
+extern "C" fn end_thread() {
+    contained(|| Thread::with(Thread::finish_events));
 }
 
 extern "C" fn in_forked_child() {
     contained(|| {
         modules::forget_readers();
-        Recording::current()?.tree.count(Tally::Processes, 1);
+        waiting::forget_all();
+        let recording = Recording::current().filter(|_| !sandbox::forbids_all())?;
+        recording.tree.count(Tally::Processes, 1);
+        signals::take();
         Thread::with(Thread::resume_in_child)
     });
 }
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static AT_LOAD: extern "C" fn() = at_load;
+static AT_LOAD: extern "C" fn() = begin_process;
 
 #[used]
 #[unsafe(link_section = ".fini_array")]
-static AT_EXIT: extern "C" fn() = at_exit;
+static AT_EXIT: extern "C" fn() = end_thread;

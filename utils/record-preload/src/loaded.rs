@@ -1,9 +1,9 @@
 //! What the dynamic loader says of the executable and the libraries.
 
 use std::ffi::{CStr, OsStr};
-use std::fmt::Write;
 use std::ops::Range;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::slice;
 
 use object::NativeEndian;
@@ -27,14 +27,22 @@ pub(crate) struct Loaded<'a> {
 pub(crate) type Section<'a> = (u64, &'a [u8]);
 
 /// Calls `visit`, which must not panic, for each object, with the loader's list locked.
-pub(crate) fn each(mut visit: impl FnMut(Loaded<'_>)) {
-    objects::each_object(|bias, name, segments| {
+pub(crate) fn each(visit: impl FnMut(Loaded<'_>)) {
+    each_from(|_| 0, visit);
+}
+
+/// See [`objects::each_object_from`].
+pub(crate) fn each_from(
+    first: impl FnOnce(u64) -> usize,
+    mut visit: impl FnMut(Loaded<'_>),
+) -> usize {
+    objects::each_object_from(first, |bias, name, segments| {
         visit(Loaded {
             bias,
             name,
             segments,
         })
-    });
+    })
 }
 
 impl<'a> Loaded<'a> {
@@ -88,8 +96,8 @@ impl<'a> Loaded<'a> {
         self.segments(PT_NOTE).find_map(id_in).unwrap_or_default()
     }
 
-    /// Its build id in hexadecimal, a space, and its absolute path; for the vDSO, its name.
-    pub(crate) fn identity(&self) -> Vec<u8> {
+    /// Its absolute path; for the vDSO, its name.
+    pub(crate) fn path(&self) -> PathBuf {
         let name = OsStr::from_bytes(self.name.to_bytes());
         let path = if name.is_empty() {
             std::env::current_exe()
@@ -97,12 +105,6 @@ impl<'a> Loaded<'a> {
         } else {
             std::fs::canonicalize(name)
         };
-        let mut id = String::new();
-        for byte in self.build_id() {
-            // Writing to a string cannot fail.
-            let _ = write!(id, "{byte:02x}");
-        }
-        let path = path.map_or_else(|_| name.into(), |path| path.into_os_string());
-        [id.into_bytes(), path.into_vec()].join(&b' ')
+        path.unwrap_or_else(|_| name.into())
     }
 }

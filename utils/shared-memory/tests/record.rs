@@ -16,6 +16,7 @@ fn plan() -> Plan {
     };
     Plan {
         metrics: vec![metric],
+        ..Plan::default()
     }
 }
 

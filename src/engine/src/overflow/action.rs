@@ -11,7 +11,7 @@ use rpapi_os::lock;
 use rpapi_os::signal::{Action, Handler, SIG_DFL, SIG_IGN, SIGURG, SaFlags, SignalInfo};
 
 use super::interruption::{DELIVER, Deliver, Interruption};
-use super::signal::{Mark, is_ours, signal_number};
+use super::signal::{Mark, is_ours, signal_number, use_only_sigurg};
 use crate::threads::Thread;
 use crate::{Error, Result};
 use rpapi_os::thread::keeping_errno;
@@ -25,6 +25,7 @@ const IS_ENGINE: usize = 1 << 62;
 
 /// Held while a number of users changes.
 static CHANGING: Mutex<()> = Mutex::new(());
+static IS_HOSTED: AtomicBool = AtomicBool::new(false);
 static OF_REAL_TIME: Takeover = Takeover::new();
 static OF_SIGURG: Takeover = Takeover::new();
 
@@ -89,6 +90,9 @@ fn other(signal: c_int) -> c_int {
 
 /// Installs our handler, and returns true, unless the signal reaches it already.
 fn install(signal: c_int) -> io::Result<bool> {
+    if IS_HOSTED.load(SeqCst) {
+        return Ok(false);
+    }
     let (takeover, mut action) = (Takeover::of(signal), Action::of(signal)?);
     let (own, has_users) = (own_entry(&action), takeover.users.load(SeqCst) > 0);
     if is_engine(&action) && (own.is_some() || has_users) {
@@ -180,16 +184,32 @@ impl Drop for Installed {
     }
 }
 
-/// Whether the signal still comes to this library: the program may have installed another handler.
-pub fn handler_is_installed() -> bool {
-    Action::of(signal_number()).is_ok_and(|now| is_engine(&now))
+/// Has a profiler with its own copy of the engine take the signal, which is then only `SIGURG`. Its handler must
+/// call [`serve`]. Call this before any event is watched.
+pub fn leave_signal_to_host() {
+    use_only_sigurg();
+    IS_HOSTED.store(true, SeqCst);
+}
+
+/// Delivers the calling thread's overflows, and returns whether a signal like this is one that engines cause.
+///
+/// # Safety
+/// The arguments must be those that the kernel gave a handler of `SIGURG`.
+pub unsafe fn serve(info: &SignalInfo, context: *mut c_void) -> bool {
+    let interruption = Interruption {
+        context: context.cast(),
+        descriptor: info.descriptor(),
+    };
+    Thread::with_current(|thread| interruption.serve(thread, SIGURG, || false));
+    is_ours(info)
 }
 
 fn is_function(handler: usize) -> bool {
     ![SIG_DFL, SIG_IGN].contains(&handler)
 }
 
-fn is_engine(action: &Action) -> bool {
+/// Whether the action is that of some copy of the engine.
+pub fn is_engine(action: &Action) -> bool {
     is_function(action.handler) && action.flags.contains(ENGINE_FLAGS)
 }
 

@@ -13,14 +13,14 @@ mod signal;
 mod timer;
 
 pub(crate) use action::Installed;
-pub use action::handler_is_installed;
+pub use action::{is_engine, leave_signal_to_host, serve};
 pub(crate) use interruption::Interruption;
 pub use interruption::in_handler;
 pub(crate) use interrupts::InterruptGuard;
 pub use notifier::Notifier;
 pub(crate) use request::{Action, Handler};
 pub use request::{HandlerFunction, Request, Sample};
-pub use signal::{signal_number, use_only_sigurg};
+pub use signal::signal_number;
 pub(crate) use timer::polling_timer;
 pub use timer::{polling_period, set_polling_period};
 

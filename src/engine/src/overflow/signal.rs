@@ -30,9 +30,8 @@ pub fn signal_number() -> c_int {
     }
 }
 
-/// Leaves PAPI's signal to the program, for a profiler that has its own copy of the engine and keeps
-/// `SIGURG` unblocked. Call this before any event is watched.
-pub fn use_only_sigurg() {
+/// Leaves PAPI's signal to the program.
+pub(super) fn use_only_sigurg() {
     SIGNAL.store(SIGURG, SeqCst);
     KERNEL_SIGNAL.store(SIGURG, SeqCst);
 }

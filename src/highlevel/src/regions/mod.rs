@@ -61,6 +61,16 @@ pub use writer::Writer;
 use crate::per_thread::PerThread;
 
 static RECORDER: PerThread<Box<Recorder>> = PerThread::new();
+/// Takes its place under `papi record`, so that every call goes the full way.
+static OBSERVED_RECORDER: PerThread<Box<Recorder>> = PerThread::new();
+
+fn own_recorder() -> &'static PerThread<Box<Recorder>> {
+    if redirect::is_observed() {
+        &OBSERVED_RECORDER
+    } else {
+        &RECORDER
+    }
+}
 
 /// Begins a region on the calling thread. Regions nest, and a name may be used many times.
 ///
@@ -157,10 +167,12 @@ fn dispatch(call: Call, name: &[u8]) -> Result<()> {
 /// Makes a call on this library's own recorder, even if the process has a [`redirect::Sink`].
 pub fn record_here(call: Call, name: &[u8]) -> Result<()> {
     // Every shutdown stops regions, and must not need a thread key or memory for that.
-    if call == Call::Stop && !RECORDER.is_used() {
+    if call == Call::Stop && !own_recorder().is_used() {
         return Err(recorder::not_counting());
     }
-    RECORDER.with(|slot| recorder::serve(slot, call, name, new_recorder))
+    own_recorder().with(|slot| recorder::serve(slot, call, name, new_recorder))?;
+    redirect::tell_observer(call, name);
+    Ok(())
 }
 
 /// Chooses the destination of the calling thread's regions.
@@ -190,8 +202,8 @@ static AT_EXIT: extern "C" fn() = {
 /// Closes the calling thread's counters, so that a program which has used up its descriptors still
 /// gets its report.
 fn close_counters() {
-    if RECORDER.is_used() {
+    if own_recorder().is_used() {
         // This fails if the exit has interrupted a call, and then the counters must stay.
-        let _ = RECORDER.with(|slot| Ok(slot.take()));
+        let _ = own_recorder().with(|slot| Ok(slot.take()));
     }
 }

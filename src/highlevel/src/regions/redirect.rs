@@ -44,6 +44,9 @@ pub struct Library {
     pub stop_rate: extern "C" fn() -> bool,
 }
 
+/// The symbol `papi_region_observer` of the library of `papi record`, which hears of each call that has succeeded.
+type Observer = unsafe extern "C" fn(Call, *const u8, usize);
+
 /// The status of a call that fails in no more particular way.
 pub const BUSY: c_int = 1;
 
@@ -64,6 +67,7 @@ const FAILURES: [(ErrorKind, &str); 4] = [
 /// The value of [`VARIABLE`].
 static VALUE: OnceLock<OsString> = OnceLock::new();
 static SINK: OnceLock<&Sink> = OnceLock::new();
+static OBSERVER: OnceLock<Observer> = OnceLock::new();
 static SINGLE_THREADED: OnceLock<Option<&AtomicU8>> = OnceLock::new();
 
 /// The program may change its environment later, and a look-up needs the loader's lock.
@@ -73,6 +77,11 @@ static AT_LOAD: extern "C" fn() = {
     extern "C" fn at_load() {
         if let Some(value) = trusted_variable(VARIABLE) {
             connect(value);
+        } else if trusted_variable("PAPI_RECORD").is_some()
+            && let Some(observer) = global_symbol(c"papi_region_observer")
+        {
+            // SAFETY: the symbol has this type, and a preloaded library is never unloaded.
+            OBSERVER.get_or_init(|| unsafe { std::mem::transmute(observer) });
         }
     }
     at_load
@@ -142,6 +151,18 @@ pub fn process(gate: &Gate) -> Option<&'static Process> {
 #[inline(always)]
 pub fn sink() -> Option<&'static Sink> {
     SINK.get().copied()
+}
+
+/// Whether `papi record` wants to [hear](tell_observer) of the calls.
+pub(super) fn is_observed() -> bool {
+    OBSERVER.get().is_some()
+}
+
+pub(super) fn tell_observer(call: Call, name: &[u8]) {
+    // SAFETY: the bytes outlive the call.
+    OBSERVER
+        .get()
+        .inspect(|observer| unsafe { observer(call, name.as_ptr(), name.len()) });
 }
 
 /// What a sink gives for the outcome of a call.

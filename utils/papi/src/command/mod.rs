@@ -1,5 +1,6 @@
 //! The `papi` command. Each subcommand is the structure of its flags, whose comments are its help.
 
+mod attached;
 mod doctor;
 pub mod groups;
 mod heading;

@@ -35,7 +35,7 @@ struct Hook {
 extern "C" fn InitializeInjection() -> std::ffi::c_int {
     static ATTACHED: Once = Once::new();
     shielded(|| {
-        let Recording { tree, plan } = Recording::join()?;
+        let Recording { tree, plan, .. } = Recording::join()?;
         let all = plan.metrics.iter().enumerate();
         let (metrics, names): (Vec<_>, Vec<_>) = all
             .filter(|(_, metric)| metric.kind == MetricKind::Cuda)

@@ -4,7 +4,7 @@ use rpapi_cuda::launches::{self, Events, Work};
 use rpapi_engine::Error;
 use rpapi_shared_memory::record::{Label, Node, Tally, Tree};
 
-use crate::modules::Modules;
+use crate::modules;
 use crate::thread::Thread;
 use crate::{contained, context, interpose};
 
@@ -74,7 +74,7 @@ fn is_in_cuda(address: u64) -> bool {
             .iter()
             .any(|name| file.starts_with(name.as_bytes()))
     };
-    Modules::with(|modules| {
+    modules::with(|modules| {
         modules
             .at(address)
             .is_some_and(|it| is_listed(it.file_name()))

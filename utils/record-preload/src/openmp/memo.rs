@@ -9,9 +9,10 @@ use std::ops::Range;
 use rpapi_shared_memory::record::Node;
 
 use super::Scope;
-use crate::modules::{self, Modules};
-use crate::registers::Registers;
-use crate::unwind::{Walk, Walker};
+use crate::modules;
+use crate::unwind::Walker;
+use rpapi_unwind::Registers;
+use rpapi_unwind::Walk;
 
 const CAPACITY: usize = 32;
 /// A signed return address has its signature above these bits.
@@ -54,7 +55,7 @@ impl Memo {
     ) -> Scope {
         let (registers, stack) = (Registers::here(), walker.bounds());
         let start = Start {
-            sp: registers.rest.sp(),
+            sp: registers.sp(),
             origin: around.origin.node,
             pc: registers.pc,
             frame_pointer: Some(registers.frame_pointer()).filter(|at| stack.contains(at)),
@@ -101,7 +102,7 @@ impl Memo {
 
 /// The unwinder also reads the saved frame pointers of functions that keep a variable there.
 fn keep_what_guides(words: &mut Vec<(u64, u64)>, stack: &Range<u64>) {
-    Modules::with(|modules| {
+    modules::with(|modules| {
         let is_return = |word: u64| modules.at((word & ADDRESS_BITS).wrapping_sub(1)).is_some();
         words.retain(|&(_, word)| stack.contains(&word) || is_return(word));
     });

@@ -12,7 +12,8 @@ use rpapi_shared_memory::record::{Frame, Label, Node, Tree};
 use super::region::Slot;
 use super::{Runtime, Scope};
 use crate::context;
-use crate::unwind::{Step, Walk};
+use rpapi_shared_memory::record::placeholder;
+use rpapi_unwind::{Step, Walk};
 
 /// Regions and tasks within each other keep their own paths to this depth.
 const MAX_DEPTH: u8 = 6;
@@ -40,7 +41,7 @@ impl Origin {
 
     /// For a region that a thread has started of which we know nothing.
     pub(super) fn unknown(tree: Tree<'_>) -> Self {
-        let node = context::placeholder(tree, context::PARTIAL);
+        let node = context::placeholder(tree, placeholder::PARTIAL);
         Self { node, depth: 1 }
     }
 

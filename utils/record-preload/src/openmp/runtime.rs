@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::{ptr, slice};
 
-use crate::unwind::Step;
+use rpapi_unwind::Step;
 
 /// What it points to is never freed, because a handler may be reading it.
 static ATTACHED: AtomicPtr<Runtime> = AtomicPtr::new(ptr::null_mut());

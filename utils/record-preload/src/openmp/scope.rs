@@ -2,8 +2,6 @@
 
 #![forbid(unsafe_code)]
 
-use std::time::Instant;
-
 use super::origin::Origin;
 use super::region::Region;
 
@@ -29,7 +27,7 @@ pub(crate) struct Scope {
     pub(crate) limit: u64,
     /// The region that a worker was called for.
     pub(super) region: Option<Region>,
-    pub(super) wait: Option<(Wait, Instant)>,
+    pub(super) wait: Option<Wait>,
 }
 
 impl Scope {
@@ -46,17 +44,17 @@ impl Scope {
     }
 
     pub(super) fn wait_for(&mut self, wait: Option<Wait>) {
-        self.wait = wait.map(|wait| (wait, Instant::now()));
+        self.wait = wait;
     }
 
     /// Whether this is a worker between regions.
     pub(crate) fn is_idle(&self) -> bool {
-        matches!(self.wait, Some((Wait::Idle, _))) || self.region.is_some_and(Region::is_over)
+        self.wait == Some(Wait::Idle) || self.region.is_some_and(Region::is_over)
     }
 
     /// What stands for the runtime's frames while it works for this task.
     pub(crate) fn placeholder(&self) -> &'static str {
-        match self.wait.map(|(wait, _)| wait) {
+        match self.wait {
             None => "<omp overhead>",
             Some(Wait::Idle) => Self::IDLE,
             Some(Wait::Barrier) => "<omp barrier>",
@@ -67,11 +65,5 @@ impl Scope {
             Some(Wait::Atomic) => "<omp atomic>",
             Some(Wait::Ordered) => "<omp ordered>",
         }
-    }
-
-    /// For how many nanoseconds the thread has done nothing but wait.
-    pub(crate) fn waited(&self) -> u64 {
-        let since = self.wait.map(|(_, since)| since);
-        since.map_or(0, |since| since.elapsed().as_nanos() as u64)
     }
 }

@@ -1,10 +1,9 @@
 //! The regions and tasks that are on one thread's stack.
 
-#![forbid(unsafe_code)]
-
 use std::cell::{Cell, RefCell};
-use std::sync::atomic::AtomicUsize;
+use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicUsize, fence};
 
 use super::memo::Memo;
 use super::origin::Origin;
@@ -21,6 +20,7 @@ pub(crate) struct Tasks {
     /// Its innermost scope. A callback writes the copy that is not in use, so that a handler which
     /// interrupts it still finds a whole one.
     copies: [Cell<Scope>; 2],
+    /// The number of changes, which says which copy that is.
     in_use: AtomicUsize,
     pub(super) memo: RefCell<Memo>,
 }
@@ -68,13 +68,28 @@ impl Tasks {
         self.copies[self.in_use.load(Acquire) & 1].get()
     }
 
+    /// Like [`current`](Self::current), from another thread. `None` if it is changing.
+    pub(crate) fn of_other_thread(&self) -> Option<Scope> {
+        let changes = self.in_use.load(Acquire);
+        // SAFETY: the bytes are taken for a scope only if no callback has begun to overwrite them.
+        unsafe {
+            let copy = self.copies[changes & 1]
+                .as_ptr()
+                .cast::<MaybeUninit<Scope>>()
+                .read_volatile();
+            fence(Acquire);
+            (self.in_use.load(Relaxed) == changes).then(|| copy.assume_init())
+        }
+    }
+
     #[inline]
     pub(super) fn change<T>(&self, change: impl FnOnce(&mut Stack) -> T) -> Option<T> {
         let mut stack = self.stack.try_borrow_mut().ok()?;
         let result = change(&mut stack);
-        let spare = !self.in_use.load(Relaxed) & 1;
-        self.copies[spare].set(*stack.innermost());
-        self.in_use.store(spare, Release);
+        let changes = self.in_use.load(Relaxed).wrapping_add(1);
+        fence(Release);
+        self.copies[changes & 1].set(*stack.innermost());
+        self.in_use.store(changes, Release);
         Some(result)
     }
 }
@@ -161,10 +176,7 @@ impl Stack {
         }
     }
 
-    /// A wait in which the task was run starts anew.
     fn pop_task(&mut self) {
         self.above.pop();
-        let resumed = self.innermost();
-        resumed.wait_for(resumed.wait.map(|(wait, _)| wait));
     }
 }

@@ -8,9 +8,9 @@ use rpapi_os::loader;
 use rpapi_shared_memory::record::Tree;
 
 use super::{Runtime, callbacks};
-use crate::modules::Modules;
-use crate::registers::Registers;
+use crate::modules;
 use crate::{Recording, contained, loaded};
+use rpapi_unwind::Registers;
 
 /// How the files of LLVM's runtime and of Intel's are named.
 const LLVM_NAMES: [&str; 4] = ["libomp.", "libomp-", "libiomp5", "libomp5"];
@@ -71,7 +71,7 @@ pub(crate) fn look_for_other_tools() {
     });
 }
 
-/// Leaves a note if the library with this [identity](loaded::Loaded::identity) is a runtime that will
+/// Leaves a note if the library with this [identity](rpapi_unwind::identity) is a runtime that will
 /// not call us.
 pub(crate) fn notice_library(tree: Tree<'_>, identity: &[u8], is_permanent: bool) {
     if is_one_of(&GNU_NAMES, identity) && !HAS_LLVM.load(Relaxed) {
@@ -138,7 +138,7 @@ fn attach(lookup: Lookup) -> Result<(), &'static str> {
     };
     let (set_callback, task_info) = set_callback.zip(task_info).ok_or(INCOMPLETE)?;
     // All the frames of the runtime's file are left out, so that must hold nothing else.
-    let places = Modules::with(|modules| {
+    let places = modules::with(|modules| {
         let library = modules.at(lookup as usize as u64)?;
         let path = library.loader_name.to_bytes();
         (is_one_of(&LLVM_NAMES, path) || is_one_of(&GNU_NAMES, path)).then_some(())?;

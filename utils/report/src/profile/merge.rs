@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 
+use super::parts::Selection;
 use super::sites::{SiteId, Sites};
 use super::symbols::Symbols;
 use super::tree::Tree;
@@ -56,7 +57,10 @@ pub(crate) struct Merger {
     merged: Merged,
     symbols: Symbols,
     notes: Notes,
+    selection: Selection,
     files: usize,
+    /// How many more ranks than files there are.
+    further_ranks: usize,
 }
 
 impl Extremes {
@@ -97,7 +101,7 @@ impl Column {
 }
 
 impl Merger {
-    pub(super) fn new(shows_lines: bool, exports_lines: bool) -> Self {
+    pub(super) fn new(shows_lines: bool, exports_lines: bool, selection: Selection) -> Self {
         Self {
             merged: Merged {
                 heading: Profile::default(),
@@ -110,18 +114,35 @@ impl Merger {
             },
             symbols: Symbols::default(),
             notes: Notes::default(),
+            selection,
             files: 0,
+            further_ranks: 0,
         }
     }
 
-    /// Adds all of a profile, or nothing.
+    /// Adds a file. If that has several ranks, each counts as one; its other processes are in the sums alone.
     pub(crate) fn add(&mut self, profile: Profile, rank: u32) -> Result<()> {
+        profile.check()?;
+        let mut parts = self.selection.apply(profile)?;
+        let ((_, rest), ranks) = (parts.remove(0), parts.len());
+        for (rank, part) in parts {
+            self.add_tree(&part, rank)?;
+        }
+        self.add_tree(&rest, Some(rank).filter(|_| ranks == 0))?;
+        self.add_heading(rest, rank);
+        self.merged.ranks += ranks.saturating_sub(1);
+        self.further_ranks += ranks.saturating_sub(1);
+        Ok(())
+    }
+
+    /// Adds all of its call paths, or none.
+    fn add_tree(&mut self, profile: &Profile, rank: Option<u32>) -> Result<()> {
         let sums = profile.check()?;
         let merged = &mut self.merged;
         let (metrics, count) = merged.match_metrics(&profile.metrics, &sums)?;
-        let named = self.symbols.name(&profile, &mut merged.sites);
+        let named = self.symbols.name(profile, &mut merged.sites);
         let prepare = |all: &Tree| {
-            let tree = all.of_rank(&profile, &named, &merged.sites)?;
+            let tree = all.of_rank(profile, &named, &merged.sites)?;
             limits::check_profile(all.len_with(&tree), count).map(|()| tree)
         };
         let tree = prepare(&merged.tree)?;
@@ -135,6 +156,12 @@ impl Merger {
         for (theirs, &ours) in metrics.iter().enumerate() {
             let column = &mut merged.columns[ours];
             column.sum += sums[theirs];
+            let Some(rank) = rank else {
+                tree.costs(theirs)
+                    .into_iter()
+                    .for_each(|(site, _)| _ = column.sites.entry(site).or_default());
+                continue;
+            };
             column.files += 1;
             column.paths.resize(merged.tree.len(), Extremes::default());
             for (&path, total) in paths.iter().zip(tree.totals(theirs)) {
@@ -146,7 +173,16 @@ impl Merger {
                 total.add(cost.total, rank);
             }
         }
-        self.add_heading(profile, rank);
+        for metric in &profile.metrics {
+            if merged
+                .heading
+                .metrics
+                .iter()
+                .all(|it| it.name != metric.name)
+            {
+                merged.heading.metrics.push(metric.clone());
+            }
+        }
         Ok(())
     }
 
@@ -161,11 +197,6 @@ impl Merger {
         heading.processes = heading.processes.saturating_add(profile.processes);
         heading.threads = heading.threads.saturating_add(profile.threads);
         heading.samples = heading.samples.saturating_add(profile.samples);
-        for metric in profile.metrics {
-            if heading.metrics.iter().all(|it| it.name != metric.name) {
-                heading.metrics.push(metric);
-            }
-        }
         for loss in profile.lost {
             let has_room = heading.lost.len() < MAX_REMARKS;
             match heading.lost.iter_mut().find(|it| it.what == loss.what) {
@@ -177,7 +208,9 @@ impl Merger {
             }
         }
         let end = match profile.exit {
-            None if profile.ranks.is_none() => Some("had not ended".into()),
+            None if profile.ranks.is_none() && profile.attached.is_empty() => {
+                Some("had not ended".into())
+            }
             exit => exit.and_then(Exit::failure),
         };
         let end = end.map(|end| format!("The command {end}"));
@@ -206,8 +239,8 @@ impl Merger {
         let mut notes = self.notes.finish(self.files);
         for (metric, column) in merged.heading.metrics.iter().zip(&mut merged.columns) {
             column.paths.resize(merged.tree.len(), Extremes::default());
-            if column.files as usize != self.files {
-                let (name, some, all) = (&metric.name, column.files, self.files);
+            let (name, some, all) = (&metric.name, column.files, self.files + self.further_ranks);
+            if some as usize != all {
                 notes.push(format!("Only {some} of {all} ranks measured {name}"));
             }
         }

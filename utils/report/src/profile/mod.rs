@@ -11,6 +11,7 @@ mod html;
 mod json;
 mod merge;
 mod options;
+mod parts;
 mod pprof;
 mod sites;
 mod symbols;
@@ -28,6 +29,7 @@ use crate::{Exit, Loss, limits};
 pub(crate) use diff::Diff;
 pub(crate) use merge::{Merged, Merger};
 pub(crate) use options::Options;
+pub use options::parse_time;
 
 /// The calling-context tree of one command, which is one rank of a parallel run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -49,6 +51,9 @@ pub struct Profile {
     pub host: String,
     /// The command and its arguments.
     pub command: Vec<String>,
+    /// The running processes that were attached to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attached: Vec<u32>,
     /// When it began, in seconds since 1970.
     pub started: Option<u64>,
     /// The same, in microseconds.
@@ -71,6 +76,18 @@ pub struct Profile {
     pub sites: Vec<Site>,
     /// The tree. A parent comes before its children.
     pub nodes: Vec<Node>,
+    /// The threads that have samples.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tasks: Vec<Task>,
+    /// The names of the regions that have samples.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub regions: Vec<String>,
+    /// The length of a slice of time. The first begins as the command does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slice_nanoseconds: Option<u64>,
+    /// Who has added the nodes' values, and when. A value may be more than its shares.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shares: Vec<Share>,
     /// What is missing from this profile.
     #[serde(default)]
     pub lost: Vec<Loss>,
@@ -78,6 +95,28 @@ pub struct Profile {
     #[serde(default)]
     pub notes: Vec<String>,
 }
+
+/// A thread.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Task {
+    /// The id of its process; 0 if it stands for all further threads with its names.
+    pub pid: u32,
+    /// Its own id.
+    pub tid: u32,
+    /// The name of its program.
+    pub process: String,
+    /// Its own name.
+    pub name: String,
+    /// Its rank, if the command has started a job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rank: Option<u32>,
+    /// Those on which samples have found it, in order.
+    pub cpus: Vec<u16>,
+}
+
+/// The indexes of a task, a region, a slice of time, a node and a metric, and the part of that value which they have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Share(pub u32, pub Option<u32>, pub u32, pub u32, pub u16, pub u64);
 
 /// Something that was measured.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -128,6 +167,8 @@ pub enum Frame {
     Array(String),
     /// The index of a site.
     Site(u32),
+    /// What `papi report --by` puts at the top of call paths.
+    Part(String),
 }
 
 /// A frame as people know it: a function, or a line of one.
@@ -163,6 +204,8 @@ pub enum Kind {
     Kernel,
     /// An array of Global Arrays.
     Array,
+    /// See [`Frame::Part`].
+    Part,
 }
 
 impl Profile {
@@ -213,6 +256,14 @@ impl Profile {
                 ensure!(*sum <= i64::MAX as u64, damage("makes a sum pass 2^63"));
             }
         }
+        let is_sound = |&Share(task, region, _, node, ..): &Share| {
+            let has_region = region.is_none_or(|region| (region as usize) < self.regions.len());
+            has_region && (task as usize) < self.tasks.len() && (node as usize) < self.nodes.len()
+        };
+        ensure!(
+            self.shares.iter().all(is_sound),
+            "it is damaged: a share refers to something that is missing"
+        );
         Ok(sums)
     }
 }

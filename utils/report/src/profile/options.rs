@@ -1,10 +1,12 @@
 //! The flags of `papi report` that only profiles have.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
 use super::merge::{Merged, Merger};
+use super::parts::{By, Selection};
 
 const DEFAULT_THRESHOLD_PERCENT: f64 = 1.0;
 
@@ -23,6 +25,18 @@ pub(crate) struct Options {
     /// Tell the lines of a function apart
     #[arg(long)]
     lines: bool,
+
+    /// Divide the profile: each call path begins with its thread, process, library or region
+    #[arg(long, value_name = "WHAT")]
+    by: Option<By>,
+
+    /// Leave out the time before this, as in 30s or 500ms from the start
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    from: Option<Duration>,
+
+    /// Leave out the time after this
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    to: Option<Duration>,
 
     /// Print each call path with its own value of one metric, as flame graph tools read them
     #[arg(long, conflicts_with = "diff")]
@@ -49,18 +63,46 @@ fn percentage(text: &str) -> Result<f64> {
     number.context("write a number from 0 to 100")
 }
 
+/// A number of seconds, or a number with `ms`, `s`, `m` or `h`.
+pub fn parse_time(text: &str) -> Result<Duration> {
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let factor = match &text[number.len()..] {
+        "ms" => 1e-3,
+        "" | "s" => 1.0,
+        "m" | "min" => 60.0,
+        "h" => 3600.0,
+        _ => f64::NAN,
+    };
+    let seconds = number
+        .trim()
+        .parse()
+        .map_or(f64::NAN, |number: f64| number * factor);
+    let time = Duration::try_from_secs_f64(seconds)
+        .ok()
+        .filter(|_| seconds < 1e9);
+    time.context("write a time as in 30s, 500ms, 1.5m or 2h")
+}
+
 impl Options {
     pub(crate) fn are_given(&self) -> bool {
         let shapes_text = !self.views.is_empty() || self.threshold.is_some() || self.lines;
-        shapes_text || self.folded || self.pprof.is_some()
+        let selects = self.by.is_some() || self.from.or(self.to).is_some();
+        shapes_text || selects || self.folded || self.pprof.is_some()
     }
 
     pub(crate) fn merger(&self, writes_json: bool) -> Merger {
-        Merger::new(self.lines, writes_json || self.pprof.is_some())
+        let [from, to] = [self.from, self.to].map(|time| time.map(|it| it.as_nanos() as u64));
+        let selection = Selection {
+            by: self.by,
+            from,
+            to,
+        };
+        Merger::new(self.lines, writes_json || self.pprof.is_some(), selection)
     }
 
     pub(super) fn views(&self) -> &[View] {
         match &self.views[..] {
+            [] if self.by.is_some() => &[View::TopDown],
             [] => &[View::Flat, View::TopDown],
             views => views,
         }

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::Profile;
 use super::sites::{SiteId, Sites};
+use super::{Kind, Profile};
 use crate::limits;
 
 /// A path's number, which is higher than its parent's.
@@ -54,7 +54,8 @@ impl Tree {
         let mut charged = Vec::new();
         for (node, named) in profile.nodes.iter().zip(named) {
             let parent = node.parent.map_or(ROOT, |parent| callers[parent as usize]);
-            let is_hidden = parent == ROOT && sites[named[0]].is_start_up();
+            let is_top = parent == ROOT || sites[tree.site(parent)].kind == Kind::Part;
+            let is_hidden = is_top && sites[named[0]].is_start_up();
             let has_values = node.values.iter().any(|&value| value != 0);
             let mut path = parent;
             while path != ROOT && sites[named[0]].is_handed_over_by(&sites[tree.site(path)]) {
@@ -68,7 +69,7 @@ impl Tree {
                 charged.push((path, &node.values));
             }
             limits::check_profile(tree.len(), profile.metrics.len())?;
-            callers.push(if is_hidden { ROOT } else { path });
+            callers.push(if is_hidden { parent } else { path });
         }
         tree.own = vec![vec![0; tree.len()]; profile.metrics.len()];
         for (path, values) in charged {

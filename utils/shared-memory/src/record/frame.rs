@@ -8,6 +8,18 @@ const LABELS: [Label; 3] = [Label::Placeholder, Label::Kernel, Label::Array];
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Name(pub(crate) u32);
 
+impl Name {
+    /// As a number, which an atomic can hold. None is 0.
+    pub fn to_raw(name: Option<Self>) -> u32 {
+        name.map_or(0, |name| name.0)
+    }
+
+    /// What [`to_raw`](Self::to_raw) was called on.
+    pub fn from_raw(raw: u32) -> Option<Self> {
+        (raw != 0).then_some(Self(raw))
+    }
+}
+
 /// One step of a call path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Frame {

@@ -9,14 +9,30 @@
 //! index is checked and every walk is bounded.
 
 mod frame;
+mod log;
 #[cfg(all(test, rpapi_loom))]
 mod models;
 mod plan;
 mod tree;
 
 pub use frame::{Frame, Label, Name};
+pub use log::{Cursor, Log, Sample, Task};
 pub use plan::{Metric, MetricKind, Plan, Quantity};
-pub use tree::{Node, Tally, Tree};
+pub use tree::{Memory, Node, Tally, Tree};
+
+/// The names of the frames that stand for something other than code, and that both samplers or `papi` use.
+pub mod placeholder {
+    /// Above the frames of a walk that did not reach the start of its thread or task.
+    pub const PARTIAL: &str = "<partial call path>";
+    /// Time in the kernel, below the call path that led there.
+    pub const KERNEL: &str = "<kernel>";
+    /// What was counted, but has no call path.
+    pub const NOT_SAMPLED: &str = "<not sampled>";
+    /// Real time in which a thread was blocked.
+    pub const SLEEPING: &str = "<sleeping>";
+    /// Real time in which it could have run.
+    pub const QUEUED: &str = "<waiting for a CPU>";
+}
 
 /// The variable that holds the address of the shared memory.
 pub const VARIABLE: &str = "PAPI_RECORD";

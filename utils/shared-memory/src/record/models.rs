@@ -12,7 +12,14 @@ fn tree() -> Tree<'static> {
         period: 1,
     }];
     let memory = Vec::from_iter((0..512).map(|_| AtomicU64::new(0)));
-    Tree::create(memory.leak(), &Plan { metrics }).unwrap()
+    Tree::create(
+        Box::leak(Box::new(memory)),
+        &Plan {
+            metrics,
+            ..Plan::default()
+        },
+    )
+    .unwrap()
 }
 
 fn sample(tree: Tree<'_>, address: u64) -> Node {

@@ -7,6 +7,12 @@ use serde::{Deserialize, Serialize};
 pub struct Plan {
     /// The values that each node has, in order.
     pub metrics: Vec<Metric>,
+    /// The period of the scheduler's tick, in nanoseconds.
+    pub tick: u64,
+    /// The job that `papi` itself is a rank of.
+    pub job: Option<String>,
+    /// How many seccomp filters `papi` itself has.
+    pub filters: u32,
 }
 
 /// One of the values that each node has.
@@ -25,8 +31,13 @@ pub struct Metric {
 pub enum MetricKind {
     /// An event that each thread counts for itself.
     Thread,
-    /// A thread's CPU time. It runs on in the kernel, where it gives no samples.
-    CpuTime,
+    /// A thread's CPU time, in the modes that are set.
+    CpuTime {
+        /// In the program's own code and its libraries.
+        user: bool,
+        /// In system calls and faults.
+        kernel: bool,
+    },
     /// The time that passes, whether the thread runs or waits.
     RealTime,
     /// Operations of Global Arrays, which its wrappers sample.

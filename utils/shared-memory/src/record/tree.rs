@@ -1,27 +1,30 @@
-//! The tree's layout in memory: a header, texts, and nodes.
+//! The tree's layout in memory: a header, the [`Log`], and then slots, each for a node or for part of a text.
 //!
 //! The children of a node form a digital search tree: a search goes left or right by the next bit
 //! of a hash of its key. That needs no table, keeps a young tree within a few pages, and grows by
 //! one compare-and-swap on an empty link. Texts are interned in the same way, keyed by their hash.
 
 use rpapi_os::sync::AtomicU64;
+use rpapi_os::{GrowingMemory, SharedMemory};
 use std::hash::{DefaultHasher, Hasher};
+use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use super::{Frame, Label, Name, Plan};
+use super::{Frame, Label, Log, Name, Plan, log};
 
 /// Changes with the layout, so that a library of another build leaves the memory alone.
-const LAYOUT: u64 = u64::from_le_bytes(*b"papirec1");
+const LAYOUT: u64 = u64::from_le_bytes(*b"papirec2");
 
 /// The words of the header.
 mod header {
     pub(super) const LAYOUT: usize = 0;
     pub(super) const METRICS: usize = 1;
     pub(super) const PLAN: usize = 2;
-    pub(super) const USED_TEXT: usize = 3;
-    pub(super) const USED_NODES: usize = 4;
+    pub(super) const IS_PAUSED: usize = 3;
+    pub(super) const USED_SLOTS: usize = 4;
     pub(super) const TALLIES: usize = 8;
-    pub(super) const WORDS: usize = 16;
+    pub(super) const LOGGED: usize = 20;
+    pub(super) const WORDS: usize = 24;
 }
 
 /// The words of a node.
@@ -32,16 +35,19 @@ mod field {
     pub(super) const BELOW: usize = 2;
     pub(super) const SIBLINGS: usize = 3;
     pub(super) const VALUES: usize = 5;
+    /// Where a text begins in its first slot. The key is the number of its slots, and the parent `TEXT`.
+    pub(super) const TEXT: usize = 2;
 }
 
 /// The parents of all names, and of all notes.
 const NAMES: Node = Node(1);
 const NOTES: Node = Node(2);
-const ROOTS: u64 = 3;
+const TEXT: Node = Node(3);
+const ROOTS: u64 = 4;
 const MAX_NODES: usize = 1 << 24;
 const MAX_METRICS: u64 = 256;
-/// The share of the memory that is for texts.
-const TEXT_SHARE: usize = 16;
+/// The log has this many entries, if they take at most an eighth of the memory.
+const LOG_ENTRIES: usize = 8192;
 
 /// A calling context. It means the same in every thread and process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -66,14 +72,59 @@ pub enum Tally {
     DroppedFrames,
     /// Processes in which NVIDIA's driver called the library.
     CudaProcesses,
+    /// Records of the kernel that `papi` did not fetch in time.
+    DroppedRecords,
+    /// Seccomp filters that forbid counting events.
+    FiltersOfEvents,
+    /// Those among them that forbid all sampling.
+    FiltersOfAll,
+}
+
+/// The words in which a tree lies.
+pub trait Memory: Sync {
+    /// How many there are.
+    fn capacity(&self) -> usize;
+
+    /// Some of them, if they can be reached.
+    fn part(&self, range: Range<usize>) -> Option<&[AtomicU64]>;
+}
+
+impl Memory for Vec<AtomicU64> {
+    fn capacity(&self) -> usize {
+        self.len()
+    }
+
+    fn part(&self, range: Range<usize>) -> Option<&[AtomicU64]> {
+        self.get(range)
+    }
+}
+
+impl Memory for SharedMemory {
+    fn capacity(&self) -> usize {
+        self.words().len()
+    }
+
+    fn part(&self, range: Range<usize>) -> Option<&[AtomicU64]> {
+        self.words().get(range)
+    }
+}
+
+impl Memory for GrowingMemory {
+    fn capacity(&self) -> usize {
+        self.capacity()
+    }
+
+    fn part(&self, range: Range<usize>) -> Option<&[AtomicU64]> {
+        self.words(range)
+    }
 }
 
 /// A view of the shared memory.
 #[derive(Clone, Copy)]
 pub struct Tree<'a> {
+    memory: &'a dyn Memory,
+    /// With the log.
     header: &'a [AtomicU64],
-    text: &'a [AtomicU64],
-    nodes: &'a [AtomicU64],
     /// The words of one node.
     width: usize,
 }
@@ -95,10 +146,10 @@ impl Node {
 
 impl<'a> Tree<'a> {
     /// Lays a tree out in zeroed memory. `None` if that is too small for the plan.
-    pub fn create(memory: &'a [AtomicU64], plan: &Plan) -> Option<Self> {
+    pub fn create(memory: &'a dyn Memory, plan: &Plan) -> Option<Self> {
         let tree = Self::over(memory, plan.metrics.len() as u64)?;
         tree.header[header::METRICS].store(plan.metrics.len() as u64, Relaxed);
-        tree.header[header::USED_NODES].store(ROOTS, Relaxed);
+        tree.header[header::USED_SLOTS].store(ROOTS, Relaxed);
         let plan = tree.store_text(&serde_json::to_vec(plan).ok()?)?;
         tree.header[header::PLAN].store(plan, Relaxed);
         tree.header[header::LAYOUT].store(LAYOUT, Relaxed);
@@ -106,30 +157,55 @@ impl<'a> Tree<'a> {
     }
 
     /// The tree that another process has created, and its plan.
-    pub fn open(memory: &'a [AtomicU64]) -> Option<(Self, Plan)> {
-        let word = |index: usize| Some(memory.get(index)?.load(Relaxed));
+    pub fn open(memory: &'a dyn Memory) -> Option<(Self, Plan)> {
+        let word = |index: usize| Some(memory.part(index..index + 1)?[0].load(Relaxed));
         (word(header::LAYOUT)? == LAYOUT).then_some(())?;
         let tree = Self::over(memory, word(header::METRICS)?)?;
         let plan = serde_json::from_slice(&tree.load_text(word(header::PLAN)?)?).ok()?;
         Some((tree, plan))
     }
 
-    fn over(memory: &'a [AtomicU64], metrics: u64) -> Option<Self> {
+    fn over(memory: &'a dyn Memory, metrics: u64) -> Option<Self> {
         let width = field::VALUES + (metrics <= MAX_METRICS).then_some(metrics)? as usize;
-        let (header, rest) = memory.split_at_checked(header::WORDS)?;
-        let (text, nodes) = rest.split_at(rest.len() / TEXT_SHARE);
+        let log = LOG_ENTRIES.min(memory.capacity() / 8 / log::WORDS) * log::WORDS;
+        let header = memory.part(0..header::WORDS + log)?;
         Some(Self {
+            memory,
             header,
-            text,
-            nodes: &nodes[..nodes.len().min(MAX_NODES * width)],
             width,
         })
     }
 
+    /// The words of `count` slots.
+    #[inline]
+    fn slots(&self, first: usize, count: usize) -> Option<&'a [AtomicU64]> {
+        (first.checked_add(count)? <= MAX_NODES).then_some(())?;
+        let start = self.header.len() + first * self.width;
+        self.memory.part(start..start + count * self.width)
+    }
+
     #[inline]
     fn words(&self, Node(index): Node) -> Option<&'a [AtomicU64]> {
-        let start = index as usize * self.width;
-        self.nodes.get(start..start + self.width)
+        self.slots(index as usize, 1)
+    }
+
+    /// Where samples say who took them.
+    pub fn log(&self) -> Log<'a> {
+        Log {
+            entries: self.header[header::WORDS..].as_chunks().0,
+            next: &self.header[header::LOGGED],
+        }
+    }
+
+    /// While it is paused, [`add`](Self::add) does nothing.
+    pub fn set_paused(&self, is_paused: bool) {
+        self.header[header::IS_PAUSED].store(is_paused.into(), Relaxed);
+    }
+
+    /// See [`set_paused`](Self::set_paused).
+    #[inline]
+    pub fn is_paused(&self) -> bool {
+        self.header[header::IS_PAUSED].load(Relaxed) != 0
     }
 
     /// The child of `parent` for `frame`, made if need be. If there is no room it is `None`.
@@ -158,13 +234,14 @@ impl<'a> Tree<'a> {
         self.descend(parent, frame)
     }
 
-    /// Adds to one of a node's own values.
+    /// Adds to one of a node's own values, and returns whether it has.
     #[inline]
-    pub fn add(&self, node: Node, metric: usize, amount: u64) {
-        let words = self.words(node);
-        if let Some(value) = words.and_then(|words| words.get(field::VALUES + metric)) {
-            value.fetch_add(amount, Relaxed);
-        }
+    pub fn add(&self, node: Node, metric: usize, amount: u64) -> bool {
+        let words = self.words(node).filter(|_| !self.is_paused());
+        let value = words.and_then(|words| words.get(field::VALUES + metric));
+        value
+            .map(|value| value.fetch_add(amount, Relaxed))
+            .is_some()
     }
 
     /// Adds to a tally.
@@ -219,7 +296,7 @@ impl<'a> Tree<'a> {
     }
 
     fn new_node(&self, parent: Node, key: u64, below: u64) -> Option<Node> {
-        let index = self.header[header::USED_NODES].fetch_add(1, Relaxed);
+        let index = self.header[header::USED_SLOTS].fetch_add(1, Relaxed);
         let node = Node(index.try_into().ok()?);
         let words = self.words(node)?;
         words[field::KEY].store(key, Relaxed);
@@ -228,12 +305,18 @@ impl<'a> Tree<'a> {
         Some(node)
     }
 
-    /// Returns the length in bytes and the first word, in one word.
+    fn slots_for(&self, bytes: usize) -> usize {
+        (field::TEXT + bytes.div_ceil(8)).div_ceil(self.width)
+    }
+
+    /// Returns the length in bytes and the first slot, in one word.
     fn store_text(&self, text: &[u8]) -> Option<u64> {
-        let length = u32::try_from(text.len()).ok()?;
-        let count = text.len().div_ceil(8);
-        let start = self.header[header::USED_TEXT].fetch_add(count as u64, Relaxed);
-        let words = self.text.get(start as usize..)?.get(..count)?;
+        let (length, count) = (u32::try_from(text.len()).ok()?, self.slots_for(text.len()));
+        let start = self.header[header::USED_SLOTS].fetch_add(count as u64, Relaxed);
+        let words = self.slots(start as usize, count)?;
+        words[field::KEY].store(count as u64, Relaxed);
+        words[field::PARENT].store(TEXT.0.into(), Relaxed);
+        let words = &words[field::TEXT..];
         for (word, part) in words.iter().zip(text.chunks(8)) {
             let mut bytes = [0; 8];
             bytes[..part.len()].copy_from_slice(part);
@@ -244,7 +327,7 @@ impl<'a> Tree<'a> {
 
     fn load_text(&self, place: u64) -> Option<Vec<u8>> {
         let (length, start) = ((place >> 32) as usize, place as u32 as usize);
-        let words = self.text.get(start..start + length.div_ceil(8))?;
+        let words = &self.slots(start, self.slots_for(length))?[field::TEXT..];
         let bytes = words.iter().flat_map(|w| w.load(Relaxed).to_ne_bytes());
         Some(bytes.take(length).collect())
     }
@@ -277,7 +360,7 @@ impl<'a> Tree<'a> {
 
     /// Each context with its parent and its frame. A parent comes before its children, unless the
     /// memory was damaged. A node that lost a race, or its maker, has no values and no children.
-    pub fn contexts(&self) -> impl DoubleEndedIterator<Item = (Node, Node, Frame)> {
+    pub fn contexts(&self) -> impl Iterator<Item = (Node, Node, Frame)> {
         self.all()
             .filter(|(_, parent, _)| ![NAMES, NOTES].contains(parent))
             .map(|(node, parent, key)| (node, parent, Frame::unpack(key)))
@@ -289,12 +372,18 @@ impl<'a> Tree<'a> {
         words.skip(field::VALUES).map(|value| value.load(Relaxed))
     }
 
-    fn all(&self) -> impl DoubleEndedIterator<Item = (Node, Node, u64)> {
-        let used = self.header[header::USED_NODES].load(Relaxed) as usize;
-        let nodes = self.nodes.chunks_exact(self.width).enumerate();
-        nodes.take(used).skip(ROOTS as usize).map(|(index, words)| {
-            let parent = Node(words[field::PARENT].load(Relaxed) as u32);
-            (Node(index as u32), parent, words[field::KEY].load(Relaxed))
-        })
+    fn all(&self) -> impl Iterator<Item = (Node, Node, u64)> {
+        let (used, mut next) = (self.header[header::USED_SLOTS].load(Relaxed), ROOTS);
+        let slots = std::iter::from_fn(move || {
+            let node = Node(u32::try_from(next).ok().filter(|_| next < used)?);
+            let words = self.words(node)?;
+            let (parent, key) = (
+                Node(words[field::PARENT].load(Relaxed) as u32),
+                words[field::KEY].load(Relaxed),
+            );
+            next = next.saturating_add(if parent == TEXT { key.max(1) } else { 1 });
+            Some((node, parent, key))
+        });
+        slots.filter(|(_, parent, _)| *parent != TEXT)
     }
 }

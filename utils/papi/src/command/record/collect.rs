@@ -6,7 +6,11 @@ use rpapi_report::Loss;
 use rpapi_report::profile::{Frame, Module, Node, Profile};
 use rpapi_shared_memory::record::{self as shared, Label, Name, Tally, Tree};
 
-const LOSSES: [(Tally, &str); 3] = [
+const LOSSES: [(Tally, &str); 4] = [
+    (
+        Tally::DroppedRecords,
+        "samples that came faster than papi could fetch them; lengthen the period",
+    ),
     (
         Tally::LostSamples,
         "samples that came too late to have a call path (in <not sampled>)",
@@ -21,8 +25,16 @@ const LOSSES: [(Tally, &str); 3] = [
     ),
 ];
 
-/// Fills in what the processes have measured.
-pub fn fill(profile: &mut Profile, tree: Tree<'_>) {
+const FILTERS: [(Tally, &str); 2] = [
+    (Tally::FiltersOfAll, "was not sampled"),
+    (
+        Tally::FiltersOfEvents,
+        "was sampled only by CPU time, at the scheduler's ticks",
+    ),
+];
+
+/// Fills in what the processes have measured, and gives the place of each of the tree's nodes.
+pub fn fill(profile: &mut Profile, tree: Tree<'_>) -> HashMap<shared::Node, u32> {
     profile.processes = tree.tally(Tally::Processes);
     profile.threads = tree.tally(Tally::Threads);
     profile.samples = tree.tally(Tally::Samples);
@@ -32,7 +44,7 @@ pub fn fill(profile: &mut Profile, tree: Tree<'_>) {
         profile,
         modules: HashMap::new(),
     };
-    let damaged = copier.copy();
+    let (places, damaged) = copier.copy();
     let losses = LOSSES.map(|(tally, what)| (tree.tally(tally), what));
     let damage = (damaged, "call paths that the program overwrote in memory");
     for (count, what) in losses.into_iter().chain([damage]) {
@@ -41,6 +53,15 @@ pub fn fill(profile: &mut Profile, tree: Tree<'_>) {
             profile.lost.push(Loss { what, count });
         }
     }
+    if let Some((_, what)) = FILTERS
+        .into_iter()
+        .find(|(tally, _)| tree.tally(*tally) != 0)
+    {
+        profile.notes.push(format!(
+            "a process has installed a seccomp filter, and from then on {what}"
+        ));
+    }
+    places
 }
 
 struct Copier<'a> {
@@ -50,12 +71,12 @@ struct Copier<'a> {
 }
 
 impl Copier<'_> {
-    /// Copies each node that has values, with its ancestors. Returns how many made no sense.
-    fn copy(&mut self) -> u64 {
+    /// Copies each node that has values, with its ancestors. Also gives how many made no sense.
+    fn copy(&mut self) -> (HashMap<shared::Node, u32>, u64) {
         let mut wanted = HashSet::new();
         let mut nodes = Vec::new();
         // Children come first this way round, and each marks its parent.
-        for (node, parent, frame) in self.tree.contexts().rev() {
+        for (node, parent, frame) in Vec::from_iter(self.tree.contexts()).into_iter().rev() {
             let values = self.values(node);
             if wanted.remove(&node) || !values.is_empty() {
                 wanted.insert(parent);
@@ -88,7 +109,7 @@ impl Copier<'_> {
                 values,
             });
         }
-        damaged
+        (places, damaged)
     }
 
     fn values(&self, node: shared::Node) -> Vec<u64> {

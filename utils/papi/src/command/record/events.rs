@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use rpapi_engine::{EventCode, EventSet};
+use rpapi_os::clock::tick_ns;
 use rpapi_shared_memory::record::{Metric, MetricKind};
 
 /// It needs no PMU, and time is what most people ask about first.
@@ -9,17 +10,14 @@ pub(super) const DEFAULT: &str = "task-clock";
 const REAL_TIME: &str = "real-time";
 const MAX_EVENTS: usize = 16;
 
-/// The defaults give about a thousand samples a second on a busy thread. They are prime, so that
+/// These defaults give about a thousand samples a second on a busy thread. They are prime, so that
 /// they do not keep step with a loop.
-const CLOCK_PERIOD_NS: u64 = 1_000_000;
 const CYCLE_PERIOD: u64 = 3_000_017;
 const KERNEL_EVENT_PERIOD: u64 = 101;
 const OTHER_PERIOD: u64 = 10_007;
 /// A sample takes some microseconds, so at much shorter periods the program would stand still.
 const SHORTEST_CLOCK_PERIOD_NS: u64 = 50_000;
 const SHORTEST_CYCLE_PERIOD: u64 = 50_000;
-/// The engine's timer allows no more.
-const LONGEST_REAL_TIME_PERIOD_NS: u64 = 1_000_000_000;
 
 /// A metric, with its unit.
 pub(super) struct Chosen {
@@ -58,6 +56,11 @@ fn classify(name: &str, trial: &EventSet) -> Result<(MetricKind, String)> {
     if name.eq_ignore_ascii_case(REAL_TIME) {
         return Ok((MetricKind::RealTime, "ns".into()));
     }
+    // A timer samples it, even where no event can be opened.
+    if rpapi_perf_event::is_cpu_clock(name) {
+        let [user, kernel] = rpapi_perf_event::modes_of(name);
+        return Ok((MetricKind::CpuTime { user, kernel }, "ns".into()));
+    }
     // These exist only inside the command.
     if rpapi_highlevel::is_software_defined(name) {
         return Ok((MetricKind::Process, String::new()));
@@ -79,7 +82,6 @@ fn classify(name: &str, trial: &EventSet) -> Result<(MetricKind, String)> {
         "event {name:?} is a gauge, which does not overflow; 'papi stat -I' follows it"
     );
     let kind = match info.component.index() {
-        0 if unit == "ns" => MetricKind::CpuTime,
         0 => MetricKind::Thread,
         _ => MetricKind::Process,
     };
@@ -94,7 +96,7 @@ fn choose_period(name: &str, given: Option<&str>, kind: MetricKind, unit: &str) 
             bail!("every launch is measured; leave the period out")
         }
         MetricKind::Cuda => (1, 1),
-        MetricKind::CpuTime | MetricKind::RealTime => (CLOCK_PERIOD_NS, SHORTEST_CLOCK_PERIOD_NS),
+        MetricKind::CpuTime { .. } | MetricKind::RealTime => (tick_ns(), SHORTEST_CLOCK_PERIOD_NS),
         MetricKind::Thread if names_one_of(&["fault", "switch", "migration", "mem:", "sys_"]) => {
             (KERNEL_EVENT_PERIOD, 1)
         }
@@ -109,10 +111,6 @@ fn choose_period(name: &str, given: Option<&str>, kind: MetricKind, unit: &str) 
     ensure!(
         period >= shortest,
         "the period must be at least {shortest}{unit}"
-    );
-    ensure!(
-        kind != MetricKind::RealTime || period <= LONGEST_REAL_TIME_PERIOD_NS,
-        "the period must be at most 1s"
     );
     Ok(period)
 }

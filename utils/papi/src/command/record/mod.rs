@@ -1,31 +1,36 @@
 //! `papi record`: samples a command, and writes its calling-context tree.
 
 mod arrays;
+mod balance;
 pub mod collect;
 mod cuda;
 mod events;
 mod openmp;
+mod outside;
+mod run;
+mod slices;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
-use std::process::ExitStatus;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use clap::ValueHint;
+use clap::{ValueHint, value_parser};
 use rpapi_highlevel::regions::split_events;
-use rpapi_os::SharedMemory;
-use rpapi_os::child::rusage;
+use rpapi_highlevel::run::Launch;
+use rpapi_os::{SharedMemory, clock, seccomp};
 use rpapi_report::Destination;
-use rpapi_report::profile::{Metric, Profile};
-use rpapi_shared_memory::record::{BYTES, MetricKind, Plan, Tree, VARIABLE};
+use rpapi_report::profile::{Metric, Profile, parse_time};
+use rpapi_shared_memory::record::{BYTES, Plan, Tree, VARIABLE};
 
 use self::openmp::Replacement;
+use self::run::{Run, Window};
+use self::slices::Slices;
+use super::attached;
 use super::heading::Heading;
-use super::launch::{self, Child, End, Provisional, Signals, Wakeup};
-use super::preload::{Installation, preloading};
-use super::unseen;
+use super::launch::{self, Child, Signals};
+use super::preload::{Installation, Variable, preloading};
 use crate::tools::{SUCCESS, Status};
 
 pub(super) const LIBRARY: &str = "papi/libpapi-record.so";
@@ -34,14 +39,15 @@ const LIBSDE: &str = "libsde.so.1";
 const EXAMPLES: &str = "\
 Examples:
   papi record -- ./app                            CPU time; then 'papi report'
-  papi record -e real-time@2ms -- ./app           waiting too
+  papi record -e real-time -- ./app               waiting too
+  papi record -p 4242 --duration 10s              a running process
   papi record -e cycles@5M,page-faults@20 ./app   two events, each with its period
   mpirun -np 4 papi record -o run -- ./app        a file a rank, for 'papi report run'";
 
 /// Find out where in a command the events happen
 ///
 /// Every thread and child is sampled, and each sample is charged to its call path. The program needs
-/// no rebuilding and no frame pointers, but must be linked dynamically. What was sampled before a
+/// no rebuilding and no frame pointers. What was sampled before a
 /// crash or a kill is kept. Signals and statuses are as for 'papi stat'.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, arg_required_else_help = true)]
@@ -49,6 +55,18 @@ pub(super) struct Record {
     /// Events to sample, each as EVENT or EVENT@PERIOD; real-time samples waiting threads too
     #[arg(short, long = "event", visible_alias = "events", value_name = "EVENTS", default_value = events::DEFAULT)]
     events: Vec<String>,
+    /// Sample these running processes, until they end, papi is interrupted, or the command has ended
+    #[arg(short, long = "pid", value_name = "PIDS", value_delimiter = ',', value_parser = value_parser!(i32).range(1..))]
+    pids: Vec<i32>,
+    /// Take no samples for this long, as in 30s or 500ms
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    delay: Option<Duration>,
+    /// Take samples only for this long; a command then runs on
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    duration: Option<Duration>,
+    /// Load nothing into the command, and show the kernel's functions where that is permitted
+    #[arg(long, conflicts_with_all = ["ga_period", "openmp_runtime"])]
+    outside: bool,
     /// Sample one in N of each thread's Global Arrays operations: 1 for all, or off [default: 293]
     #[arg(long, value_name = "N", value_parser = arrays::Period::parse)]
     ga_period: Option<arrays::Period>,
@@ -62,72 +80,99 @@ pub(super) struct Record {
     #[arg(short, long)]
     quiet: bool,
     /// The program and its arguments
-    #[arg(trailing_var_arg = true, required = true, value_hint = ValueHint::CommandWithArguments)]
+    #[arg(trailing_var_arg = true, required_unless_present = "pids", value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 }
 
-/// What is known of a run that has begun.
-struct Run<'a> {
-    tree: Tree<'a>,
-    /// The profile without its measurements.
-    heading: Profile,
-    destination: Destination,
-    ga_period: arrays::Period,
-}
-
 impl Record {
-    pub(super) fn run(self, out: &mut dyn Write) -> Result<Status> {
+    pub(super) fn run(mut self, out: &mut dyn Write) -> Result<Status> {
         let signals = Signals::hold();
+        self.pids.sort_unstable();
+        self.pids.dedup();
         let (plan, heading) = self.plan()?;
         let destination = self.destination(heading.rank.unwrap_or(0))?;
         let memory = SharedMemory::create("papi-record", BYTES)
             .context("cannot make memory to share with the command; raise ulimit -v and -f")?;
-        let run = Run {
-            tree: Tree::create(memory.words(), &plan)
-                .context("the events do not fit in memory; raise ulimit -f")?,
+        let tree = Tree::create(&memory, &plan)
+            .context("the events do not fit in memory; raise ulimit -f")?;
+        tree.set_paused(self.delay.is_some());
+        let mut run = Run {
+            tree,
+            plan: &plan,
             heading,
             destination,
             ga_period: self.ga_period.unwrap_or_default(),
+            outside: None,
+            slices: Slices::new(),
+            cursor: Default::default(),
         };
 
         let replaces_runtime = self.openmp_runtime == openmp::Runtime::Llvm;
         let runtime = replaces_runtime.then(Replacement::prepare).transpose()?;
-        let installation = Installation::find()?;
-        let mut libraries = libraries(&installation, &plan)?;
-        libraries.extend(runtime.iter().map(|runtime| runtime.library.clone()));
-        let mut variables = preloading(&libraries);
-        variables.extend(runtime.iter().map(Replacement::search_path));
-        variables.extend(cuda::injection(&plan, &installation.library(LIBRARY)?));
-        variables.push((VARIABLE.into(), memory.address().into()));
-        let child = Child::hold(&self.command, &variables, &signals);
+        let is_loaded = self.pids.is_empty() && !self.outside;
+        let variables = is_loaded
+            .then(|| variables(&plan, &memory, runtime.as_ref()))
+            .transpose()?;
+        let hold = || Child::hold(&self.command, &variables.unwrap_or_default(), &signals);
+        let child = (!self.command.is_empty()).then(hold).transpose();
         let mut child = child.context("cannot make a process for the command")?;
-        if let Err(cause) = child.release() {
+        self.attach(&mut run, child.as_ref())?;
+        if let Some(Err(cause)) = child.as_mut().map(Child::release) {
             return Ok(launch::complain(&self.command[0], &cause));
         }
-        let End {
-            status,
-            usage,
-            note,
-        } = run.wait(child).context("cannot wait for the command")?;
+        let start = Instant::now() + self.delay.unwrap_or_default();
+        let window = Window {
+            start,
+            end: self.duration.map(|duration| start + duration),
+        };
+        let end = run
+            .wait(child, &self.pids, &signals, window)
+            .context("cannot wait for the command")?;
         // We may end by the command's signal, which runs no destructor.
         drop(runtime);
 
-        cuda::note_if_unused(&plan, run.tree);
-        let mut profile = run.profile(Some(status));
-        note_unseen_time(&mut profile, &plan, &usage);
+        cuda::note_if_unused(&plan, tree);
+        let (status, own) = (
+            end.as_ref().map(|end| end.status),
+            end.filter(|_| self.pids.is_empty()),
+        );
+        let mut profile = run.profile(own.as_ref().map(|end| end.status));
+        if let Some(end) = own {
+            if self.delay.or(self.duration).is_none() && profile.processes != 0 {
+                balance::add_unsampled_time(&mut profile, &plan, &end.usage);
+            }
+            profile.notes.extend(end.note);
+        }
         note_silent_sdes(&mut profile, &plan);
-        profile.notes.extend(note);
-        let written = run
-            .destination
-            .write_or_rescue(out, &|to| profile.write_json(to));
+        let written = (run.destination).write_or_rescue(out, &|to| profile.write_json(to));
         match &written {
             Ok(()) => self.summarize(&profile, &run.destination),
             Err(error) => crate::remark(format_args!("papi: {error:#}")),
         }
-        Ok(match launch::end_as(status) {
+        Ok(match status.map_or(SUCCESS, launch::end_as) {
             SUCCESS if written.is_err() || profile.processes == 0 => launch::OWN_FAILURE,
             status => status,
         })
+    }
+
+    /// Starts the sampling from outside, if that is known to be needed.
+    fn attach(&self, run: &mut Run, child: Option<&Child>) -> Result<()> {
+        let needs_it =
+            |_: &_| self.pids.is_empty() && (self.outside || outside::needs_it(&self.command[0]));
+        if let Some(child) = child.filter(needs_it) {
+            attached::allow_many_descriptors();
+            let attached = run
+                .outside()
+                .and_then(|it| it.attach_before_exec(child.pid()));
+            attached.context("the command must be sampled from outside, and cannot")?;
+        }
+        for &pid in &self.pids {
+            attached::allow_many_descriptors();
+            run.outside()
+                .and_then(|it| it.attach(pid.unsigned_abs()))
+                .context("cannot attach")?;
+        }
+        Ok(())
     }
 
     fn destination(&self, rank: u32) -> Result<Destination> {
@@ -161,14 +206,24 @@ impl Record {
             job_size: heading.job_size,
             origin: heading.origin,
             host: heading.host,
-            command: heading.command,
+            command: self
+                .pids
+                .first()
+                .map_or(heading.command, |&pid| attached::command_of(pid)),
+            attached: self.pids.iter().map(|pid| pid.unsigned_abs()).collect(),
             started: heading.started,
             started_microseconds: heading.started_microseconds,
             metrics: chosen.iter().map(describe).collect(),
             ..Profile::default()
         };
         let metrics = chosen.into_iter().map(|chosen| chosen.metric).collect();
-        Ok((Plan { metrics }, heading))
+        let plan = Plan {
+            metrics,
+            tick: clock::tick_ns(),
+            job: Launch::of_environment().map(|launch| launch.job),
+            filters: seccomp::filter_count(),
+        };
+        Ok((plan, heading))
     }
 
     /// A job of many ranks gets one summary, and not thousands.
@@ -197,19 +252,6 @@ impl Record {
     }
 }
 
-/// A process or thread that our library does not reach cannot say so itself.
-fn note_unseen_time(profile: &mut Profile, plan: &Plan, usage: &rusage) {
-    const WHAT: &str = "that the profile lacks, as of children that are static or set-uid, have \
-                        cleared their environment, or ended within a period";
-    let mut metrics = plan.metrics.iter();
-    let clock = metrics.position(|metric| metric.kind == MetricKind::CpuTime);
-    if let Some(clock) = clock.filter(|_| profile.processes != 0) {
-        let values = profile.nodes.iter().filter_map(|it| it.values.get(clock));
-        let seen = values.fold(0, |sum: i64, &value| sum.saturating_add_unsigned(value));
-        profile.lost.extend(unseen::cpu_time(usage, seen, WHAT));
-    }
-}
-
 /// Any name is accepted for a software-defined event, so a total of 0 may come from a misspelt one.
 fn note_silent_sdes(profile: &mut Profile, plan: &Plan) {
     for (index, metric) in plan.metrics.iter().enumerate() {
@@ -235,35 +277,18 @@ fn libraries(installation: &Installation, plan: &Plan) -> Result<Vec<PathBuf>> {
     names.flatten().map(|it| installation.library(it)).collect()
 }
 
-impl Run<'_> {
-    fn wait(&self, mut child: Child<'_>) -> io::Result<End> {
-        let mut provisional = Provisional::default();
-        loop {
-            match child.wait(provisional.due())? {
-                Wakeup::Ended => return child.reap(),
-                Wakeup::Signal(signal) if signal.may_warn() && self.destination.is_file() => {
-                    provisional.request(Duration::ZERO)
-                }
-                Wakeup::Signal(_) | Wakeup::Deadline => {}
-            }
-            // The final profile replaces this one, and tells of a failure.
-            provisional.serve(|| {
-                let profile = self.profile(None);
-                let _ = (self.destination).write(&mut io::sink(), &|to| profile.write_json(to));
-            });
-        }
-    }
-
-    fn profile(&self, status: Option<ExitStatus>) -> Profile {
-        let mut profile = self.heading.clone();
-        profile.exit = status.and_then(launch::exit_of);
-        collect::fill(&mut profile, self.tree);
-        self.ga_period.tidy(&mut profile, self.tree);
-        if profile.processes == 0 {
-            let cause = "nothing was sampled, because the command did not load our library; a program \
-                         that is linked statically or is set-uid cannot be recorded";
-            profile.notes.push(cause.into());
-        }
-        profile
-    }
+/// What loads our library into the command, and leads it to the tree.
+fn variables(
+    plan: &Plan,
+    memory: &SharedMemory,
+    runtime: Option<&Replacement>,
+) -> Result<Vec<Variable>> {
+    let installation = Installation::find()?;
+    let mut libraries = libraries(&installation, plan)?;
+    libraries.extend(runtime.map(|runtime| runtime.library.clone()));
+    let mut variables = preloading(&libraries);
+    variables.extend(runtime.map(Replacement::search_path));
+    variables.extend(cuda::injection(plan, &installation.library(LIBRARY)?));
+    variables.push((VARIABLE.into(), memory.address().into()));
+    Ok(variables)
 }

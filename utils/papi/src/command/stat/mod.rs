@@ -1,6 +1,5 @@
 //! `papi stat`: counts a command, or running processes, with all their threads and children.
 
-mod attached;
 mod component_sets;
 mod counters;
 pub mod inside;
@@ -25,6 +24,7 @@ use outputs::Outputs;
 use run::{Outcome, Session};
 pub(super) use selection::Selection;
 
+use super::attached;
 use super::groups::{self, Group};
 use super::heading::Heading;
 use super::launch::{self, Signals};

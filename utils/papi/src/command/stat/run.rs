@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rpapi_report::{Interval, Loss, Report, Sample};
 
-use super::attached;
 use super::counters::{Counters, Snapshot};
 use super::inside::Inside;
 use super::inside::collect::add_once;
 use super::outputs::Outputs;
+use crate::command::attached;
 use crate::command::launch::{Arrival, Child, Provisional, Signals, Wakeup};
 
 /// How long a command that is told to end may take before a table is printed without waiting for it.

@@ -82,6 +82,7 @@ impl Symbols {
                 }
                 Frame::Placeholder(name) => Site::new(Kind::Placeholder, name.clone()),
                 Frame::Kernel(name) => Site::new(Kind::Kernel, names::readable(name, false)),
+                Frame::Part(name) => Site::new(Kind::Part, name.clone()),
                 Frame::Array(name) => Site::new(Kind::Array, name.clone()),
             };
             [sites.add(site)].into()

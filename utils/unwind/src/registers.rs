@@ -7,27 +7,54 @@ use rpapi_os::signal;
 
 /// Where a thread is.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Registers {
-    pub(crate) pc: u64,
+pub struct Registers {
+    /// The next instruction.
+    pub pc: u64,
     pub(crate) rest: UnwindRegsNative,
+}
+
+impl Registers {
+    /// The stack pointer.
+    pub fn sp(&self) -> u64 {
+        self.rest.sp()
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
 impl Registers {
     /// How far below the stack pointer a function may keep its caller's registers.
-    pub(crate) const RED_ZONE: u64 = 128;
+    pub const RED_ZONE: u64 = 128;
 
     fn new(pc: u64, sp: u64, bp: u64) -> Self {
         let rest = UnwindRegsNative::new(pc, sp, bp);
         Self { pc, rest }
     }
 
-    pub(crate) fn frame_pointer(&self) -> u64 {
+    /// Whether or not it is in use as one.
+    pub fn frame_pointer(&self) -> u64 {
         self.rest.bp()
     }
 
-    pub(crate) fn interrupted(context: &signal::Registers) -> Self {
-        let [general @ .., pc] = signal::in_dwarf_order(context);
+    /// Those that a signal has interrupted.
+    pub fn interrupted(context: &signal::Registers) -> Self {
+        Self::in_dwarf_order(signal::in_dwarf_order(context))
+    }
+
+    /// The registers to ask of a perf event: all the general ones, and the instruction pointer.
+    pub const SAMPLED: u64 = 0xff_01ff;
+
+    /// From [those](Self::SAMPLED) of a perf event's sample.
+    pub fn sampled(values: &[u64]) -> Option<Self> {
+        let values: &[u64; 17] = values.try_into().ok()?;
+        let places = [0, 3, 2, 1, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15, 16, 8];
+        Some(Self::in_dwarf_order(places.map(|place| values[place])))
+    }
+
+    pub(crate) fn partly(pc: u64, sp: u64, frame_pointer: u64) -> Self {
+        Self::new(pc, sp, frame_pointer)
+    }
+
+    fn in_dwarf_order([general @ .., pc]: [u64; 17]) -> Self {
         let mut registers = Self::new(pc, 0, 0);
         for (register, value) in crate::dwarf::REGISTERS.into_iter().zip(general) {
             registers.rest.set(register, value);
@@ -63,7 +90,7 @@ impl Registers {
 
     /// Those of the calling function. They serve only until it returns.
     #[inline(always)]
-    pub(crate) fn here() -> Self {
+    pub fn here() -> Self {
         let (pc, sp, bp);
         // SAFETY: the instructions only copy registers.
         unsafe {
@@ -79,7 +106,8 @@ impl Registers {
 
 #[cfg(target_arch = "aarch64")]
 impl Registers {
-    pub(crate) const RED_ZONE: u64 = 0;
+    /// How far below the stack pointer a function may keep its caller's registers.
+    pub const RED_ZONE: u64 = 0;
 
     fn new(pc: u64, sp: u64, fp: u64, lr: u64) -> Self {
         // A signed return address has its signature above the 48 bits of the address.
@@ -88,17 +116,32 @@ impl Registers {
         Self { pc, rest }
     }
 
-    pub(crate) fn frame_pointer(&self) -> u64 {
+    /// Whether or not it is in use as one.
+    pub fn frame_pointer(&self) -> u64 {
         self.rest.fp()
     }
 
-    pub(crate) fn interrupted(context: &signal::Registers) -> Self {
+    /// Those that a signal has interrupted.
+    pub fn interrupted(context: &signal::Registers) -> Self {
         Self::new(context.pc, context.sp, context.regs[29], context.regs[30])
+    }
+
+    /// The registers to ask of a perf event: the frame pointer, the link, the stack pointer and the program counter.
+    pub const SAMPLED: u64 = 0xf << 29;
+
+    /// From [those](Self::SAMPLED) of a perf event's sample.
+    pub fn sampled(values: &[u64]) -> Option<Self> {
+        let [fp, lr, sp, pc] = values.try_into().ok()?;
+        Some(Self::new(pc, sp, fp, lr))
+    }
+
+    pub(crate) fn partly(pc: u64, sp: u64, frame_pointer: u64) -> Self {
+        Self::new(pc, sp, frame_pointer, 0)
     }
 
     /// Those of the calling function. They serve only until it returns.
     #[inline(always)]
-    pub(crate) fn here() -> Self {
+    pub fn here() -> Self {
         let (pc, sp, fp, lr);
         // SAFETY: the instructions only copy registers.
         unsafe {

@@ -13,7 +13,7 @@ use gimli::{
     X86_64,
 };
 
-use crate::modules::Module;
+use crate::Tables;
 
 /// In the order of DWARF's numbers.
 pub(crate) const REGISTERS: [Reg; 16] = [
@@ -70,12 +70,12 @@ impl Interpreter {
     #[inline(never)]
     pub(crate) fn step(
         &mut self,
-        module: &Module,
+        tables: &Tables,
         address: u64,
         registers: &mut UnwindRegsX86_64,
         read: impl Fn(u64) -> Result<u64, ()>,
     ) -> Option<FrameAddress> {
-        let (sections, address) = (&module.sections, address.wrapping_sub(module.bias));
+        let sections = &tables.sections;
         let bases = BaseAddresses::default()
             .set_eh_frame_hdr(sections.eh_frame_hdr_svma.as_ref()?.start)
             .set_eh_frame(sections.eh_frame_svma.as_ref()?.start);

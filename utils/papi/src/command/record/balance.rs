@@ -1,0 +1,110 @@
+//! Makes a profile's times add up to what the command has really used.
+
+use std::collections::HashSet;
+
+use rpapi_os::child::{nanoseconds, rusage};
+use rpapi_report::profile::{Frame, Node, Profile, Share};
+use rpapi_shared_memory::record::placeholder::{KERNEL, NOT_SAMPLED, SLEEPING};
+use rpapi_shared_memory::record::{MetricKind, Plan};
+
+use crate::command::unseen;
+
+fn is_placeholder(node: &Node, name: &str) -> bool {
+    matches!(&node.frame, Frame::Placeholder(own) if own == name)
+}
+
+/// Adds the CPU time that no sample stands for, as the kernel tells it at the end. Processes are loaded before our
+/// library runs, and taken down after it.
+pub(super) fn add_unsampled_time(profile: &mut Profile, plan: &Plan, usage: &rusage) {
+    let mut in_kernel = Vec::with_capacity(profile.nodes.len());
+    for node in &profile.nodes {
+        in_kernel.push(
+            is_placeholder(node, KERNEL) || node.parent.is_some_and(|it| in_kernel[it as usize]),
+        );
+    }
+    let used = [usage.ru_utime, usage.ru_stime].map(|time| nanoseconds(time) as u64);
+    let both = MetricKind::CpuTime {
+        user: true,
+        kernel: true,
+    };
+    for (index, metric) in plan
+        .metrics
+        .iter()
+        .enumerate()
+        .filter(|(_, it)| it.kind == both)
+    {
+        let mut seen = [0_u64; 2];
+        for (node, &is_kernel) in profile.nodes.iter().zip(&in_kernel) {
+            let sum = &mut seen[usize::from(is_kernel)];
+            *sum = sum.saturating_add(node.values.get(index).copied().unwrap_or(0));
+        }
+        let (total, all_seen) = (used[0] + used[1], seen[0].saturating_add(seen[1]));
+        let rest = total.saturating_sub(all_seen);
+        // Less than this may be the chance of sampling.
+        let period = metric.period.max(plan.tick);
+        if rest < (total / 50).max(2 * period * (total / period).isqrt()) {
+            continue;
+        }
+        let of_kernel = used[1].saturating_sub(seen[1]).min(rest);
+        let parent = profile.nodes.len() as u32;
+        for (parent, name, amount) in [
+            (None, NOT_SAMPLED, rest - of_kernel),
+            (Some(parent), KERNEL, of_kernel),
+        ] {
+            let (frame, values) = (
+                Frame::Placeholder(name.into()),
+                [vec![0; index], vec![amount]].concat(),
+            );
+            profile.nodes.push(Node {
+                parent,
+                frame,
+                values,
+            });
+        }
+        profile.lost.extend(unseen::cpu_time(
+            usage,
+            all_seen as i64,
+            "without a call path (in <not sampled>)",
+        ));
+    }
+}
+
+/// A runtime's helpers that sleep from start to end would lead a profile of real time. A main thread always stays.
+pub(super) fn leave_out_sleepers(profile: &mut Profile, plan: &Plan) {
+    let Some(index) = plan
+        .metrics
+        .iter()
+        .position(|it| it.kind == MetricKind::RealTime)
+    else {
+        return;
+    };
+    let is_sleep = |&Share(_, _, _, node, metric, _): &Share| {
+        usize::from(metric) == index && is_placeholder(&profile.nodes[node as usize], SLEEPING)
+    };
+    let has_run: HashSet<_> = profile
+        .shares
+        .iter()
+        .filter(|it| !is_sleep(it))
+        .map(|it| it.0)
+        .collect();
+    let is_sleeper = |task: u32| {
+        let ids = &profile.tasks[task as usize];
+        ids.pid != ids.tid && !has_run.contains(&task)
+    };
+    let (mut sleepers, mut sum) = (HashSet::new(), 0);
+    for Share(task, _, _, node, _, amount) in
+        profile.shares.extract_if(.., |share| is_sleeper(share.0))
+    {
+        if let Some(value) = profile.nodes[node as usize].values.get_mut(index) {
+            *value = value.saturating_sub(amount);
+        }
+        sleepers.insert(task);
+        sum = amount.saturating_add(sum);
+    }
+    if !sleepers.is_empty() {
+        let (count, seconds) = (sleepers.len(), sum as f64 / 1e9);
+        profile.notes.push(format!(
+            "threads that only slept are left out of real-time: {count}, with {seconds:.2} s"
+        ));
+    }
+}
