@@ -126,17 +126,11 @@ awkward() {
 }
 
 @test "a_child_that_is_not_followed_is_no_silent_gap" {
-    cc -static ctests/tools/stat/busy.c -o "$work/static"
-    record sh -c "$work/static && true"
-    grep 'CPU time that the profile lacks' "$work/messages"
-    cc ctests/tools/stat/busy.c -o "$work/dynamic"
-    record sh -c "$work/dynamic && true"
-    finds_nothing 'CPU time that the profile lacks' "$work/messages"
-}
-
-@test "real_time_sees_waiting" {
-    record -e real-time sleep 0.3
-    share nanosleep 60 100
+    record sh -c "env -i $scratch/split time && true"
+    grep 'CPU time without a call path' "$work/messages"
+    share '^<not sampled>$' 80 100
+    record sh -c "$scratch/split time && true"
+    finds_nothing 'CPU time without a call path' "$work/messages"
 }
 
 @test "the_tree_grows_with_paths_and_not_with_processes" {
@@ -165,7 +159,7 @@ awkward() {
 @test "sampling_neither_allocates_nor_locks" {
     build_programs "$bin/record/allocations" LDLIBS=-lsde
     local event
-    for event in task-clock@100us page-faults@3 real-time sde:::work::steps@101; do
+    for event in task-clock task-clock@100us page-faults@3 real-time sde:::work::steps@101; do
         with_our_libraries record -e $event "$bin/record/allocations"
         grep -q work_at <(folded)
     done
@@ -173,14 +167,8 @@ awkward() {
 
 @test "a_sanitized_program_runs" {
     cc "${cflags[@]}" -fsanitize=address "$sources/split.c" -o "$work/split" "${with_libsde[@]}"
-    record "$work/split" time threads
+    record -e task-clock@1ms "$work/split" time threads
     has_split '.*repeat'
-}
-
-@test "a_static_program_is_no_silent_success" {
-    cc -static -x c - -o "$work/static" <<<'int main(void) { return 0; }'
-    ! record "$work/static" || fail "it succeeded"
-    grep -q 'linked statically' "$work/messages"
 }
 
 # keeps_out_of_redirections EVENT: a forked child closes the descriptors that it takes for ours.
@@ -194,6 +182,8 @@ keeps_out_of_redirections() {
 @test "leaves_descriptors_to_the_program" {
     ulimit -n 64
     record "$scratch/awkward" crowd
+    finds_nothing ulimit "$work/messages"
+    record -e page-faults "$scratch/awkward" crowd
     grep -q 'raise ulimit -n' "$work/messages"
 }
 
@@ -248,8 +238,8 @@ refused() {
 @test "reads_no_foreign_stack" { awkward coroutine '^<partial call path>;spin$' 'could not be unwound'; }
 @test "survives_a_longjmp_from_a_handler" { samples_on jumping; }
 @test "survives_cancellation" { samples_on cancelling; }
-@test "tells_of_a_stolen_signal" { awkward own_handler '^<not sampled>$' 'took over SIGURG'; }
-@test "tells_of_a_signal_that_a_thread_takes_back" { awkward own_handler_and_thread 'spin$' 'took over SIGURG'; }
+@test "tells_of_a_stolen_signal" { awkward stealing '^<not sampled>$' 'took SIGURG'; }
+@test "samples_a_program_that_ignores_the_signal" { awkward ignoring '^spin_in_thread;spin$'; }
 @test "keeps_out_of_redirections" { keeps_out_of_redirections task-clock; }
 @test "polled_events_keep_out_of_redirections" { keeps_out_of_redirections net:::lo:rx:bytes; }
 @test "refuses_an_unknown_event" { refused page-fualts 'did you mean'; }

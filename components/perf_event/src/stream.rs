@@ -170,6 +170,7 @@ fn ask_for_records(attributes: &mut abi::perf_event_attr, registers: u64) {
     attributes.clockid = rpapi_os::clock::ClockId::CLOCK_MONOTONIC.as_raw();
     attributes.set_use_clockid(1);
     attributes.set_exclude_callchain_user(1);
+    attributes.set_exclude_callchain_kernel(attributes.exclude_kernel());
     attributes.set_sample_id_all(1);
     attributes.set_inherit(1);
     attributes.set_mmap(1);

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <threads.h>
 #include <time.h>
 #include <ucontext.h>
@@ -212,7 +213,7 @@ int main(int argc, char **argv)
         handle_deep_down(1000);
     else if (strcmp(name, "reads") == 0)
         status = (spin(), tell_reads());
-    else if (strcmp(name, "own_handler_and_thread") == 0)
+    else if (strcmp(name, "ignoring") == 0)
         status = signal(SIGURG, SIG_IGN) == SIG_ERR || on_a_stack_of(1 << 20);
     else if (strcmp(name, "crowd") == 0)
         status = !crowd(&(int){100});
@@ -222,7 +223,7 @@ int main(int argc, char **argv)
         status = cancelling();
     else if (strcmp(name, "sleeping") == 0)
         status = sleeping();
-    else if (strcmp(name, "own_handler") == 0 && signal(SIGURG, SIG_IGN) != SIG_ERR)
+    else if (strcmp(name, "stealing") == 0 && syscall(SYS_rt_sigaction, SIGURG, (long[4]){(long)SIG_IGN}, NULL, 8) == 0)
         spin();
     else
         status = 2;

@@ -118,7 +118,7 @@ pub struct GrowingMemory {
 }
 
 impl GrowingMemory {
-    const FIRST_WORDS: usize = 1 << 17;
+    const FIRST_WORDS: usize = 1 << 16;
 
     /// See [`SharedMemory::open`].
     pub fn open(address: &OsStr) -> io::Result<Self> {
@@ -192,7 +192,7 @@ fn growing_memory_is_the_makers_to_its_end() {
     let maker = SharedMemory::create("test", 5 << 20).unwrap();
     let other = GrowingMemory::open(maker.address().as_ref()).unwrap();
     let last = maker.words().len() - 1;
-    for place in [0, (1 << 17) - 1, 1 << 17, last] {
+    for place in [0, (1 << 16) - 1, 1 << 16, last] {
         other.words(place..place + 1).unwrap()[0].store(7, std::sync::atomic::Ordering::Relaxed);
         assert_eq!(maker.words()[place].load(Acquire), 7);
     }

@@ -9,7 +9,7 @@ use std::{io, mem, ptr};
 
 use nix::libc;
 
-use crate::signal::with_signals_blocked;
+use crate::signal::{SignalSet, with_signals_blocked};
 
 type Work = Box<dyn FnOnce() + Send>;
 
@@ -33,6 +33,8 @@ impl Worker {
         work: impl FnOnce() + Send + 'static,
     ) -> io::Result<Self> {
         let work: Work = Box::new(|| {
+            // A profiler keeps its signal open in the program's threads, whose mask this one has inherited.
+            SignalSet::all().block();
             let _ = nix::sys::prctl::set_name(name);
             work();
         });

@@ -144,11 +144,11 @@ impl Account {
     }
 
     fn explain<T>(&self, result: Result<T>) -> Option<T> {
-        let name = &self.metric.name;
-        let note = |error: &_| {
-            self.tree
-                .note(&format!("some thread lacks {name}: {error}"))
+        let what = match self.is_cpu_time() {
+            true => "is sampled only at the scheduler's ticks".into(),
+            false => format!("lacks {}", self.metric.name),
         };
+        let note = |error: &_| self.tree.note(&format!("some thread {what}: {error}"));
         result.inspect_err(note).ok()
     }
 

@@ -47,7 +47,7 @@ impl Merged {
                     line.extend(match column.has_spread() {
                         true => [
                             exact(extremes.min(column)),
-                            Some(column.mean(sum)).into(),
+                            Some(column.mean(extremes.sum)).into(),
                             exact(extremes.max),
                             (sum != 0).then_some(f64::from(extremes.max_rank)).into(),
                         ],

@@ -44,9 +44,10 @@ pub(super) struct Column {
     pub(super) sites: FxHashMap<SiteId, [Extremes; 2]>,
 }
 
-/// The least and the most of the ranks that have a value.
+/// The sum, the least and the most of the ranks that have a value.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Extremes {
+    pub(super) sum: u64,
     min: u64,
     pub(super) max: u64,
     pub(super) max_rank: u32,
@@ -71,7 +72,7 @@ impl Extremes {
         if self.files == 0 || value > self.max {
             (self.max, self.max_rank) = (value, rank);
         }
-        self.files += 1;
+        (self.sum, self.files) = (self.sum + value, self.files + 1);
     }
 
     /// A rank that measured the metric and never came here has 0.

@@ -10,6 +10,8 @@ use super::{Frame, Node, Profile, Share, Task};
 /// For what no thread has been found for, as a GPU's work.
 const UNKNOWN: &str = "<unknown>";
 
+const SLEEPING: &str = "<sleeping>";
+
 /// What stands at the top of each call path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum By {
@@ -86,7 +88,14 @@ impl Selection {
         let has_ranks = ranks
             .next()
             .is_some_and(|first| ranks.any(|rank| rank != first));
-        if !has_ranks && !self.is_cut() && self.by.is_none() {
+        // A thread or a process is in one rank anyway.
+        let has_ranks = has_ranks && !matches!(self.by, Some(By::Thread | By::Process));
+        let sleepers = if self.by == Some(By::Thread) {
+            Vec::new()
+        } else {
+            sleepers(&profile)
+        };
+        if !has_ranks && !self.is_cut() && self.by.is_none() && sleepers.is_empty() {
             return Ok(vec![(None, profile)]);
         }
         let needs_shares = self.is_cut() || self.by.is_some_and(|by| by != By::Library);
@@ -117,7 +126,8 @@ impl Selection {
             };
             let amount = amount.min(*rest);
             *rest -= amount;
-            if slices.contains(&slice.into()) {
+            let is_hidden = sleepers.binary_search(&task).is_ok() && is_sleep(&profile, node);
+            if slices.contains(&slice.into()) && !is_hidden {
                 add(
                     Some(&profile.tasks[task as usize]),
                     region,
@@ -146,6 +156,11 @@ impl Selection {
         } else {
             rests.for_each(|(node, (metric, &amount))| add(None, None, node, metric, amount));
         }
+        if !sleepers.is_empty() {
+            let note =
+                "The sleep of threads that hardly ever ran is left out; --by thread shows it";
+            profile.notes.push(note.into());
+        }
         (profile.nodes, profile.shares, profile.tasks) = Default::default();
         let with_nodes = |(rank, copy): (Option<u32>, Copy)| {
             let heading = rank.map_or_else(
@@ -167,6 +182,47 @@ impl Selection {
         };
         Ok(parts.into_iter().map(with_nodes).collect())
     }
+}
+
+fn is_sleep(profile: &Profile, node: u32) -> bool {
+    matches!(&profile.nodes[node as usize].frame, Frame::Placeholder(name) if name == SLEEPING)
+}
+
+/// The threads that sleep through most of their process's life, in order. Such helpers of a runtime would lead a
+/// profile of real time. A main thread is never one.
+fn sleepers(profile: &Profile) -> Vec<u32> {
+    let real_time = profile
+        .metrics
+        .iter()
+        .position(|it| it.name.eq_ignore_ascii_case("real-time"));
+    // Of each thread: all its time, and that asleep.
+    let mut times = vec![(0.0, 0.0); profile.tasks.len()];
+    for &Share(task, _, _, node, metric, amount) in &profile.shares {
+        if real_time == Some(metric.into()) {
+            let (all, asleep) = &mut times[task as usize];
+            *all += amount as f64;
+            *asleep += if is_sleep(profile, node) {
+                amount as f64
+            } else {
+                0.0
+            };
+        }
+    }
+    let tasks = || profile.tasks.iter().zip(&times);
+    let lives: FxHashMap<_, _> = tasks()
+        .filter(|(it, _)| it.pid == it.tid)
+        .map(|(it, time)| (it.pid, time.0))
+        .collect();
+    let is_one = |(task, &(all, asleep)): (&Task, &(f64, f64))| {
+        task.pid != task.tid
+            && asleep > 0.98 * all
+            && lives.get(&task.pid).is_some_and(|life| all > life / 2.0)
+    };
+    (0..)
+        .zip(tasks())
+        .filter(|(_, it)| is_one(*it))
+        .map(|(number, _)| number)
+        .collect()
 }
 
 fn title(by: By, profile: &Profile, task: Option<&Task>, region: Option<u32>, node: u32) -> String {

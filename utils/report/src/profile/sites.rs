@@ -17,14 +17,6 @@ const START_UP: [&str; 8] = [
     "start_thread",
     "thread_start",
 ];
-const STATIC_START_UP: [&str; 6] = [
-    "__clone",
-    "__clone3",
-    "clone3",
-    "start_thread",
-    "runtime.goexit",
-    "runtime.goexit.abi0",
-];
 /// How the functions begin through which a call reaches CUDA's driver: those of a runtime that is
 /// linked statically, and nvcc's stubs.
 const CUDA_RUNTIME: [&str; 10] = [
@@ -139,11 +131,10 @@ impl Site {
         let is_in_libc = libraries.iter().any(|name| self.module.starts_with(name));
         match self.kind {
             Kind::Function if is_in_libc => START_UP.contains(&self.name.trim_start_matches('_')),
-            // A static program has them too, and Go its own.
+            // A static program has them in itself.
             Kind::Function => {
-                self.name == "_start"
+                ["_start", "start_thread"].contains(&&*self.name)
                     || self.name.starts_with("__libc_start_")
-                    || STATIC_START_UP.contains(&&*self.name)
             }
             Kind::Address => is_in_libc,
             _ => false,

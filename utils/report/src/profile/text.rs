@@ -176,7 +176,7 @@ impl Writer<'_> {
 
     fn spread(&self, row: &Row, sum: u64) -> [Cell; 4] {
         let (min, max) = (row.extremes.min(self.column), row.extremes.max);
-        let mean = self.column.mean(sum);
+        let mean = self.column.mean(row.extremes.sum);
         let rank = (min < max).then(|| row.extremes.max_rank.to_string());
         match sum {
             0 => [""; 4].map(Cell::from),

@@ -1,10 +1,8 @@
 //! Makes a profile's times add up to what the command has really used.
 
-use std::collections::HashSet;
-
 use rpapi_os::child::{nanoseconds, rusage};
-use rpapi_report::profile::{Frame, Node, Profile, Share};
-use rpapi_shared_memory::record::placeholder::{KERNEL, NOT_SAMPLED, SLEEPING};
+use rpapi_report::profile::{Frame, Node, Profile};
+use rpapi_shared_memory::record::placeholder::{KERNEL, NOT_SAMPLED};
 use rpapi_shared_memory::record::{MetricKind, Plan};
 
 use crate::command::unseen;
@@ -65,46 +63,6 @@ pub(super) fn add_unsampled_time(profile: &mut Profile, plan: &Plan, usage: &rus
             usage,
             all_seen as i64,
             "without a call path (in <not sampled>)",
-        ));
-    }
-}
-
-/// A runtime's helpers that sleep from start to end would lead a profile of real time. A main thread always stays.
-pub(super) fn leave_out_sleepers(profile: &mut Profile, plan: &Plan) {
-    let Some(index) = plan
-        .metrics
-        .iter()
-        .position(|it| it.kind == MetricKind::RealTime)
-    else {
-        return;
-    };
-    let is_sleep = |&Share(_, _, _, node, metric, _): &Share| {
-        usize::from(metric) == index && is_placeholder(&profile.nodes[node as usize], SLEEPING)
-    };
-    let has_run: HashSet<_> = profile
-        .shares
-        .iter()
-        .filter(|it| !is_sleep(it))
-        .map(|it| it.0)
-        .collect();
-    let is_sleeper = |task: u32| {
-        let ids = &profile.tasks[task as usize];
-        ids.pid != ids.tid && !has_run.contains(&task)
-    };
-    let (mut sleepers, mut sum) = (HashSet::new(), 0);
-    for Share(task, _, _, node, _, amount) in
-        profile.shares.extract_if(.., |share| is_sleeper(share.0))
-    {
-        if let Some(value) = profile.nodes[node as usize].values.get_mut(index) {
-            *value = value.saturating_sub(amount);
-        }
-        sleepers.insert(task);
-        sum = amount.saturating_add(sum);
-    }
-    if !sleepers.is_empty() {
-        let (count, seconds) = (sleepers.len(), sum as f64 / 1e9);
-        profile.notes.push(format!(
-            "threads that only slept are left out of real-time: {count}, with {seconds:.2} s"
         ));
     }
 }

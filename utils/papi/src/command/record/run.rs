@@ -11,7 +11,7 @@ use rpapi_shared_memory::record::{Cursor, Plan, Tree};
 
 use super::outside::{Descendants, Outside};
 use super::slices::Slices;
-use super::{arrays, balance, collect};
+use super::{arrays, collect};
 use crate::command::attached;
 use crate::command::launch::{self, Child, End, Provisional, Signals, Wakeup};
 
@@ -138,7 +138,6 @@ impl<'a> Run<'a> {
         let places = collect::fill(&mut profile, self.tree);
         self.ga_period.tidy(&mut profile, self.tree);
         self.slices.fill(&mut profile, self.tree, &places);
-        balance::leave_out_sleepers(&mut profile, self.plan);
         if profile.processes == 0 {
             let cause = "nothing was sampled, because the command did not load our library, as one that is set-uid does not";
             profile.notes.push(cause.into());

@@ -172,7 +172,13 @@ impl<'a> Outside<'a> {
                 } else {
                     below(Node::ROOT, PARTIAL)
                 };
-                tree.descend(top, self.walker.steps().iter().rev().map(|step| step.frame))
+                // The outermost frame is only the entry of the program or of the thread.
+                let steps = self.walker.steps();
+                let steps = steps
+                    .iter()
+                    .rev()
+                    .skip((is_complete && steps.len() > 1).into());
+                tree.descend(top, steps.map(|step| step.frame))
             }
             None => below(Node::ROOT, NOT_SAMPLED),
         };
