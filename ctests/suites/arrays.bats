@@ -41,8 +41,8 @@ needs_debians_ga() { needs mpirun.openmpi mpicc.openmpi mpif90.openmpi gfortran 
 # on_two_ranks NAME: records ./NAME.
 on_two_ranks() {
     "${mpirun[@]}" "$papi" record --ga-period 1 -o run.json "./$1"
-    is_exact "$1" 1 run.json
-    is_exact "$1" 2 run.json run.1.json
+    is_exact "$1" 1 run.json --rank 0
+    is_exact "$1" 2 run.json
 }
 
 @test "static_in_c" {

@@ -174,6 +174,8 @@ impl Sampler {
                 self.cpu_times = places.map(at_zero).collect();
             }
             self.is_plain = self.columns.iter().all(Column::is_plain);
+            // The first read has more to do after it has taken the counts, which no region should count.
+            self.take_own(&mut vec![0; FIRST_EVENT + self.own.len()], false);
         }
         let columns = self.columns;
         for set in self.sets_apart().filter(|set| !set.is_sound()) {
