@@ -117,7 +117,7 @@ is_plain() {
 @test "gccs_runtime_is_named_and_profiled" {
     needs gcc
     build_host gcc
-    record ./host ./program once
+    record -e task-clock@200us ./host ./program once
     is_plain "gcc's runtime, libgomp, has no OMPT; --openmp-runtime llvm"
     build gcc fine.c
     record ./program regions 1
@@ -128,14 +128,14 @@ is_plain() {
     needs clang-14
     build_host clang-14
     clang-14 "${strict[@]}" -shared -fPIC "$sources/tool.c" -o tool.so
-    OMP_TOOL=disabled record ./host ./program once
+    OMP_TOOL=disabled record -e task-clock@200us ./host ./program once
     is_plain "OMP_TOOL is disabled"
-    OMP_TOOL_LIBRARIES=$PWD/tool.so record ./host ./program once | grep "the user's tool runs"
+    OMP_TOOL_LIBRARIES=$PWD/tool.so record -e task-clock@200us ./host ./program once | grep "the user's tool runs"
     is_plain "OMP_TOOL_LIBRARIES names another tool"
-    LD_PRELOAD=$PWD/tool.so record ./host ./program once | grep "the user's tool runs"
+    LD_PRELOAD=$PWD/tool.so record -e task-clock@200us ./host ./program once | grep "the user's tool runs"
     is_plain "the program has another OMPT tool"
     build_host clang-14 -Wl,--no-as-needed "$PWD/tool.so"
-    record ./host ./program once | grep "the user's tool runs"
+    record -e task-clock@200us ./host ./program once | grep "the user's tool runs"
     is_plain "the program has another OMPT tool"
 }
 

@@ -254,7 +254,7 @@ refused() {
     local events
     for events in task-clock@50us real-time@50us task-clock@50us,real-time@50us; do
         timeout -s KILL 200 "$papi" record -o "$work/profile.json" -e $events "$scratch/awkward" costly
-        share 'spin$|^<profiler>$' 80 100
-        share 'spin$' 1 100
+        share 'spin$|spin;<|^<profiler>' 80 100
+        share 'spin$|spin;<' 1 100
     done
 }

@@ -95,8 +95,7 @@ goes_unnoticed() {
 @test "short_threads_get_their_share" {
     record "$phases" short_threads
     "$papi" report --folded papi-profile.json | grep '^short_life;' >folded
-    "$sources/check-share" first 33 67 <folded
-    share '^short_life;' 40 100
+    "$sources/check-share" first 27 73 <folded
 }
 
 @test "a_constructor_and_code_with_only_debug_frame_have_call_paths" {

@@ -12,6 +12,8 @@ from collections import Counter
 NOT_THE_AUTHORS = re.compile(
     r"omp_outlined|omp_task_entry|_omp_fn|^spin$|^MAIN$|^all_constructs$"
 )
+# What a thread is doing at a place does not change the place.
+STATES = ("<kernel>", "<sleeping>", "<waiting for a CPU>")
 # The C library has a memset for each kind of CPU, whose name is known only with its debug symbols.
 MEMSET = re.compile(r"(?<=;clear;)(\w*memset\w*|libc\.so\.6\+\w+)(;.*)?$")
 
@@ -21,6 +23,7 @@ def read() -> Counter[str]:
     for line in sys.stdin:
         stack, value = line.rsplit(" ", 1)
         frames = [frame.removeprefix("constructs::") for frame in stack.split(";")]
+        frames = [frame for frame in frames if frame not in STATES]
         start = frames.index("main") if "main" in frames else 0
         own = [frame for frame in frames[start:] if not NOT_THE_AUTHORS.search(frame)]
         paths[MEMSET.sub("memset", ";".join(own))] += int(value)

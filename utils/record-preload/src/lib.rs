@@ -85,7 +85,7 @@ impl Recording {
         sandbox::inherit(tree, &plan);
         (!sandbox::forbids_all()).then_some(())?;
         tree.count(Tally::Processes, 1);
-        let ready = Thread::prepare().and_then(|()| sampling::prepare(&plan));
+        let ready = Thread::prepare().and_then(|()| sampling::prepare(tree, &plan));
         ready.inspect_err(|e| tree.note(&e.to_string())).ok()?;
         signals::take();
         openmp::look_for_other_tools();

@@ -30,9 +30,10 @@ pub(crate) fn is_needed(metric: &Metric, plan: &Plan) -> bool {
 }
 
 /// Gets the process ready to sample by `plan`.
-pub(crate) fn prepare(plan: &Plan) -> Result<()> {
+pub(crate) fn prepare(tree: Tree<'_>, plan: &Plan) -> Result<()> {
     if plan.metrics.iter().any(|metric| is_needed(metric, plan)) && !sandbox::forbids_events() {
         signals::host_engine();
+        tree.log().populate();
         descriptors::keep_aside();
         rpapi_highlevel::initialize()?;
         sde::prepare(plan.metrics.iter().map(|metric| metric.name.as_str()));

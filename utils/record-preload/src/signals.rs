@@ -121,15 +121,27 @@ fn install() -> Action {
     earlier.into()
 }
 
-/// Makes the signal ours, and returns whether it was not. A program can take it with a bare system call.
-pub(crate) fn take() -> bool {
+fn is_ours(action: &Action) -> bool {
+    action.handler == on_signal as *const () as usize
+}
+
+/// Makes the signal ours.
+pub(crate) fn take() {
     OWNER.store(std::process::id(), SeqCst);
     let earlier = install();
-    let is_programs = earlier.handler != on_signal as *const () as usize;
-    if is_programs {
+    if !is_ours(&earlier) {
         PROGRAMS_ACTION.set(&earlier);
     }
-    is_programs
+}
+
+/// Whether the program has taken it with a bare system call.
+pub(crate) fn is_taken() -> bool {
+    let mut now = PROGRAMS_ACTION.get().into();
+    // SAFETY: the original has this signature, and changes nothing.
+    let status = unsafe {
+        mem::transmute::<*mut c_void, SetAction>(SIGACTION.address())(SIGURG, ptr::null(), &mut now)
+    };
+    status == 0 && !is_ours(&now.into())
 }
 
 /// Has the engine's overflows served too.

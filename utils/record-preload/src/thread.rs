@@ -185,6 +185,9 @@ impl Thread {
         self.unsampled.iter().for_each(|it| it.store(0, Relaxed));
         self.owed.settle(|_, _| {});
         self.start_timing();
+        if self.has_sampler.get() != 0 {
+            self.tree().log().populate();
+        }
         interpose::as_own(|| self.samplers.borrow().iter().for_each(Sampler::restart));
         if !self.is_main.replace(true) {
             self.start_events(|kind| *kind == MetricKind::Process);
@@ -199,7 +202,7 @@ impl Thread {
             true => std::mem::forget(samplers),
             false => samplers.into_iter().for_each(Sampler::finish),
         }
-        if self.is_main.get() && !sandbox::forbids_all() && signals::take() {
+        if self.is_main.get() && !sandbox::forbids_all() && signals::is_taken() {
             let cause = "a program took SIGURG, the signal by which samples are taken, with a system call of its own; \
                          what it did meanwhile is in <not sampled>";
             self.tree().note(cause);

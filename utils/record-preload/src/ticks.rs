@@ -24,6 +24,10 @@ pub(crate) struct Ticks {
     pub(crate) finds_callers: bool,
     /// The time in user mode and in the kernel, as of the last signal.
     seen: [i64; 2],
+    /// The thread's exact CPU time, less what has been given out.
+    drift: i64,
+    exact: i64,
+    tick: i64,
     /// For each metric, how far those two are into its next period.
     phases: Box<[[i64; 2]]>,
 }
@@ -61,13 +65,28 @@ impl Ticks {
             finds_callers,
             seen,
             phases,
+            drift: 0,
+            exact: clock::virtual_ns(),
+            tick: plan.tick as i64,
         })
     }
 
     /// The nanoseconds in user mode and in the kernel since the last call.
+    ///
+    /// They are whole ticks, since the exact time would move the end of each long system call to the next sample. But
+    /// a thread that shares its CPU may keep running between the ticks, so a drift of more than one is made up for.
     pub(crate) fn advance(&mut self) -> [i64; 2] {
         let earlier = std::mem::replace(&mut self.seen, clock::ticks_ns());
-        [0, 1].map(|mode| self.seen[mode] - earlier[mode])
+        let exact_earlier = std::mem::replace(&mut self.exact, clock::virtual_ns());
+        let [user, kernel] = [0, 1].map(|mode| self.seen[mode] - earlier[mode]);
+        self.drift += self.exact - exact_earlier - (user + kernel);
+        let excess =
+            (self.drift - self.drift.clamp(-self.tick, self.tick)).max(-(user + kernel).max(0));
+        self.drift -= excess;
+        match user >= kernel {
+            true => [user + excess, kernel],
+            false => [user, kernel + excess],
+        }
     }
 
     /// How many periods of the metric at `index` end with those.

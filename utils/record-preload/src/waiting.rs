@@ -38,8 +38,9 @@ struct Watched {
     looked_at: i64,
     /// The scheduler's count of its time on a CPU, of its time in the queue, and of its turns.
     counts: [u64; 3],
-    /// Where it has slept since those last changed.
+    /// Where it has slept since those last changed, and whether as an idle worker, which it can become in its sleep.
     asleep_at: Option<Node>,
+    is_idle: bool,
 }
 
 // SAFETY: another thread uses only those parts of a `Thread` that say that they allow it.
@@ -73,6 +74,7 @@ pub(crate) fn watch(thread: &Thread, index: usize) {
         looked_at: clock::monotonic_ns(),
         counts: [0; 3],
         asleep_at: None,
+        is_idle: false,
     });
     if !HAS_WATCHER.swap(true, Relaxed) {
         let work = move || _ = contained(|| look_on(recording, index));
@@ -165,7 +167,12 @@ impl Watched {
         }
         let has_run =
             counts.is_none_or(|counts| std::mem::replace(&mut self.counts, counts) != counts);
-        let known = self.asleep_at.filter(|_| !has_run);
+        let is_idle = thread
+            .tasks
+            .of_other_thread()
+            .is_some_and(|scope| scope.is_idle());
+        let has_changed = std::mem::replace(&mut self.is_idle, is_idle) != is_idle;
+        let known = self.asleep_at.filter(|_| !has_run && !has_changed);
         self.asleep_at = blocked_at(id).and_then(|at| known.or_else(|| find(thread, walker, at)));
         match self.asleep_at {
             Some(node) => thread.charge(node, index, passed, None),

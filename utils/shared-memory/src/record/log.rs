@@ -100,6 +100,11 @@ impl Log<'_> {
             .get((number as usize).checked_rem(self.entries.len())?)
     }
 
+    /// Maps its pages now, so that they do not count among the program's page faults later.
+    pub fn populate(&self) {
+        rpapi_os::pages::populate(self.entries);
+    }
+
     /// It neither locks nor allocates.
     pub fn push(&self, sample: &Sample) {
         let (number, words) = (self.next.fetch_add(1, Relaxed), sample.pack());
