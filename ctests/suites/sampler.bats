@@ -139,6 +139,9 @@ END
         ./refusing "$papi" record -e $event "$phases" threads
         share '^worker;second' 60 90
     done
+    cc -static -x c - -o static <<<'int main(void) { return 0; }'
+    if ./refusing "$papi" record ./static 2>messages; then fail "it has succeeded without a sample"; fi
+    grep 'a program that is static.* was not sampled' messages
 }
 
 # from_outside ARGUMENT...: the program is that of phases.c.
@@ -152,9 +155,8 @@ from_outside() {
     cc "${cflags[@]}" -static "$sources/phases.c" -o static
     from_outside ./static
     from_outside sh -c './static "$0" && true'
-    record -e minor-faults@1 ./static kernel
-    share '^main;long_calls' 0 100
-    grep minor-faults <("$papi" report papi-profile.json)
+    record -e minor-faults@1 ./static threads
+    share 'main;.*pthread_create' 1 100
 }
 
 @test "a_static_programs_children_are_sampled_once" {

@@ -15,7 +15,7 @@ use crate::loaded::{self, Loaded, Section};
 use crate::openmp;
 use crate::published::Published;
 
-/// What the system has installed there has `.eh_frame`, and need not be opened.
+/// What the system has installed there has `.eh_frame`, as our own libraries have, and need not be opened.
 const SYSTEM_FOLDERS: [&str; 4] = ["/usr/lib", "/usr/lib64", "/usr/bin", "/lib"];
 
 static PUBLISHED: Published<Snapshot> = Published::new();
@@ -98,7 +98,10 @@ fn module_of(loaded: &Loaded<'_>, is_permanent: bool, tree: Tree<'_>) -> Option<
         .unwind_tables()
         .map_or([None, None], |both| both.map(keep).map(Some));
     let is_others = path.is_absolute() && !SYSTEM_FOLDERS.iter().any(|it| path.starts_with(it));
-    let image = is_others.then(|| Image::open(&path)).flatten();
+    let is_ours = path.parent().is_some_and(|it| it.ends_with("lib/papi"));
+    let image = (is_others && !is_ours)
+        .then(|| Image::open(&path))
+        .flatten();
     let debug_frame = image.and_then(|image| image.section(".debug_frame"));
     Some(Module {
         code: loaded.code()?,

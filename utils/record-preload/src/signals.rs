@@ -184,7 +184,7 @@ unsafe extern "C-unwind" fn on_signal(signal: c_int, info: *mut SignalInfo, cont
 /// Takes what samples are due. If the signal is for the program, gives its handler and whether that takes the information.
 #[inline(never)]
 extern "C" fn serve(info: &SignalInfo, context: &mut Context, handler: &mut Option<(usize, bool)>) {
-    let (is_tick, mut is_overflow) = (ticks::has_sent(info), false);
+    let is_tick = ticks::has_sent(info);
     Thread::with(|thread| {
         thread.own_stack.run(|| {
             contained(|| {
@@ -194,27 +194,23 @@ extern "C" fn serve(info: &SignalInfo, context: &mut Context, handler: &mut Opti
                 // Signals of one number merge, so any may stand for an overflow.
                 if HAS_EVENTS.load(Relaxed) && !crate::sandbox::forbids_events() {
                     // SAFETY: they are the kernel's.
-                    is_overflow = unsafe { overflow::serve(info, ptr::from_mut(context).cast()) };
+                    unsafe { overflow::serve(info, ptr::from_mut(context).cast()) };
                 }
             });
         })
     });
     if !is_tick {
-        *handler = contained(|| prepare_for_program(info, context, is_overflow)).flatten();
+        *handler = contained(|| prepare_for_program(info, context)).flatten();
     }
 }
 
 /// Does what the kernel would have done with the program's action and mask.
 #[inline(never)]
-fn prepare_for_program(
-    info: &SignalInfo,
-    context: &mut Context,
-    is_overflow: bool,
-) -> Option<(usize, bool)> {
+fn prepare_for_program(info: &SignalInfo, context: &mut Context) -> Option<(usize, bool)> {
     let mut action = PROGRAMS_ACTION.get();
     // The program's libpapi tells its own overflows from ours.
     if !overflow::is_engine(&action) {
-        (!is_overflow).then_some(())?;
+        (!(HAS_EVENTS.load(Relaxed) && overflow::is_ours(info))).then_some(())?;
         if Thread::with(|thread| thread.blocks_signal.get()) == Some(true) {
             // The thread gives no samples until it next changes its mask.
             context.keep_blocked(SIGURG);

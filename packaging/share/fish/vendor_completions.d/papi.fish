@@ -54,6 +54,12 @@ complete -c papi -n "__fish_papi_using_subcommand report" -l view -d 'The tables
 top-down\t'The tree of calls'
 bottom-up\t'Each function\'s own value, divided among its callers'"
 complete -c papi -n "__fish_papi_using_subcommand report" -l threshold -d 'Leave out of the tables what has less than this share of the metric [default: 1]' -r
+complete -c papi -n "__fish_papi_using_subcommand report" -l by -d 'Divide the profile: each call path begins with its thread, process, library or region' -r -f -a "thread\t''
+process\t''
+library\t'The file of the innermost function'
+region\t'The innermost open region of PAPI_hl_*'"
+complete -c papi -n "__fish_papi_using_subcommand report" -l from -d 'Leave out the time before this, as in 30s or 500ms from the start' -r
+complete -c papi -n "__fish_papi_using_subcommand report" -l to -d 'Leave out the time after this' -r
 complete -c papi -n "__fish_papi_using_subcommand report" -l pprof -d 'Write a file for pprof' -r -F
 complete -c papi -n "__fish_papi_using_subcommand report" -l diff -d 'Compare two runs: the first PATH with the second'
 complete -c papi -n "__fish_papi_using_subcommand report" -l exclusive -d 'In the text, compare values without those of nested regions'
@@ -61,10 +67,14 @@ complete -c papi -n "__fish_papi_using_subcommand report" -l lines -d 'Tell the 
 complete -c papi -n "__fish_papi_using_subcommand report" -l folded -d 'Print each call path with its own value of one metric, as flame graph tools read them'
 complete -c papi -n "__fish_papi_using_subcommand report" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c papi -n "__fish_papi_using_subcommand record" -s e -l event -l events -d 'Events to sample, each as EVENT or EVENT@PERIOD; real-time samples waiting threads too' -r
+complete -c papi -n "__fish_papi_using_subcommand record" -s p -l pid -d 'Sample these running processes, until they end, papi is interrupted, or the command has ended' -r
+complete -c papi -n "__fish_papi_using_subcommand record" -l delay -d 'Take no samples for this long, as in 30s or 500ms' -r
+complete -c papi -n "__fish_papi_using_subcommand record" -l duration -d 'Take samples only for this long; a command then runs on' -r
 complete -c papi -n "__fish_papi_using_subcommand record" -l ga-period -d 'Sample one in N of each thread\'s Global Arrays operations: 1 for all, or off [default: 293]' -r
 complete -c papi -n "__fish_papi_using_subcommand record" -s o -l output -d 'A file, to whose name each further rank of mpirun or srun adds its number; or a folder, as is a new name without a dot' -r -F
 complete -c papi -n "__fish_papi_using_subcommand record" -l openmp-runtime -d 'The OpenMP runtime that the command runs on' -r -f -a "own\t'The one that the program was linked with'
 llvm\t'LLVM\'s libomp, in place of gcc\'s libgomp, which has no OMPT'"
+complete -c papi -n "__fish_papi_using_subcommand record" -l outside -d 'Load nothing into the command, and show the kernel\'s functions where that is permitted'
 complete -c papi -n "__fish_papi_using_subcommand record" -s q -l quiet -d 'Print no summary, unless something was lost'
 complete -c papi -n "__fish_papi_using_subcommand record" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c papi -n "__fish_papi_using_subcommand list" -s g -l group -d 'Print the text of this group instead, to read it or to start your own from it' -r

@@ -191,17 +191,16 @@ pub fn leave_signal_to_host() {
     IS_HOSTED.store(true, SeqCst);
 }
 
-/// Delivers the calling thread's overflows, and returns whether a signal like this is one that engines cause.
+/// Delivers the calling thread's overflows.
 ///
 /// # Safety
 /// The arguments must be those that the kernel gave a handler of `SIGURG`.
-pub unsafe fn serve(info: &SignalInfo, context: *mut c_void) -> bool {
+pub unsafe fn serve(info: &SignalInfo, context: *mut c_void) {
     let interruption = Interruption {
         context: context.cast(),
         descriptor: info.descriptor(),
     };
     Thread::with_current(|thread| interruption.serve(thread, SIGURG, || false));
-    is_ours(info)
 }
 
 fn is_function(handler: usize) -> bool {

@@ -20,7 +20,7 @@ pub(crate) use interrupts::InterruptGuard;
 pub use notifier::Notifier;
 pub(crate) use request::{Action, Handler};
 pub use request::{HandlerFunction, Request, Sample};
-pub use signal::signal_number;
+pub use signal::{is_ours, signal_number};
 pub(crate) use timer::polling_timer;
 pub use timer::{polling_period, set_polling_period};
 

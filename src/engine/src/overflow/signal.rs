@@ -67,6 +67,7 @@ impl Mark {
     }
 }
 
-pub(super) fn is_ours(info: &SignalInfo) -> bool {
+/// Whether a signal like this is one that engines cause.
+pub fn is_ours(info: &SignalInfo) -> bool {
     info.descriptor().is_some() || Mark::Look.is_on(info) || Mark::Check.is_on(info)
 }

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
 use super::{Frame, Node, Profile, Share, Task};
+use crate::limits;
 
 /// For what no thread has been found for, as a GPU's work.
 const UNKNOWN: &str = "<unknown>";
@@ -107,13 +108,16 @@ impl Selection {
         let nearest = |time: u64| time.saturating_add(slice / 2) / slice;
         let slices = self.from.map_or(0, nearest)..self.to.map_or(u64::MAX, nearest);
 
-        let mut parts = BTreeMap::from([(None, Copy::default())]);
+        let (mut parts, mut copied) = (BTreeMap::from([(None, Copy::default())]), 0);
         let mut add = |task: Option<&Task>, region, node, metric, amount| {
             let part = parts
                 .entry(task.and_then(|it| it.rank).filter(|_| has_ranks))
                 .or_default();
             let top = self.by.map(|by| title(by, &profile, task, region, node));
+            let earlier = part.nodes.len();
             part.add(&profile.nodes, top, node, metric, amount);
+            copied += part.nodes.len() - earlier;
+            limits::check_profile(copied, profile.metrics.len())
         };
         let mut rests: Vec<_> = profile
             .nodes
@@ -134,7 +138,7 @@ impl Selection {
                     node,
                     metric.into(),
                     amount,
-                );
+                )?;
             }
         }
         let rests = (0..)
@@ -154,7 +158,8 @@ impl Selection {
                 "This is the time from {start} s to {end}, in steps of {step} s{others}"
             ));
         } else {
-            rests.for_each(|(node, (metric, &amount))| add(None, None, node, metric, amount));
+            rests
+                .try_for_each(|(node, (metric, &amount))| add(None, None, node, metric, amount))?;
         }
         if !sleepers.is_empty() {
             let note =

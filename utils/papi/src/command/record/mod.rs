@@ -164,7 +164,11 @@ impl Record {
             let attached = run
                 .outside()
                 .and_then(|it| it.attach_before_exec(child.pid()));
-            attached.context("the command must be sampled from outside, and cannot")?;
+            match attached {
+                // Its children may still load our library.
+                Err(error) if !self.outside => run.note_refusal(&error),
+                outcome => outcome.context("cannot sample from outside")?,
+            }
         }
         for &pid in &self.pids {
             attached::allow_many_descriptors();

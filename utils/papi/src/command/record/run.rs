@@ -123,13 +123,16 @@ impl<'a> Run<'a> {
                 .err()
                 .filter(|_| attached::is_running(process as i32))
             {
-                let what =
-                    "a program that is static, of Go or built with ThreadSanitizer was not sampled";
-                self.tree.note(&format!("{what}: {error:#}"));
+                self.note_refusal(&error);
                 return None;
             }
         }
         Some(())
+    }
+
+    pub(super) fn note_refusal(&self, error: &anyhow::Error) {
+        let what = "a program that is static, of Go or built with ThreadSanitizer was not sampled";
+        self.tree.note(&format!("{what}: {error:#}"));
     }
 
     pub(super) fn profile(&self, status: Option<ExitStatus>) -> Profile {
@@ -139,7 +142,7 @@ impl<'a> Run<'a> {
         self.ga_period.tidy(&mut profile, self.tree);
         self.slices.fill(&mut profile, self.tree, &places);
         if profile.processes == 0 {
-            let cause = "nothing was sampled, because the command did not load our library, as one that is set-uid does not";
+            let cause = "nothing was sampled, because the command did not load our library, as a static or set-uid program does not";
             profile.notes.push(cause.into());
         }
         profile
