@@ -39,8 +39,11 @@ record() {
     return $status
 }
 
-# share PATTERN LEAST MOST [FLAG...]: unlike check-share, it includes the kernel's time.
-share() { "$papi" report papi-profile.json --folded "${@:4}" | sed 's/<kernel>/kernel/' | "$sources/check-share" "$1" "$2" "$3"; }
+# share PATTERN LEAST MOST [FLAG...]: of the samples. Unlike check-share, it includes those in the kernel.
+share() {
+    "$papi" report papi-profile.json --folded "${@:4}" | sed '/<not sampled>/d; s/<kernel>/kernel/' |
+        "$sources/check-share" "$1" "$2" "$3"
+}
 
 # goes_unnoticed CASE [EVENTS...]
 goes_unnoticed() {

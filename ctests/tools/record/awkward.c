@@ -17,7 +17,7 @@
 
 __attribute__((noipa)) static void spin(void)
 {
-    for (volatile long left = 100000000; left > 0;)
+    for (volatile long left = 200000000; left > 0;)
         left = left - 1;
 }
 
@@ -111,7 +111,7 @@ static int in_a_library(void)
 {
     void *library = dlopen("libplugin.so", RTLD_NOW);
     if (library)
-        ((void (*)(int))dlsym(library, "spin_in_plugin"))(100000000);
+        ((void (*)(int))dlsym(library, "spin_in_plugin"))(400000000);
     return !library || dlclose(library);
 }
 

@@ -60,6 +60,7 @@ pub fn has_ended(child: i32) -> io::Result<bool> {
     match waitid(Id::Pid(Pid::from_raw(child)), flags) {
         // `nix` has no name for the real-time signal that has ended it.
         Err(Errno::EINVAL) => Ok(true),
+        Err(Errno::EINTR) => has_ended(child),
         status => Ok(status? != WaitStatus::StillAlive),
     }
 }

@@ -113,7 +113,7 @@ impl Thread {
         let (Some(own_stack), [Some(walker), direct_walker]) = (own_stack, walkers) else {
             return recording
                 .tree
-                .note("some thread was not sampled, for want of memory; raise ulimit -v");
+                .note("some thread was not sampled: there is no memory for that; raise ulimit -v");
         };
         let thread = || Self {
             recording,

@@ -4,7 +4,7 @@ mod contain;
 mod image;
 mod names;
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::collections::{BTreeSet, HashMap};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -45,6 +45,8 @@ struct Code {
     described_in: PathBuf,
     may_read_dwarf: bool,
     is_damaged: Cell<bool>,
+    /// Why the system could not read some of it.
+    failure: OnceCell<String>,
     has_fortran: bool,
     exports: FxHashMap<u64, String>,
     _vdso: Option<NamedTempFile>,
@@ -118,6 +120,9 @@ impl Symbols {
                     "{} has damaged debugging information, so lines and inlined functions are missing",
                     code.described_in.display()
                 ));
+            }
+            if let Some(failure) = file.code.as_ref().ok().and_then(|code| code.failure.get()) {
+                notes.push(format!("{} may lack names or lines: {failure}", file.path));
             }
             match &file.code {
                 _ if !unnamed.contains(file.name()) => {}
@@ -195,6 +200,7 @@ impl Code {
             described_in: described.path.clone(),
             may_read_dwarf: described.has_harmless_links(),
             is_damaged: Cell::new(false),
+            failure: OnceCell::new(),
             has_fortran: image.has_fortran(),
             exports: image.exports(),
             image,
@@ -211,7 +217,11 @@ impl Code {
             let found =
                 contain(|| symbolizer.symbolize_single(&source, Input::VirtOffset(address)));
             self.is_damaged.update(|was| was || found.is_none());
-            let found = found?.ok()?.into_sym()?;
+            let note = |error: &blazesym::Error| {
+                let text = format!("{error:#}");
+                text.contains("(os error").then(|| self.failure.set(text));
+            };
+            let found = found?.inspect_err(note).ok()?.into_sym()?;
             self.vouches_for(&found, address).then_some(found)
         };
         let symbol = find(&self.described_in, false).or_else(|| find(&self.image.path, false));
