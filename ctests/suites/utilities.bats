@@ -28,7 +28,7 @@ boot() {
     aarch64-linux-gnu-gcc -O2 -g -fomit-frame-pointer -Wall -Wextra -Werror -pthread -DITERATIONS=100000 -I"$scratch/job/include" \
         ctests/tools/record/split.c -L"$scratch/job/lib" -lsde -Wl,-rpath,/job/lib -o "$scratch/job/split"
     ctests/guest/boot "$scratch/job" \
-        './compare-layouts guest/7.0 /usr/bin /job libpapi.so.7.0; ./on-guest /job/bin; ./record-on-guest' &>"$scratch/log" || true
+        './compare-layouts guest/7.0 /usr/bin /job libpapi.so.7.0; ./on-guest /job/bin; ./record-on-guest /job/bin' &>"$scratch/log" || true
 }
 
 on_guest() {

@@ -163,7 +163,7 @@ impl Record {
             attached::allow_many_descriptors();
             let attached = run
                 .outside()
-                .and_then(|it| it.attach_before_exec(child.pid()));
+                .and_then(|it| it.prepared().attach_before_exec(child.pid()));
             match attached {
                 // Its children may still load our library.
                 Err(error) if !self.outside => run.note_refusal(&error),
@@ -173,7 +173,7 @@ impl Record {
         for &pid in &self.pids {
             attached::allow_many_descriptors();
             run.outside()
-                .and_then(|it| it.attach(pid.unsigned_abs()))
+                .and_then(|it| it.prepared().attach(pid.unsigned_abs()))
                 .context("cannot attach")?;
         }
         Ok(())

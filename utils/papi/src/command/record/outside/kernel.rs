@@ -14,13 +14,18 @@ fn parse(line: &str) -> Option<(u64, Box<str>)> {
 }
 
 impl KernelNames {
-    pub(super) fn at(&self, address: u64) -> Option<&str> {
-        let all = self.0.get_or_init(|| {
+    /// By address.
+    pub(super) fn all(&self) -> &[(u64, Box<str>)] {
+        self.0.get_or_init(|| {
             let text = std::fs::read_to_string("/proc/kallsyms").unwrap_or_default();
             let mut all: Vec<_> = text.lines().filter_map(parse).collect();
             all.sort_by_key(|(start, _)| *start);
             all
-        });
+        })
+    }
+
+    pub(super) fn at(&self, address: u64) -> Option<&str> {
+        let all = self.all();
         let after = all.partition_point(|(start, _)| *start <= address);
         Some(&all[after.checked_sub(1)?].1)
     }

@@ -87,6 +87,15 @@ impl<'a> Outside<'a> {
         })
     }
 
+    /// Reads the kernel's names if samples will need them. That takes long enough for a ring to overflow, so it is
+    /// best done before sampling begins.
+    pub(super) fn prepared(&mut self) -> &mut Self {
+        if self.streams.iter().any(|(stream, ..)| stream.sees_kernel()) {
+            self.kernel.all();
+        }
+        self
+    }
+
     /// Samples a process that is about to call `exec`, and all that it starts.
     pub(super) fn attach_before_exec(&mut self, process: i32) -> Result<()> {
         let mut streams = self.streams.iter_mut();
