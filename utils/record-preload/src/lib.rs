@@ -11,6 +11,8 @@ mod loaded;
 mod modules;
 mod openmp;
 mod original;
+#[cfg(not(test))]
+mod panics;
 mod published;
 mod sampling;
 mod sandbox;
@@ -37,11 +39,6 @@ use rpapi_os::{GrowingMemory, loader, process};
 use rpapi_shared_memory::record::{Name, Plan, Tally, Tree, VARIABLE};
 use rpapi_unwind::Image;
 use thread::Thread;
-
-// Panics get an unwinder of their own. The system's libgcc_s would shadow a newer one that the program loads later.
-#[cfg(not(test))]
-#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle,+whole-archive")]
-unsafe extern "C" {}
 
 #[global_allocator]
 static ALLOCATOR: rpapi_os::heap::WithReserve = rpapi_os::heap::WithReserve;
