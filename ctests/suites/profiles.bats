@@ -37,6 +37,13 @@ begin() {
     record
 }
 
+# Makes the profile one that has only addresses.
+forget_names() {
+    needs jq
+    jq -c 'del(.modules[].functions)' profile.json >bare.json
+    mv bare.json profile.json
+}
+
 # has_no_names NOTE
 has_no_names() {
     fold
@@ -56,6 +63,100 @@ has_no_names() {
     grep -F ";mesh::refine<int> at names.cpp:$(line outer);mesh::touch at names.cpp:$(line inner) 1000" folded
 }
 
+@test "lambdas_and_overloads_stay_apart" {
+    cd "$work"
+    line() { grep -n "// $1 lambda" "$sources/alike.cpp" | cut -d : -f 1; }
+    for debug in -gdwarf-4 -gdwarf-5 -gsplit-dwarf; do
+        g++ "${strict[@]}" -O2 -g "$debug" "$sources/alike.cpp" -o app
+        record
+        fold
+        grep -Fx 'main;solve(int) 100' folded
+        grep -Fx 'main;solve(double) 200' folded
+        grep -Fx 'main;(anonymous namespace)::helper 500' folded
+        grep -E ";main::\{lambda at (alike.cpp:|line )$(line first):[0-9]+\}::operator\(\) 300$" folded
+        grep -E ";main::\{lambda at (alike.cpp:|line )$(line second):[0-9]+\}::operator\(\) 400$" folded
+    done
+    # A run that meets no overload shows no parameters, and is still compared with the right one.
+    "$papi" record -q -e minor-faults@1 -o one.json -- ./app one
+    "$papi" report one.json --folded | grep -E '^main;solve 10.$'
+    "$papi" report --diff profile.json one.json --csv | tee diff.csv
+    grep -E '"solve\(int\)".*,10.,10.,10.,10.$' diff.csv
+}
+
+@test "compressed_debug_sections_give_inlined_frames" {
+    needs objcopy
+    begin
+    for method in zlib zlib-gnu zstd; do
+        objcopy --compress-debug-sections=$method "$scratch/app" app || skip "objcopy cannot compress with $method"
+        fold
+        grep -Fx "$refine;mesh::touch 1000" folded
+    done
+}
+
+@test "mini_debug_info_names_a_stripped_program" {
+    needs objcopy xz
+    cd "$work"
+    objcopy --only-keep-debug "$scratch/app" mini
+    objcopy --strip-debug mini
+    xz mini
+    objcopy --strip-all --add-section .gnu_debugdata=mini.xz "$scratch/app" app
+    record
+    fold
+    grep -Fx "$refine 1000" folded
+}
+
+@test "split_dwarf_gives_inlined_frames" {
+    needs dwp
+    cd "$work"
+    mkdir moved
+    for version in 5 4; do
+        "${cxx[@]}" -gdwarf-$version -gsplit-dwarf -c -o names.o
+        g++ -pthread names.o -o app
+        record
+        fold
+        grep -Fx "$refine;mesh::touch 1000" folded
+        mv names.dwo moved
+        fold
+        grep -Fx "$refine 1000" folded
+        grep 'names.dwo is gone or of another build' notes
+        fold --debug-dir moved
+        grep -Fx "$refine;mesh::touch 1000" folded
+    done
+    # GNU dwp knows only version 4.
+    dwp -o app.dwp moved/names.dwo
+    fold
+    grep -Fx "$refine;mesh::touch 1000" folded
+}
+
+@test "debug_dir_has_debug_files_and_copies" {
+    needs objcopy
+    begin
+    mkdir -p old ids/.build-id
+    id=$(readelf -n app | sed -n 's/.*Build ID: //p')
+    mkdir "ids/.build-id/${id:0:2}"
+    objcopy --only-keep-debug app "ids/.build-id/${id:0:2}/${id:2}.debug"
+    cp app old
+    objcopy --strip-all app
+    for change in : 'rm app'; do
+        $change
+        for folder in ids old; do
+            fold --debug-dir . --debug-dir $folder
+            grep -Fx "$refine;mesh::touch 1000" folded
+        done
+    done
+    if fold --debug-dir absent && [[ -s folded ]]; then fail "a folder that does not exist was accepted"; fi
+    grep 'there is no such folder' notes
+}
+
+@test "a_program_that_the_loader_has_run_has_names" {
+    needs readelf
+    begin
+    loader=$(readelf -l app | sed -n 's/.*interpreter: \(.*\)]/\1/p')
+    "$papi" record -q -e minor-faults@1 -o profile.json -- "$loader" ./app
+    fold
+    grep -Fx "$refine;mesh::touch 1000" folded
+}
+
 @test "fortran_has_the_names_of_the_source" {
     needs gfortran
     cd "$work"
@@ -65,6 +166,9 @@ has_no_names() {
         fold
         grep -E '^main;(MAIN|simulate);heat::step;fill [0-9]+$' folded
     done
+    rm app
+    fold
+    grep -E '^main;MAIN;heat::step;fill [0-9]+$' folded
 }
 
 @test "rust_has_paths_without_hashes" {
@@ -82,6 +186,7 @@ has_no_names() {
     mkdir .debug
     objcopy --only-keep-debug --compress-debug-sections=zlib app .debug/app.debug
     objcopy --strip-all --add-gnu-debuglink=.debug/app.debug app
+    record
     fold
     grep -Fx "$refine;mesh::touch 1000" folded
     objcopy --remove-section=.note.gnu.build-id .debug/app.debug
@@ -92,6 +197,7 @@ has_no_names() {
     needs objcopy
     begin
     objcopy --strip-all --keep-symbol=main --keep-symbol=_init --keep-symbol=frame_dummy app
+    record
     fold
     grep -E '^main;app\+0x[0-9a-f]+ 1000$' folded
 }
@@ -120,8 +226,20 @@ has_no_names() {
     if grep panicked notes; then fail "the library's panic is shown"; fi
 }
 
+@test "names_outlast_a_rebuild" {
+    begin
+    "${cxx[@]}" -O0 -o app
+    fold
+    grep -Fx "$refine 1000" folded
+    grep 'its build id differs), so lines and inlined functions are missing' notes
+    rm app
+    fold
+    grep -Fx "$refine 1000" folded
+}
+
 @test "a_file_that_is_not_the_recorded_one_gives_no_names" {
     begin
+    forget_names
     "$papi" report profile.json --json kept.json
     "${cxx[@]}" -Wl,--build-id=0x0123456789abcdef -o app
     has_no_names 'its build id differs'
@@ -146,6 +264,7 @@ has_no_names() {
     fold
     grep -Fx "$refine;mesh::touch 1000" folded
     touch -d '1 minute' app
+    forget_names
     has_no_names 'is newer than the run'
 }
 
@@ -154,10 +273,10 @@ has_no_names() {
     begin
     mkfifo app.dwp
     fold
-    grep -Fx "$refine 1000" folded
+    grep -Fx "$refine;mesh::touch 1000" folded
     rm app.dwp
     objcopy --only-keep-debug app app.debug
-    objcopy --add-gnu-debuglink=app.debug app
+    objcopy --strip-debug --add-gnu-debuglink=app.debug app
     rm app.debug
     mkfifo app.debug
     fold

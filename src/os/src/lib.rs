@@ -16,6 +16,7 @@ pub mod fork;
 pub mod heap;
 pub mod live_file;
 pub mod loader;
+pub mod mapped;
 pub mod objects;
 pub mod own_stack;
 pub mod pages;

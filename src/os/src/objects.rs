@@ -4,7 +4,7 @@ use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::{env, slice};
+use std::{env, fs, slice};
 
 use nix::libc;
 pub use nix::libc::{PF_R, PF_X, PT_GNU_EH_FRAME, PT_LOAD, PT_NOTE};
@@ -32,14 +32,33 @@ pub struct LoadedObject {
 
 /// The running executable.
 pub fn executable() -> Result<LoadedObject> {
-    let path = if_present(env::current_exe())?.unwrap_or_else(|| {
-        // SAFETY: this entry of the auxiliary vector is null or a C string that lasts as long as the process.
-        unsafe { path_from(libc::getauxval(libc::AT_EXECFN) as *const c_char) }
-    });
-    Ok(LoadedObject {
-        path,
-        ..loaded_objects().into_iter().next().unwrap_or_default()
-    })
+    let object = loaded_objects().into_iter().next().unwrap_or_default();
+    let path = executable_path(object.text.start)?;
+    Ok(LoadedObject { path, ..object })
+}
+
+/// The file of the program, whose code is at `address`.
+pub fn executable_path(address: usize) -> Result<PathBuf> {
+    // SAFETY: any number may be asked for.
+    let [loader, name] = [libc::AT_BASE, libc::AT_EXECFN].map(|it| unsafe { libc::getauxval(it) });
+    // If the loader was run as a command, the kernel takes that for the program.
+    let maps = (loader == 0).then(|| if_present(fs::read("/proc/self/maps")));
+    let maps = maps.transpose()?.flatten().unwrap_or_default();
+    let mut lines = maps.split(|&byte| byte == b'\n');
+    if let Some(path) = lines.find_map(|line| file_in(line, address)) {
+        return Ok(path);
+    }
+    // SAFETY: this entry of the auxiliary vector is null or a C string that lasts as long as the process.
+    let as_started = || unsafe { path_from(name as *const c_char) };
+    Ok(if_present(env::current_exe())?.unwrap_or_else(as_started))
+}
+
+/// The path in a line of `/proc/self/maps`, if the line has that address.
+fn file_in(line: &[u8], address: usize) -> Option<PathBuf> {
+    let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
+    let mut numbers = str::from_utf8(fields).ok()?.split(['-', ' ']);
+    let mut next = || usize::from_str_radix(numbers.next()?, 16).ok();
+    ((next()?..next()?).contains(&address)).then(|| OsStr::from_bytes(path).into())
 }
 
 /// The shared libraries that are loaded now and have code, in the order of their addresses.

@@ -100,11 +100,11 @@ impl<'a> Loaded<'a> {
     pub(crate) fn path(&self) -> PathBuf {
         let name = OsStr::from_bytes(self.name.to_bytes());
         let path = if name.is_empty() {
-            std::env::current_exe()
-                .or_else(|_| std::fs::canonicalize(objects::executable().unwrap_or_default().path))
+            let code = self.code().unwrap_or_default();
+            objects::executable_path(code.start as usize).unwrap_or_default()
         } else {
-            std::fs::canonicalize(name)
+            name.into()
         };
-        path.unwrap_or_else(|_| name.into())
+        path.canonicalize().unwrap_or(path)
     }
 }

@@ -60,6 +60,7 @@ library\t'The file of the innermost function'
 region\t'The innermost open region of PAPI_hl_*'"
 complete -c papi -n "__fish_papi_using_subcommand report" -l from -d 'Leave out the time before this, as in 30s or 500ms from the start' -r
 complete -c papi -n "__fish_papi_using_subcommand report" -l to -d 'Leave out the time after this' -r
+complete -c papi -n "__fish_papi_using_subcommand report" -l debug-dir -d 'Also look here for debug files, and for copies of programs that have changed. It may be repeated' -r -F
 complete -c papi -n "__fish_papi_using_subcommand report" -l pprof -d 'Write a file for pprof' -r -F
 complete -c papi -n "__fish_papi_using_subcommand report" -l diff -d 'Compare two runs: the first PATH with the second'
 complete -c papi -n "__fish_papi_using_subcommand report" -l exclusive -d 'In the text, compare values without those of nested regions'

@@ -2,7 +2,7 @@
 //! functions are matched by name.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -126,11 +126,24 @@ impl<'a> Comparison<'a> {
         // The two programs are likely to have different file names.
         let programs = runs.map(Merged::program);
         let mut rows = BTreeMap::new();
+        let names = runs.map(|run| {
+            let sites = run.tree.paths().map(|path| &run.sites[run.tree.site(path)]);
+            BTreeSet::from_iter(sites.map(|site| &site.name))
+        });
         for (index, run) in runs.into_iter().enumerate() {
             for (site, cost) in run.tree.costs(metrics[index]) {
                 let site = &run.sites[site];
+                // Only one of the runs may have met the overloads of a function.
+                let signature = run.sites.signature(site);
+                let name = signature.filter(|it| names[1 - index].contains(it));
                 let module = Some(&*site.module).filter(|&it| Some(it) != programs[index]);
-                let key = (site.kind, &site.name, module, &site.source, site.line);
+                let key = (
+                    site.kind,
+                    name.unwrap_or(&site.name),
+                    module,
+                    &site.source,
+                    site.line,
+                );
                 rows.entry(key).or_insert((site, [Cost::default(); 2])).1[index] = cost;
             }
         }

@@ -102,7 +102,12 @@ impl Column {
 }
 
 impl Merger {
-    pub(super) fn new(shows_lines: bool, exports_lines: bool, selection: Selection) -> Self {
+    pub(super) fn new(
+        shows_lines: bool,
+        exports_lines: bool,
+        selection: Selection,
+        symbols: Symbols,
+    ) -> Self {
         Self {
             merged: Merged {
                 heading: Profile::default(),
@@ -113,7 +118,7 @@ impl Merger {
                 skipped: Vec::new(),
                 detailed: (exports_lines && !shows_lines).then(|| Tree::new(true)),
             },
-            symbols: Symbols::default(),
+            symbols,
             notes: Notes::default(),
             selection,
             files: 0,
@@ -229,6 +234,7 @@ impl Merger {
             skipped,
             ..self.merged
         };
+        merged.sites.tell_overloads_apart();
         let sites = (merged.tree.paths()).map(|path| &merged.sites[merged.tree.site(path)]);
         let unnamed = sites.filter(|site| site.kind == Kind::Address);
         let unnamed: BTreeSet<_> = unnamed.map(|site| &*site.module).collect();

@@ -131,13 +131,20 @@ pub struct Metric {
 }
 
 /// An executable or a shared library.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Module {
     /// Its absolute path or, for the kernel's vDSO, its name.
     pub path: String,
     /// Its GNU build id in hexadecimal, if it has one.
     pub build_id: Option<String>,
+    /// The functions that have samples, by address.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub functions: Vec<Function>,
 }
+
+/// The first and the last address that a profile has in a function, and its symbol.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Function(pub u64, pub u64, pub String);
 
 /// A calling context.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use super::merge::{Merged, Merger};
 use super::parts::{By, Selection};
+use super::symbols::Symbols;
 
 const DEFAULT_THRESHOLD_PERCENT: f64 = 1.0;
 
@@ -38,6 +39,10 @@ pub(crate) struct Options {
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     to: Option<Duration>,
 
+    /// Also look here for debug files, and for copies of programs that have changed. It may be repeated
+    #[arg(long = "debug-dir", value_name = "FOLDER", value_parser = folder)]
+    debug_folders: Vec<PathBuf>,
+
     /// Print each call path with its own value of one metric, as flame graph tools read them
     #[arg(long, conflicts_with = "diff")]
     pub(crate) folded: bool,
@@ -61,6 +66,11 @@ fn percentage(text: &str) -> Result<f64> {
     let number = text.strip_suffix('%').unwrap_or(text).parse().ok();
     let number = number.filter(|number| (0.0..=100.0).contains(number));
     number.context("write a number from 0 to 100")
+}
+
+fn folder(text: &str) -> Result<PathBuf> {
+    let path = Some(PathBuf::from(text)).filter(|path| path.is_dir());
+    path.context("there is no such folder")
 }
 
 /// A number of seconds, or a number with `ms`, `s`, `m` or `h`.
@@ -87,7 +97,8 @@ impl Options {
     pub(crate) fn are_given(&self) -> bool {
         let shapes_text = !self.views.is_empty() || self.threshold.is_some() || self.lines;
         let selects = self.by.is_some() || self.from.or(self.to).is_some();
-        shapes_text || selects || self.folded || self.pprof.is_some()
+        let writes = self.folded || self.pprof.is_some();
+        shapes_text || selects || writes || !self.debug_folders.is_empty()
     }
 
     pub(crate) fn merger(&self, writes_json: bool) -> Merger {
@@ -97,7 +108,12 @@ impl Options {
             from,
             to,
         };
-        Merger::new(self.lines, writes_json || self.pprof.is_some(), selection)
+        Merger::new(
+            self.lines,
+            writes_json || self.pprof.is_some(),
+            selection,
+            Symbols::new(&self.debug_folders),
+        )
     }
 
     pub(super) fn views(&self) -> &[View] {

@@ -4,6 +4,9 @@ use std::collections::HashMap;
 use std::ops::Index;
 use std::rc::Rc;
 
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+
 use super::{Kind, Site};
 
 /// What the C library runs before `main` or a thread's function, without leading underscores.
@@ -34,29 +37,65 @@ const CUDA_RUNTIME: [&str; 10] = [
 
 pub(super) type SiteId = u32;
 
+/// A site and, if it is of C++, its name with the parameters.
+pub(super) struct Named {
+    pub(super) site: Site,
+    pub(super) signature: Option<String>,
+}
+
+impl From<Site> for Named {
+    fn from(site: Site) -> Self {
+        let signature = None;
+        Self { site, signature }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Sites {
     /// Each with the number of its whole function.
     all: Vec<(Rc<Site>, SiteId)>,
-    numbers: HashMap<Rc<Site>, SiteId>,
+    /// With which of its name's overloads it is.
+    numbers: HashMap<(Rc<Site>, usize), SiteId>,
+    /// The signatures that each name has come with, numbered. A site without one counts as the first.
+    overloads: HashMap<Site, IndexSet<String, FxBuildHasher>>,
 }
 
 impl Sites {
-    pub(super) fn add(&mut self, site: Site) -> SiteId {
-        if let Some(&known) = self.numbers.get(&site) {
+    pub(super) fn add(&mut self, Named { site, signature }: Named) -> SiteId {
+        let overload = signature.map_or(0, |signature| {
+            let known = self.overloads.entry(site.without_line()).or_default();
+            known.insert_full(signature).0
+        });
+        self.add_overload(site, overload)
+    }
+
+    fn add_overload(&mut self, site: Site, overload: usize) -> SiteId {
+        let key = (Rc::new(site), overload);
+        if let Some(&known) = self.numbers.get(&key) {
             return known;
         }
-        let function = (!site.source.is_empty() || site.line != 0).then(|| {
-            self.add(Site {
-                source: String::new(),
-                line: 0,
-                ..site.clone()
-            })
-        });
-        let (site, id) = (Rc::new(site), self.all.len() as SiteId);
-        self.all.push((site.clone(), function.unwrap_or(id)));
-        self.numbers.insert(site, id);
+        let function = (!key.0.source.is_empty() || key.0.line != 0)
+            .then(|| self.add_overload(key.0.without_line(), overload));
+        let id = self.all.len() as SiteId;
+        self.all.push((key.0.clone(), function.unwrap_or(id)));
+        self.numbers.insert(key, id);
         id
+    }
+
+    /// Once all are added: the functions of one name get their parameters.
+    pub(super) fn tell_overloads_apart(&mut self) {
+        for ((site, overload), id) in self.numbers.drain() {
+            let known = self.overloads.get(&site.without_line());
+            if let Some(signatures) = known.filter(|signatures| signatures.len() > 1) {
+                let renamed = Rc::make_mut(&mut self.all[id as usize].0);
+                renamed.name.clone_from(&signatures[overload]);
+            }
+        }
+    }
+
+    /// The name with parameters of a function that is shown without, since it has met no overload.
+    pub(super) fn signature(&self, site: &Site) -> Option<&String> {
+        self.overloads.get(&site.without_line())?.first()
     }
 
     /// The site without its line.
@@ -95,6 +134,13 @@ impl Site {
             module: String::new(),
             source: String::new(),
             line: 0,
+        }
+    }
+
+    fn without_line(&self) -> Self {
+        Self {
+            module: self.module.clone(),
+            ..Self::new(self.kind, self.name.clone())
         }
     }
 

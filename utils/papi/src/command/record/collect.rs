@@ -133,6 +133,7 @@ impl Copier<'_> {
             let (build_id, path) = identity.split_once(' ')?;
             self.modules.insert(name, self.profile.modules.len() as u32);
             self.profile.modules.push(Module {
+                functions: Vec::new(),
                 path: path.into(),
                 build_id: (!build_id.is_empty()).then(|| build_id.into()),
             });

@@ -141,6 +141,7 @@ impl<'a> Run<'a> {
         let places = collect::fill(&mut profile, self.tree);
         self.ga_period.tidy(&mut profile, self.tree);
         self.slices.fill(&mut profile, self.tree, &places);
+        profile.keep_names();
         if profile.processes == 0 {
             let cause = "nothing was sampled, because the command did not load our library, as a static or set-uid program does not";
             profile.notes.push(cause.into());
