@@ -110,8 +110,10 @@ impl Record {
         let replaces_runtime = self.openmp_runtime == openmp::Runtime::Llvm;
         let runtime = replaces_runtime.then(Replacement::prepare).transpose()?;
         let is_loaded = self.pids.is_empty() && !self.outside;
-        let variables = is_loaded
-            .then(|| variables(&plan, &memory, runtime.as_ref()))
+        // Its libraries may have their paths only for as long as it lives.
+        let installation = is_loaded.then(Installation::find).transpose()?;
+        let variables = (installation.as_ref())
+            .map(|installation| variables(installation, &plan, &memory, runtime.as_ref()))
             .transpose()?;
         let hold = || Child::hold(&self.command, &variables.unwrap_or_default(), &signals);
         let child = (!self.command.is_empty()).then(hold).transpose();
@@ -283,12 +285,12 @@ fn libraries(installation: &Installation, plan: &Plan) -> Result<Vec<PathBuf>> {
 
 /// What loads our library into the command, and leads it to the tree.
 fn variables(
+    installation: &Installation,
     plan: &Plan,
     memory: &SharedMemory,
     runtime: Option<&Replacement>,
 ) -> Result<Vec<Variable>> {
-    let installation = Installation::find()?;
-    let mut libraries = libraries(&installation, plan)?;
+    let mut libraries = libraries(installation, plan)?;
     libraries.extend(runtime.map(|runtime| runtime.library.clone()));
     let mut variables = preloading(&libraries);
     variables.extend(runtime.map(Replacement::search_path));
