@@ -35,6 +35,8 @@ struct File {
     /// The error continues a sentence that begins with the path.
     code: Result<Code>,
     known: FxHashMap<u64, Rc<[SiteId]>>,
+    /// Whether some name has come from a profile.
+    has_kept_names: bool,
 }
 
 impl Symbols {
@@ -82,6 +84,7 @@ impl Symbols {
                 path: module.path.clone(),
                 code: Code::open(module, is_newer, &self.places),
                 known: FxHashMap::default(),
+                has_kept_names: false,
             });
             self.files.len() - 1
         })
@@ -100,6 +103,7 @@ impl Symbols {
                 Err(problem) if lacks_names => notes.push(format!(
                     "{path} {problem}, so its functions are shown as FILE+OFFSET"
                 )),
+                Err(_) if !file.has_kept_names => {}
                 Err(problem) => notes.push(format!(
                     "{path} {problem}, so lines and inlined functions are missing; --debug-dir finds a copy"
                 )),
@@ -138,6 +142,7 @@ impl File {
         let mut found = code.map_or_else(Vec::new, |code| code.functions(address));
         if found.is_empty() {
             let kept = module.function_at(address);
+            self.has_kept_names |= kept.is_some();
             let kept = kept.map(|symbol| named(Kind::Function, symbol, None));
             found.push(kept.unwrap_or_else(|| self.unnamed(address).into()));
         }
