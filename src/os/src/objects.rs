@@ -3,8 +3,9 @@
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::{env, fs, slice};
+use std::{env, fs, io, slice};
 
 use nix::libc;
 pub use nix::libc::{PF_R, PF_X, PT_GNU_EH_FRAME, PT_LOAD, PT_NOTE};
@@ -56,9 +57,25 @@ pub fn executable_path(address: usize) -> Result<PathBuf> {
 /// The path in a line of `/proc/self/maps`, if the line has that address.
 fn file_in(line: &[u8], address: usize) -> Option<PathBuf> {
     let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
-    let mut numbers = str::from_utf8(fields).ok()?.split(['-', ' ']);
+    (addresses_in(fields)?.contains(&address)).then(|| OsStr::from_bytes(path).into())
+}
+
+/// The range with which such a line begins.
+fn addresses_in(line: &[u8]) -> Option<Range<usize>> {
+    let mut numbers = str::from_utf8(line).ok()?.split(['-', ' ']);
     let mut next = || usize::from_str_radix(numbers.next()?, 16).ok();
-    ((next()?..next()?).contains(&address)).then(|| OsStr::from_bytes(path).into())
+    Some(next()?..next()?)
+}
+
+/// A copy of the kernel's vDSO, which is that of every process.
+pub fn vdso() -> io::Result<Vec<u8>> {
+    let maps = fs::read_to_string("/proc/self/maps")?;
+    let line = maps.lines().find(|line| line.ends_with(" [vdso]"));
+    let place = line.and_then(|line| addresses_in(line.as_bytes()));
+    let place = place.ok_or_else(|| io::Error::other("this kernel has none"))?;
+    let mut bytes = vec![0; place.len()];
+    fs::File::open("/proc/self/mem")?.read_exact_at(&mut bytes, place.start as u64)?;
+    Ok(bytes)
 }
 
 /// The shared libraries that are loaded now and have code, in the order of their addresses.
@@ -139,7 +156,8 @@ pub fn library_at(address: usize) -> Option<PathBuf> {
     found
 }
 
-fn holds(bias: u64, segments: &[ProgramHeader], address: u64) -> bool {
+/// Whether an object with these segments has `address` in memory.
+pub fn holds(bias: u64, segments: &[ProgramHeader], address: u64) -> bool {
     segments.iter().any(|segment| {
         let offset = address.wrapping_sub(bias.wrapping_add(segment.p_vaddr));
         segment.p_type == PT_LOAD && offset < segment.p_memsz

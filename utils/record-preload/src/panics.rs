@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use rpapi_os::objects::{self, PT_GNU_EH_FRAME, PT_LOAD};
+use rpapi_os::objects::{self, PT_GNU_EH_FRAME};
 
 #[link(name = "gcc_eh", kind = "static", modifiers = "-bundle,+whole-archive")]
 unsafe extern "C" {}
@@ -24,12 +24,10 @@ std::arch::global_asm!(
 extern "C" fn find_object(address: u64, found: &mut [std::mem::MaybeUninit<u64>; 5]) -> c_int {
     let mut status = -1;
     objects::each_object(|bias, _, segments| {
-        let start = |segment: &objects::ProgramHeader| bias.wrapping_add(segment.p_vaddr);
-        let mut loaded = segments.iter().filter(|it| it.p_type == PT_LOAD);
-        if loaded.any(|it| address.wrapping_sub(start(it)) < it.p_memsz)
+        if objects::holds(bias, segments, address)
             && let Some(index) = segments.iter().find(|it| it.p_type == PT_GNU_EH_FRAME)
         {
-            found[4].write(start(index));
+            found[4].write(bias.wrapping_add(index.p_vaddr));
             status = 0;
         }
     });

@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -49,14 +48,7 @@ impl Image {
 
     /// The running kernel's vDSO.
     pub(super) fn vdso() -> Result<Self> {
-        let maps = fs::read_to_string("/proc/self/maps")?;
-        let line = maps.lines().find(|line| line.ends_with(" [vdso]"));
-        let bounds = line.and_then(|line| line.split(' ').next()?.split_once('-'));
-        let (start, end) = bounds.context("this kernel has none")?;
-        let start = u64::from_str_radix(start, 16)?;
-        let mut bytes = vec![0; (u64::from_str_radix(end, 16)? - start) as usize];
-        File::open("/proc/self/mem")?.read_exact_at(&mut bytes, start)?;
-        Self::of(PathBuf::new(), bytes.leak())
+        Self::of(PathBuf::new(), rpapi_os::objects::vdso()?.leak())
     }
 
     /// The file of symbols that Fedora and RHEL put inside a stripped one.

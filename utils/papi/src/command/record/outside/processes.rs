@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::{CString, OsStr};
 use std::fs;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -58,22 +59,9 @@ fn code_in(line: &str) -> Option<News> {
     })
 }
 
-/// A copy of ours, which is that of every process.
 fn vdso() -> Option<Image> {
-    use std::io::Write;
-    use std::os::unix::fs::FileExt;
-    let maps = fs::read_to_string("/proc/self/maps").ok()?;
-    let News::Code { start, length, .. } =
-        code_in(maps.lines().find(|it| it.ends_with("[vdso]"))?)?
-    else {
-        return None;
-    };
-    let (mut bytes, mut file) = (vec![0; length as usize], tempfile::tempfile().ok()?);
-    fs::File::open("/proc/self/mem")
-        .ok()?
-        .read_exact_at(&mut bytes, start)
-        .ok()?;
-    file.write_all(&bytes).ok()?;
+    let mut file = tempfile::tempfile().ok()?;
+    file.write_all(&rpapi_os::objects::vdso().ok()?).ok()?;
     Image::of(file)
 }
 
