@@ -17,7 +17,7 @@ build_the_gpu_checks() {
         -isystem "$cuda_13/include" -isystem "$TEST_MOCKS/include" -L"$folder/lib" -L"$TEST_MOCKS/lib")
     mkdir "$scratch/gpu"
     "${compile[@]}" "$folder"/{counts.c,harness/*.c} ctests/gpu/mocks/known_work.c -o "$scratch/gpu/counts" "${libraries[@]}"
-    for program in launches measure probe; do
+    for program in launches measure probe regions; do
         "${compile[@]}" "$folder/$program.c" ctests/gpu/mocks/known_work.c "$bin/harness.a" \
             -o "$scratch/gpu/$program" "${libraries[@]}"
     done
@@ -83,3 +83,11 @@ papi_record_charges() {
 }
 @test "gpu_check/papi_record_charges_records" { papi_record_charges records; }
 @test "gpu_check/papi_record_charges_counters" { papi_record_charges counters; }
+
+# papi_stat_counts KIND
+papi_stat_counts() {
+    once build_the_gpu_checks
+    with_libraries "$TEST_MOCKS/lib" "$scratch/gpu-check"/{stat,bin/papi} "$scratch/gpu/regions" "$1"
+}
+@test "gpu_check/papi_stat_gives_regions_their_records" { papi_stat_counts records; }
+@test "gpu_check/papi_stat_gives_regions_their_counters" { papi_stat_counts counters; }

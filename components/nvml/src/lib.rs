@@ -2,8 +2,7 @@
 //!
 //! The crate is internal, and may change in any release.
 
-#![forbid(unsafe_code)]
-
+mod power;
 mod refusal;
 mod sensors;
 

@@ -1,5 +1,7 @@
 //! NVML's errors, as causes and remedies.
 
+#![forbid(unsafe_code)]
+
 use std::ops::RangeInclusive;
 
 use nvml_wrapper::error::NvmlError;

@@ -1,10 +1,14 @@
 //! What can be asked of a GPU, under PAPI's names and in its order.
 
+#![forbid(unsafe_code)]
+
 use nvml_wrapper::Device;
 use nvml_wrapper::enum_wrappers::device::MemoryError::{self, Corrected, Uncorrected};
 use nvml_wrapper::enum_wrappers::device::{Clock, EccCounter, MemoryLocation, TemperatureSensor};
 use nvml_wrapper::error::NvmlError;
 use rpapi_kit::Meaning;
+
+use crate::power;
 
 type Reading = Result<u64, NvmlError>;
 
@@ -119,7 +123,7 @@ pub(crate) static SENSORS: &[Sensor] = &[
         allocated_memory),
     level("pstate", "", "The performance state, from 0 (fastest) to 15; 32 if unknown",
         |gpu| Ok(gpu.performance_state()?.as_c().into())),
-    level("power", "mW", "The power that the board draws",
+    level("power", "mW", "The power that the board draws; from Ampere on, except on the A100, its mean over a second",
         |gpu| Ok(gpu.power_usage()?.into())),
     count("total_energy_consumption", "mJ", "The energy that the board has used",
         |gpu| gpu.total_energy_consumption()),
@@ -137,4 +141,8 @@ pub(crate) static SENSORS: &[Sensor] = &[
         |gpu| Ok(gpu.power_management_limit_constraints()?.min_limit.into())),
     level("power_management_limit_constraint_max", "mW", "The highest power limit that can be set",
         |gpu| Ok(gpu.power_management_limit_constraints()?.max_limit.into())),
+    level("gpu_inst_power", "mW", "The power that the board draws at this moment",
+        power::instant),
+    level("gpu_memory_avg_power", "mW", "The power that the device's memory draws, as a mean over a second",
+        power::of_memory),
 ];

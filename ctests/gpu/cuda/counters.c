@@ -172,6 +172,24 @@ TEST(accumulating_adds_each_kernel_once)
     CHECK_EQ(stop_one(set), 0);
 }
 
+TEST(accumulating_keeps_the_fractions_of_an_average)
+{
+    static const struct mock_kernel one = {"one", 1, {{"sm__inst_executed", {1}, 0}}};
+    long long total = 0;
+    init_with_device();
+    int set = SET_OF("cuda:::sm__inst_executed.avg");
+    CHECK_OK(PAPI_start(set));
+    for (int i = 1; i <= 10 * MOCK_UNITS + 3; i++) {
+        launch(&one);
+        CHECK_OK(PAPI_accum(set, &total));
+        CHECK_EQ(total, i / MOCK_UNITS);
+    }
+    CHECK_OK(PAPI_reset(set));
+    launch(&one);
+    CHECK_OK(PAPI_accum(set, &total));
+    CHECK_EQ(total, 10);
+}
+
 TEST(events_may_be_added_and_removed_between_runs)
 {
     long long values[2];

@@ -203,6 +203,114 @@ TEST(tracing_alongside_counters)
     CHECK_OK(PAPI_stop(set, NULL));
 }
 
+TEST(reads_without_work)
+{
+    prepare();
+    const char *events[] = {LAUNCHES, FMAS, INSTRUCTIONS};
+    for (int i = 0; i < LENGTH(events); i++) {
+        int set = SET_OF(events[i]);
+        CHECK_OK(PAPI_start(set));
+        for (int reads = 0; reads < 5; reads++)
+            CHECK_EQ(read_one(set), 0);
+        run_short_chain();
+        long long value = read_one(set);
+        CHECK(value > 0);
+        CHECK_EQ(stop_one(set), value);
+    }
+}
+
+enum { LAUNCHERS = 4, LAUNCHES_EACH = 200 };
+
+static void *launch_many(void *unused)
+{
+    prepare_device(0);
+    for (int i = 0; i < LAUNCHES_EACH; i++)
+        run_short_chain();
+    return unused;
+}
+
+static void launch_from_threads(void)
+{
+    pthread_t threads[LAUNCHERS];
+    for (int i = 0; i < LAUNCHERS; i++)
+        threads[i] = start_thread(launch_many, NULL);
+    for (int i = 0; i < LAUNCHERS; i++)
+        join_thread(threads[i]);
+}
+
+TEST(launches_from_several_threads)
+{
+    prepare();
+    CHECK_EQ(count(LAUNCHES, launch_from_threads), LAUNCHERS * LAUNCHES_EACH);
+    CHECK_EQ(count(FMAS, launch_from_threads), 1LL * LAUNCHERS * LAUNCHES_EACH * SHORT_FMAS);
+}
+
+TEST(a_reset_of_the_device_loses_counters_until_the_next_start)
+{
+    long long value;
+    prepare();
+    int set = SET_OF(FMAS);
+    CHECK_OK(PAPI_start(set));
+    run_short_chain();
+    reset_device();
+    CHECK_STATUS(PAPI_stop(set, &value), PAPI_ECLOST);
+    CHECK_OK(PAPI_start(set));
+    run_long_chain();
+    CHECK_EQ(stop_one(set), LONG_FMAS);
+}
+
+static void launch_around_a_reset(void)
+{
+    run_short_chain();
+    reset_device();
+    run_short_chain();
+}
+
+TEST(a_reset_of_the_device_loses_no_record)
+{
+    prepare();
+    CHECK_EQ(count(LAUNCHES, launch_around_a_reset), 2);
+}
+
+TEST(a_set_starts_before_the_program_uses_cuda)
+{
+    long long values[2];
+    init_library();
+    int set = SET_OF(FMAS, LAUNCHES);
+    CHECK_OK(PAPI_start(set));
+    prepare_device(0);
+    run_short_chain();
+    CHECK_OK(PAPI_stop(set, values));
+    CHECK_EQ(values[0], SHORT_FMAS);
+    CHECK_EQ(values[1], 1);
+}
+
+static int set_at_exit;
+
+static void stop_at_exit(void)
+{
+    long long values[2];
+    CHECK_OK(PAPI_stop(set_at_exit, values));
+    CHECK_EQ(values[0], SHORT_FMAS);
+    CHECK_EQ(values[1], 1);
+}
+
+TEST(an_exit_handler_stops_a_running_set)
+{
+    atexit(stop_at_exit);
+    prepare();
+    set_at_exit = SET_OF(FMAS, LAUNCHES);
+    CHECK_OK(PAPI_start(set_at_exit));
+    run_short_chain();
+}
+
+TEST(the_program_exits_with_a_running_set)
+{
+    prepare();
+    CHECK_OK(PAPI_start(SET_OF(FMAS, LAUNCHES)));
+    run_short_chain();
+}
+
 TEST(two_devices)
 {
     long long values[2];

@@ -33,10 +33,17 @@ __global__ void copy(uint4 *to, const uint4 *from)
     to[thread] = from[thread];
 }
 
+__global__ void hold(const volatile int *is_released)
+{
+    while (!*is_released)
+        continue;
+}
+
 struct Device {
     void *source, *target;
     cudaStream_t stream;
-    cudaGraphExec_t graph;
+    cudaGraphExec_t graph, captured;
+    int *is_released;
 };
 static std::vector<Device> devices;
 static Device *current;
@@ -51,6 +58,33 @@ void run_short_chain() { run_chain<float, SHORT_CHAIN>(); }
 void run_long_chain() { run_chain<float, LONG_CHAIN>(); }
 void run_short_chain_of_doubles() { run_chain<double, SHORT_CHAIN>(); }
 void run_graph() { MUST(cudaGraphLaunch(current->graph, current->stream)); }
+
+void run_captured() { MUST(cudaGraphLaunch(current->captured, current->stream)); }
+
+void capture(void (*work)())
+{
+    cudaGraph_t graph;
+    MUST(cudaStreamBeginCapture(current->stream, cudaStreamCaptureModeGlobal));
+    work();
+    MUST(cudaStreamEndCapture(current->stream, &graph));
+    MUST(cudaGraphInstantiateWithFlags(&current->captured, graph, 0));
+}
+
+void run_held_kernel()
+{
+    *current->is_released = 0;
+    hold<<<1, 1, 0, current->stream>>>(current->is_released);
+    MUST(cudaGetLastError());
+}
+
+void release_kernel() { *static_cast<volatile int *>(current->is_released) = 1; }
+
+void reset_device()
+{
+    MUST(cudaDeviceReset());
+    *current = Device();
+    prepare_device(current - devices.data());
+}
 
 void run_copy_kernel()
 {
@@ -84,12 +118,11 @@ void prepare_device(int device)
     MUST(cudaMalloc(&current->source, BUFFER_BYTES));
     MUST(cudaMalloc(&current->target, BUFFER_BYTES));
     MUST(cudaStreamCreate(&current->stream));
-
-    cudaGraph_t graph;
-    MUST(cudaStreamBeginCapture(current->stream, cudaStreamCaptureModeGlobal));
-    for (int i = 0; i < GRAPH_KERNELS; i++)
-        run_short_chain();
-    MUST(cudaStreamEndCapture(current->stream, &graph));
-    MUST(cudaGraphInstantiateWithFlags(&current->graph, graph, 0));
+    MUST(cudaMallocHost(&current->is_released, sizeof(int)));
+    capture([] {
+        for (int i = 0; i < GRAPH_KERNELS; i++)
+            run_short_chain();
+    });
+    current->graph = current->captured;
     MUST(cudaDeviceSynchronize());
 }

@@ -34,6 +34,15 @@ void run_copy_kernel(void);
 /* A graph of GRAPH_KERNELS short chains. */
 void run_graph(void);
 
+/* Captures the kernels that `work` launches in a graph, which `run_captured` launches. */
+void capture(void (*work)(void));
+void run_captured(void);
+/* A kernel that runs until the host releases it. To wait for the GPU in between would never end. */
+void run_held_kernel(void);
+void release_kernel(void);
+/* Destroys the current device's context, and prepares the device again. */
+void reset_device(void);
+
 /* One copy in each direction, of 1, 2 and 3 times `bytes`: to the device, to the host, and within the device. */
 void run_copies(size_t bytes);
 

@@ -1,6 +1,7 @@
 /* libcuda.so.1: initialisation, devices and contexts. */
 #include "model.h"
 
+#include <cupti_driver_cbid.h>
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -192,6 +193,16 @@ static void destroy(CUcontext context)
     context->alive = false;
 }
 
+/* A subscriber hears of the call. */
+static void destroy_for(struct api_call *call)
+{
+    if (driver_hooks)
+        driver_hooks->api_call(call, false);
+    destroy(call->context);
+    if (driver_hooks)
+        driver_hooks->api_call(call, true);
+}
+
 static CUresult push(CUcontext context)
 {
     REQUIRE(depth < MAX_DEPTH, CUDA_ERROR_OUT_OF_MEMORY, "contexts are pushed and never popped");
@@ -226,7 +237,8 @@ CUresult cuDevicePrimaryCtxReset(CUdevice device)
     ENTER();
     TRY(check_device(device));
     if (primaries[device] && primaries[device]->alive)
-        destroy(primaries[device]);
+        destroy_for(&(struct api_call){CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxReset_v2, __func__,
+                                       .context = primaries[device]});
     return CUDA_SUCCESS;
 }
 
@@ -257,7 +269,7 @@ CUresult cuCtxDestroy(CUcontext context)
     ENTER();
     TRY(driver_check_context(context));
     REQUIRE(!context->primary, CUDA_ERROR_INVALID_CONTEXT, "a primary context is released, not destroyed");
-    destroy(context);
+    destroy_for(&(struct api_call){CUPTI_DRIVER_TRACE_CBID_cuCtxDestroy_v2, __func__, .context = context});
     depth -= driver_current_context() == context;
     return CUDA_SUCCESS;
 }

@@ -18,19 +18,50 @@ static const struct mock_kernel copy = {"copy", 6000, {
     {"dram__bytes_write", {BUFFER_BYTES}, 0},
 }};
 
+static const struct mock_kernel held = {"hold", 1000, {{0}}};
+
+static __thread CUstream stream;
+static CUgraphExec captured;
+static int waits_before_the_held_kernel;
+
 int count_devices(void) { return 2; }
 void prepare_device(int device) { use_device(device); }
-void run_short_chain(void) { launch(&short_chain); }
-void run_long_chain(void) { launch(&long_chain); }
-void run_short_chain_of_doubles(void) { launch(&chain_of_doubles); }
-void run_copy_kernel(void) { launch(&copy); }
+void run_short_chain(void) { launch_on(stream, &short_chain); }
+void run_long_chain(void) { launch_on(stream, &long_chain); }
+void run_short_chain_of_doubles(void) { launch_on(stream, &chain_of_doubles); }
+void run_copy_kernel(void) { launch_on(stream, &copy); }
+void run_captured(void) { CHECK_CU(cuGraphLaunch(captured, NULL)); }
+
+void capture(void (*work)(void))
+{
+    stream = begin_capture();
+    work();
+    captured = end_capture(stream);
+    stream = NULL;
+}
 
 void run_graph(void)
 {
-    CUstream stream = begin_capture();
+    CUstream own = begin_capture();
     for (int i = 0; i < GRAPH_KERNELS; i++)
-        launch_on(stream, &short_chain);
-    CHECK_CU(cuGraphLaunch(end_capture(stream), stream));
+        launch_on(own, &short_chain);
+    CHECK_CU(cuGraphLaunch(end_capture(own), own));
+}
+
+void run_held_kernel(void)
+{
+    launch(&held);
+    waits_before_the_held_kernel = mock_calls("cuCtxSynchronize");
+}
+
+void release_kernel(void) { CHECK_EQ(mock_calls("cuCtxSynchronize"), waits_before_the_held_kernel); }
+
+void reset_device(void)
+{
+    CUdevice device;
+    CHECK_CU(cuCtxGetDevice(&device));
+    CHECK_CU(cuDevicePrimaryCtxReset(device));
+    use_device(device);
 }
 
 void run_copies(size_t bytes)

@@ -71,6 +71,20 @@ nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned *milliwatts)
     return NVML_SUCCESS;
 }
 
+/* The power of the moment is 1 mW above the mean, and the memory draws a tenth. */
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t *fields)
+{
+    ENTER_WITH_DEVICE(fields);
+    for (nvmlFieldValue_t *field = fields; field < fields + count; field++) {
+        bool is_instant = field->fieldId == NVML_FI_DEV_POWER_INSTANT && field->scopeId == NVML_POWER_SCOPE_GPU,
+             is_of_memory = field->fieldId == NVML_FI_DEV_POWER_AVERAGE && field->scopeId == NVML_POWER_SCOPE_MEMORY;
+        field->nvmlReturn = is_instant || (is_of_memory && index_of(device) == 0) ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+        field->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+        field->value.uiVal = is_instant ? sensors_of(device)->milliwatts + 1 : sensors_of(device)->milliwatts / 10;
+    }
+    return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long *millijoules)
 {
     ENTER_WITH_DEVICE(millijoules);

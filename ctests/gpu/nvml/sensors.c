@@ -42,6 +42,8 @@ TEST(levels_are_reported_as_they_are_with_their_units)
         {FIRST "power", "mW", 123456},
         {SECOND "power", "mW", 654321},
         {"nvml:::device_1:power", "mW", 654321},
+        {FIRST "gpu_inst_power", "mW", 123457},
+        {FIRST "gpu_memory_avg_power", "mW", 12345},
         {FIRST "temperature", "degrees C", 61},
         {FIRST "gpu_utilization", "%", 97},
         {FIRST "memory_utilization", "%", 43},
@@ -106,8 +108,8 @@ TEST(the_listing_has_what_each_device_can_report)
         CHECK(is_second || strstr(info.symbol, FIRST));
         listed[is_second]++;
     }
-    CHECK_EQ(listed[0], 27);
-    CHECK_EQ(listed[1], 26);
+    CHECK_EQ(listed[0], 29);
+    CHECK_EQ(listed[1], 27);
 }
 
 TEST(the_library_is_loaded_only_for_its_events)

@@ -2,6 +2,7 @@
  * that it ends a region, and forks a child that uses CUDA. With an argument it is killed a little later. */
 #include "../../gpu/device/work.h"
 
+#include <cuda.h>
 #include <papi.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -24,5 +25,5 @@ int main(int count, char **arguments) {
         run_copy_kernel();
         PAPI_hl_region_end("copy");
     }
-    if (count > 1 && sleep(2) == 0) raise(SIGKILL);
+    if (count > 1 && cuCtxSynchronize() == CUDA_SUCCESS && sleep(2) == 0) raise(SIGKILL);
 }

@@ -7,6 +7,7 @@
 
 mod boundary;
 mod checkpoints;
+mod cuda;
 mod likwid;
 mod nvtx;
 mod ranges;
@@ -63,7 +64,7 @@ unsafe extern "C" fn papi_stat_start(
         likwid: likwid::mark,
         likwid_results: likwid::results,
         nvtx_initializes: nvtx::initialize,
-        cuda_initializes: totals::cuda_initializes,
+        cuda_initializes: cuda::initializes,
         sde_changes: totals::sde_changes,
         start_totals: totals::start_at_load,
     }

@@ -7,6 +7,7 @@ use rpapi_highlevel::regions::columns::{self, FIRST_EVENT, TIME};
 use rpapi_highlevel::regions::record::Record;
 use rpapi_highlevel::regions::recorder::{Recorder, Tag};
 
+use crate::cuda::traced;
 use crate::thread::with_recorder;
 
 /// `enum operation` of `markers.c`.
@@ -61,6 +62,7 @@ pub(crate) unsafe extern "C" fn results(
     let name = unsafe { slice::from_raw_parts(name, length) };
     let given = std::mem::take(room) as usize;
     with_recorder(|recorder| {
+        traced::catch_up();
         let columns = recorder.sampler().events();
         let (mut count, mut sum) = (0, vec![0; FIRST_EVENT + columns.len()]);
         let (mut sample, merge) = (sum.clone(), columns::merger(columns));

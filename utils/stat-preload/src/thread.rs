@@ -2,14 +2,18 @@
 
 #![forbid(unsafe_code)]
 
+use rpapi_highlevel::regions::columns::Column;
 use rpapi_highlevel::regions::console::Problem;
+use rpapi_highlevel::regions::record::Record;
 use rpapi_highlevel::regions::recorder::{self, Call, Recorder};
+use rpapi_highlevel::regions::sampler::Shared;
 use rpapi_highlevel::regions::table::Process;
 use rpapi_highlevel::regions::{self, redirect};
 use rpapi_highlevel::{Error, PerThread, Result};
 use rpapi_os::fork::Gate;
 
 use crate::boundary::guarded;
+use crate::cuda::traced;
 use crate::ranges::{self, StandIns};
 use crate::totals;
 
@@ -22,10 +26,33 @@ struct Thread {
     has_made_papi_calls: bool,
 }
 
+struct ProcessEvents;
+
+impl Shared for ProcessEvents {
+    fn begin(&self, columns: &[Column], values: &mut [i64]) {
+        totals::read_for_region(columns, values);
+        traced::begin_region(columns, values);
+    }
+
+    fn end(&self, columns: &[Column], values: &mut [i64]) {
+        totals::read_for_region(columns, values);
+    }
+
+    fn finish(
+        &self,
+        record: Record<'static>,
+        first: &[i64],
+        call: &mut [i64],
+        add: &dyn Fn(&[i64]),
+    ) {
+        traced::finish_region(record, first, call, add);
+    }
+}
+
 fn new_recorder() -> Result<Box<Recorder>> {
     let gate = Gate::enter()?;
     let process = redirect::process(&gate).expect("the caller has seen the table");
-    let mut recorder = process.add_thread(Some(totals::read_for_region), &gate)?;
+    let mut recorder = process.add_thread(Some(&ProcessEvents), &gate)?;
     recorder.move_shared = ranges::move_to;
     Ok(recorder)
 }

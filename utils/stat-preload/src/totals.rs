@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{LazyLock, Mutex, Once};
 
+use rpapi_cuda::launches;
 use rpapi_highlevel::regions::columns::{self, Column, MISSING};
 use rpapi_highlevel::regions::entry::Kind;
 use rpapi_highlevel::regions::redirect;
@@ -22,6 +23,7 @@ use rpapi_shared_memory::stat::{CUDA_VARIABLE, Family, PRELOAD, progress};
 
 use crate::boundary::guarded;
 use crate::checkpoints;
+use crate::cuda::traced;
 
 /// Programs that only start others. They must leave a GPU's counters to those.
 const LAUNCHERS: &str = "bash csh dash env hwloc-bind ksh likwid-lua mpiexec.hydra mpirun nice \
@@ -45,17 +47,20 @@ struct Totals {
     /// A forked child starts anew.
     generation: u64,
     batches: Vec<Batch>,
+    /// One for each counter of a GPU that has been stopped, with all that it has counted.
+    stopped: Vec<Member>,
     started: Vec<Family>,
     /// The stack of the thread that started the first, once there are checkpoints.
     stack: Option<Range<usize>>,
     is_exiting: bool,
 }
 
-/// One software-defined event, or all events of another component.
+/// One software-defined event, the counters of one GPU, or all events of another component.
 struct Batch {
     set: EventSet,
     /// `None` for a software-defined event.
     component: Option<ComponentId>,
+    waits_for_gpu: bool,
     members: Vec<Member>,
     buffer: Vec<i64>,
 }
@@ -108,7 +113,7 @@ impl Member {
             Ok(name) if is_software_defined(name) => {
                 self.properties().is_some_and(|it| !it.calls_back) && !self.lives_in(stack)
             }
-            name => name.is_ok_and(|name| !rpapi_cuda::launches::is_counter(name)),
+            name => name.is_ok_and(|name| !launches::is_counter(name)),
         }
     }
 
@@ -122,8 +127,16 @@ impl Member {
         if info.description.weight.is_some() {
             process.mark(self.event, progress::MEAN);
         }
-        if let unit @ [_, ..] = info.description.units.as_bytes() {
-            (process.table).append(Kind::Unit, [self.event as i64, 0], unit, 0);
+        name_unit(process, self.event, &info.description.units);
+    }
+
+    fn added_to(&self, earlier: i64, value: i64) -> i64 {
+        match self.meaning {
+            meaning if meaning.is_level() => value,
+            meaning if meaning.is_float() => {
+                columns::float_bits(columns::float(earlier) + columns::float(value))
+            }
+            _ => earlier.wrapping_add(value),
         }
     }
 
@@ -143,12 +156,7 @@ impl Member {
             let message = "it was registered again with another type or mode";
             return Err(Error::new(ErrorKind::CountsLost, message));
         }
-        let banked = if meaning.is_level() { 0 } else { self.banked };
-        self.total = if meaning.is_float() {
-            columns::float_bits(columns::float(banked) + columns::float(value))
-        } else {
-            banked.wrapping_add(value)
-        };
+        self.total = self.added_to(self.banked, value);
         process.set_total(self.event, self.total);
         Ok(())
     }
@@ -196,6 +204,7 @@ impl Totals {
         Self {
             generation,
             batches: Vec::new(),
+            stopped: Vec::new(),
             started: Vec::new(),
             stack: None,
             is_exiting: false,
@@ -218,8 +227,10 @@ impl Totals {
         self.started.push(family);
         match family {
             _ if events_of(process, family).next().is_none() => {}
-            Family::Software => self.open(process, family),
-            Family::Cuda | Family::Other => descriptors::placing_all(|| self.open(process, family)),
+            Family::Software => self.open(process, events_of(process, family)),
+            Family::Cuda | Family::Other => {
+                descriptors::placing_all(|| self.open(process, events_of(process, family)));
+            }
         }
     }
 
@@ -231,11 +242,11 @@ impl Totals {
         }
     }
 
-    fn open(&mut self, process: &Process, family: Family) {
+    fn open<'a>(&mut self, process: &Process, events: impl Iterator<Item = (usize, &'a String)>) {
         let mut batches = Vec::new();
-        for (event, name) in events_of(process, family) {
+        for (event, name) in events {
             if let Err(error) = add(&mut batches, event, name) {
-                process.report_failure(event, &error);
+                fail(process, event, &error);
             }
         }
         batches.retain(|batch| !batch.members.is_empty());
@@ -245,7 +256,13 @@ impl Totals {
         }
         self.batches.append(&mut batches);
         arrange_to_finish();
-        if self.stack.is_none() && !self.batches.is_empty() {
+        if !self.batches.is_empty() {
+            self.start_checkpoints();
+        }
+    }
+
+    fn start_checkpoints(&mut self) {
+        if self.stack.is_none() {
             self.stack = Some(thread::stack().unwrap_or_default());
             checkpoints::start(save_checkpoint);
         }
@@ -266,18 +283,31 @@ impl Totals {
     }
 
     /// A batch that fails is given up, since its total would have a gap.
-    fn read(&mut self, process: &Process, software_only: bool) {
+    fn read(&mut self, process: &Process, is_wanted: impl Fn(&Batch) -> bool) {
         self.batches.retain_mut(|batch| {
-            let outcome = match software_only && batch.component.is_some() {
-                true => Ok(()),
-                false => batch.read(process, false),
+            let outcome = match is_wanted(batch) {
+                true => batch.read(process, false),
+                false => Ok(()),
             };
             succeeded(process, &batch.members, outcome)
         });
     }
 
+    /// Reads all but the counters of a GPU that is capturing a graph, since that would spoil the graph.
+    fn read_all(&mut self, process: &Process) {
+        self.read(process, |batch| {
+            !batch.waits_for_gpu || launches::captures() == 0
+        });
+    }
+
+    /// The counters of several GPUs add up, as those of several processes do.
+    fn total(&self, event: usize) -> i64 {
+        let members = self.members().filter(|member| member.event == event);
+        members.fold(0, |sum, member| member.added_to(sum, member.total))
+    }
+
     fn members(&self) -> impl Iterator<Item = &Member> {
-        self.batches.iter().flat_map(|batch| &batch.members)
+        (self.stopped.iter()).chain(self.batches.iter().flat_map(|batch| &batch.members))
     }
 }
 
@@ -291,6 +321,7 @@ fn add(batches: &mut Vec<Batch>, event: usize, name: &str) -> Result<()> {
         batches.push(Batch {
             set: EventSet::new()?,
             component,
+            waits_for_gpu: launches::is_event(name),
             members: Vec::new(),
             buffer: Vec::new(),
         });
@@ -310,27 +341,46 @@ fn add(batches: &mut Vec<Batch>, event: usize, name: &str) -> Result<()> {
 
 fn succeeded(process: &Process, members: &[Member], outcome: Result<()>) -> bool {
     if let Err(error) = &outcome {
-        for member in members {
-            process.mark(member.event, progress::FAILED);
-            process.report_failure(member.event, error);
-        }
+        (members.iter()).for_each(|member| fail(process, member.event, error));
     }
     outcome.is_ok()
 }
 
+/// Says why the process has no total of an event, unless that is known.
+pub(crate) fn fail(process: &Process, event: usize, error: &Error) {
+    if !process.is_marked(event, progress::FAILED) {
+        process.mark(event, progress::FAILED);
+        process.report_failure(event, error);
+    }
+}
+
+pub(crate) fn name_unit(process: &Process, event: usize, unit: &str) {
+    if !unit.is_empty() {
+        (process.table).append(Kind::Unit, [event as i64, 0], unit.as_bytes(), 0);
+    }
+}
+
 /// Each with its position in the plan.
-fn events_of(process: &Process, family: Family) -> impl Iterator<Item = (usize, &String)> {
+pub(crate) fn events_of(
+    process: &Process,
+    family: Family,
+) -> impl Iterator<Item = (usize, &String)> {
     let numbered = (process.plan.of_threads.len()..).zip(&process.plan.of_processes);
     numbered.filter(move |(_, name)| Family::of(name) == family)
 }
 
+/// The calling process, if it can reach the table.
+pub(crate) fn process() -> Option<&'static Process> {
+    Process::current().or_else(|| redirect::process(&Gate::enter().ok()?))
+}
+
 /// Does nothing if the calling thread is reading the totals already.
 fn with_process(body: impl FnOnce(&Process, &mut Totals)) {
-    if let Ok(gate) = Gate::enter()
+    if let Ok(_gate) = Gate::enter()
         && !READING.replace(true)
     {
         guarded(|| {
-            let process = Process::current().or_else(|| redirect::process(&gate))?;
+            let process = process()?;
             let mut totals = lock(&TOTALS);
             if totals.generation != fork::generation() {
                 *totals = Totals::new(fork::generation());
@@ -352,17 +402,21 @@ pub(crate) fn read_for_region(columns: &[Column], values: &mut [i64]) {
         pairs
             .filter(|(_, column)| !totals.started.contains(&Family::of(&column.name)))
             .for_each(|(value, _)| *value = 0);
-        totals.read(process, false);
+        totals.read_all(process);
         for member in totals.members() {
             let place = member.event - process.plan.of_threads.len();
             if member.meaning != Meaning::Pending {
                 columns[place].meaning.get_or_init(|| member.meaning);
             }
             let is_gone = !member.exists && member.meaning.is_level();
-            if !is_gone && !process.is_marked(member.event, progress::MEAN) {
-                values[place] = member.total;
-            }
+            values[place] = match is_gone || process.is_marked(member.event, progress::MEAN) {
+                true => MISSING,
+                false => totals.total(member.event),
+            };
         }
+        let events = (process.plan.of_threads.len()..).zip(values);
+        let failed = events.filter(|&(event, _)| process.is_marked(event, progress::FAILED));
+        failed.for_each(|(_, value)| *value = MISSING);
     });
 }
 
@@ -375,12 +429,47 @@ pub(crate) extern "C" fn start_at_load() {
     }
 }
 
-/// NVIDIA's driver calls this in `cuInit`.
-pub(crate) extern "C" fn cuda_initializes() {
-    let begin = || with_process(|process, totals| totals.start(process, Family::Cuda));
-    if let Some(Err(error)) = guarded(|| rpapi_cuda::launches::before_first_work(begin)) {
-        with_process(|process, totals| totals.give_up(process, Family::Cuda, &error));
-    }
+/// Sees to it that the totals are saved now and then, and read at exit.
+pub(crate) fn keep_from_now_on() {
+    arrange_to_finish();
+    with_process(|_, totals| totals.start_checkpoints());
+}
+
+/// Starts the counters of one GPU, given the position of each in the plan.
+pub(crate) fn start_counters(events: Vec<(usize, String)>) {
+    let events = events.iter().map(|(event, name)| (*event, name));
+    with_process(|process, totals| descriptors::placing_all(|| totals.open(process, events)));
+}
+
+/// Takes the last values of the GPUs' counters, as a context is about to end. Returns false if it cannot.
+pub(crate) fn stop_counters() -> bool {
+    let mut is_done = false;
+    with_process(|process, totals| {
+        is_done = launches::captures() == 0;
+        let is_of_gpu = |batch: &Batch| is_done && batch.waits_for_gpu;
+        totals.read(process, is_of_gpu);
+        let batches = totals.batches.extract_if(.., |batch| is_of_gpu(batch));
+        for member in batches.flat_map(|batch| batch.members) {
+            match totals
+                .stopped
+                .iter_mut()
+                .find(|it| it.event == member.event)
+            {
+                Some(known) => known.total = known.added_to(known.total, member.total),
+                None => totals.stopped.push(member),
+            }
+        }
+    });
+    is_done
+}
+
+/// Reads the GPUs' counters for the last time until a capture that is about to begin has ended.
+pub(crate) fn read_before_capture() {
+    with_process(|process, totals| {
+        totals.read(process, |batch| {
+            batch.waits_for_gpu && launches::captures() == 1
+        });
+    });
 }
 
 /// libsde calls this when a library names itself, and before and after events are unregistered.
@@ -399,7 +488,7 @@ pub(crate) unsafe extern "C" fn sde_changes(extension: *const c_void) {
         // In a child this must run after libsde's own handler, which is installed by now.
         HANDLER.call_once(|| fork::add_handlers(None, None, Some(continue_in_child)));
         totals.start(process, Family::Software);
-        totals.read(process, true);
+        totals.read(process, |batch| batch.component.is_none());
     });
 }
 
@@ -410,6 +499,7 @@ fn save_checkpoint() -> bool {
         goes_on = !totals.is_exiting;
         if goes_on {
             totals.save_checkpoint(process);
+            traced::save_checkpoint();
         }
     });
     goes_on
@@ -439,8 +529,11 @@ extern "C" fn finish() {
         return;
     }
     with_process(|process, totals| {
-        totals.is_exiting = true;
-        let is_open = |member: &Member| !process.is_marked(member.event, progress::FINISHED);
+        if !std::mem::replace(&mut totals.is_exiting, true) {
+            traced::finish();
+        }
+        let is_open =
+            |it: &Member| !process.is_marked(it.event, progress::FINISHED | progress::FAILED);
         if totals.members().any(is_open) {
             totals.batches.retain(|Batch { members, .. }| {
                 let outcome = members
@@ -448,9 +541,10 @@ extern "C" fn finish() {
                     .try_for_each(Member::check_that_it_outlives_main);
                 succeeded(process, members, outcome)
             });
-            totals.read(process, false);
+            totals.read(process, |_| true);
             let moment = (clock::monotonic_ns() / 1000) << progress::MOMENT_SHIFT;
             for member in totals.members().filter(|member| is_open(member)) {
+                process.set_total(member.event, totals.total(member.event));
                 process.mark(member.event, progress::FINISHED | moment);
             }
             totals.batches.retain(|batch| batch.component.is_none());

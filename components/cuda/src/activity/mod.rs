@@ -10,7 +10,6 @@ use rpapi_engine::{Description, Error, ErrorKind, Result, Variant};
 use crate::name::Name;
 pub use records::{Record, Work};
 pub use subscription::Subscription;
-pub use tracing::synchronize;
 pub(crate) use tracing::{Tracing, take_last_reading};
 
 /// What is summed.
@@ -99,20 +98,29 @@ impl Activity {
     }
 
     pub(crate) fn describe(self, devices: usize) -> Description {
-        let (text, units) = match self.quantity {
-            Quantity::Launches => ("Kernels that have run".into(), ""),
-            Quantity::KernelTime => ("The sum of the kernels' times on the GPU".into(), "ns"),
-            Quantity::Copies(way) => (format!("Copies {}", way.words().1), ""),
-            Quantity::Bytes(way) => (format!("Bytes copied {}", way.words().1), "bytes"),
+        let text = match self.quantity {
+            Quantity::Launches => "Kernels that have run".into(),
+            Quantity::KernelTime => "The sum of the kernels' times on the GPU".into(),
+            Quantity::Copies(way) => format!("Copies {}", way.words().1),
+            Quantity::Bytes(way) => format!("Bytes copied {}", way.words().1),
         };
         let mut description = Description::new(text + ". Needs no privilege.");
-        description.units = units.into();
+        description.units = self.units().into();
         let numbers: Vec<_> = (0..devices).map(|number| number.to_string()).collect();
         description.variants.push(Variant::new(
             format!("device={}", self.device.unwrap_or(0)),
             format!("One device [{}] instead of all", numbers.join(",")),
         ));
         description
+    }
+
+    /// Empty for a plain count.
+    pub fn units(self) -> &'static str {
+        match self.quantity {
+            Quantity::Launches | Quantity::Copies(_) => "",
+            Quantity::KernelTime => "ns",
+            Quantity::Bytes(_) => "bytes",
+        }
     }
 
     /// How much `record` adds to this event.
@@ -124,7 +132,7 @@ impl Activity {
     }
 
     /// Whether it is summed over kernels, and not over copies.
-    pub fn is_of_kernels(self) -> bool {
+    pub(crate) fn is_of_kernels(self) -> bool {
         matches!(self.quantity, Quantity::Launches | Quantity::KernelTime)
     }
 

@@ -177,6 +177,17 @@ impl Sums {
         self.devices[device].quantities[quantity.index()].load(SeqCst)
     }
 
+    /// How many kernels and how many copies there have been, on all devices.
+    pub(super) fn records(&self) -> (u64, u64) {
+        let sum = |quantity| {
+            (0..MAX_DEVICES)
+                .map(|it| self.get(it, quantity))
+                .sum::<u64>()
+        };
+        let copies = Direction::ALL.map(|way| sum(Quantity::Copies(way)));
+        (sum(Quantity::Launches), copies.iter().sum())
+    }
+
     pub(super) fn untimed(&self, device: usize) -> u64 {
         self.devices[device].untimed.load(SeqCst)
     }

@@ -230,7 +230,7 @@ pub(super) fn needs(event: &Activity, kind: Kind) -> bool {
 
 /// Waits for the `known`, the current and the primary contexts of the `wanted` devices. It
 /// creates none.
-pub fn synchronize(
+pub(super) fn synchronize(
     driver: &'static Driver,
     known: &[Context],
     wanted: impl Fn(usize) -> bool,

@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_void};
 use std::mem::offset_of;
 use std::ptr::{null, null_mut, without_provenance_mut};
-use std::sync::{Once, OnceLock};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use cudarc::cupti::sys::{CUpti_ApiCallbackSite, CUpti_CallbackData, CUpti_CallbackDomain};
 use cudarc::driver::sys::{CUlaunchConfig, CUresult, CUstream};
@@ -28,6 +29,7 @@ pub(crate) const STREAM_ARGUMENTS: [(&str, usize); 4] = [
 
 /// By CUPTI's number for each.
 static FUNCTIONS: OnceLock<Vec<Option<Function>>> = OnceLock::new();
+static CAPTURES: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     /// Whether the thread is in our callback, where any call to the driver is ours or CUPTI's.
@@ -60,6 +62,8 @@ pub enum Role {
     BeginCapture,
     /// It ends that.
     EndCapture,
+    /// It destroys a context.
+    EndContext,
 }
 
 #[derive(Clone, Copy)]
@@ -97,8 +101,10 @@ impl Function {
             | "cuLaunchGridAsync" => Role::Kernel,
             "cuLaunchCooperativeKernelMultiDevice" => Role::KernelOnSeveralDevices,
             "cuGraphLaunch" => Role::Graph,
-            "cuStreamEndCapture" => Role::EndCapture,
-            "cuStreamBeginCapture" | "cuStreamBeginCaptureToGraph" => Role::BeginCapture,
+            "cuCtxDestroy" | "cuDevicePrimaryCtxReset" => Role::EndContext,
+            _ if base.starts_with("cuStreamEndCapture") => Role::EndCapture,
+            _ if base.starts_with("cuStreamBeginCapture") => Role::BeginCapture,
+            _ if base.starts_with("cuStreamBeginRecapture") => Role::BeginCapture,
             _ if base.starts_with("cuMemcpy") => Role::Copy,
             _ => return None,
         };
@@ -118,24 +124,10 @@ impl Function {
     }
 }
 
-/// Has `begin`, which must not panic, called before the first launch, copy or capture. It may start
-/// event sets. This is for the injection that the driver calls in `cuInit`, where none can start.
-pub fn before_first_work(begin: fn()) -> Result<()> {
-    static BEGIN: OnceLock<fn()> = OnceLock::new();
-    struct First;
-    impl Subscriber for First {
-        type Kept = ();
-
-        /// Other threads wait until `begin` has returned, so that their work is counted too.
-        fn enter(_: &Call<'_>) -> Option<()> {
-            static BEGUN: Once = Once::new();
-            BEGUN.call_once(BEGIN.get()?);
-            None
-        }
-    }
-    BEGIN
-        .set(begin)
-        .map_or(Ok(()), |()| subscribe::<First>(|_| true))
+/// How many graphs are being captured, with one whose capture is about to begin. To wait for a GPU meanwhile
+/// would spoil them. Only a process with a subscriber knows.
+pub fn captures() -> usize {
+    CAPTURES.load(SeqCst)
 }
 
 /// Has `S` called around each function whose role is `wanted`. A process can have one subscriber.
@@ -201,9 +193,15 @@ unsafe fn dispatch<S: Subscriber>(function: Function, data: &CUpti_CallbackData)
     // At the exit the result is there.
     unsafe {
         if data.callbackSite == CUpti_ApiCallbackSite::CUPTI_API_ENTER {
+            if function.role == Role::BeginCapture {
+                CAPTURES.fetch_add(1, SeqCst);
+            }
             word.write(S::enter(&call).map_or(null_mut(), |kept| Box::into_raw(Box::new(kept))));
         } else {
             call.status = data.functionReturnValue.cast::<u32>().as_ref().copied();
+            if call.closes_capture() {
+                let _ = CAPTURES.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1));
+            }
             let kept = word.replace(null_mut());
             S::leave(&call, (!kept.is_null()).then(|| *Box::from_raw(kept)));
         }
@@ -259,7 +257,7 @@ impl Call<'_> {
     }
 
     /// Whether, with its return, there is one capture fewer than at its entry.
-    pub fn closes_capture(&self) -> bool {
+    fn closes_capture(&self) -> bool {
         let endings = [
             CUresult::CUDA_SUCCESS,
             CUresult::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED,
@@ -283,6 +281,10 @@ fn functions_are_known_by_their_names() {
         ),
         ("cuGraphLaunch_ptsz", Some(Role::Graph)),
         ("cuStreamBeginCaptureToGraph_ptsz", Some(Role::BeginCapture)),
+        ("cuStreamBeginRecaptureToGraph", Some(Role::BeginCapture)),
+        ("cuStreamBeginCaptureToCig", Some(Role::BeginCapture)),
+        ("cuStreamEndCaptureToCig_ptsz", Some(Role::EndCapture)),
+        ("cuStreamCreateForCaptureToCig", None),
         ("cuMemcpy3D_v2_ptds", Some(Role::Copy)),
         ("cuLaunchHostFunc", None),
         ("cuGraphAddMemcpyNode", None),

@@ -22,7 +22,7 @@ pub struct Events {
     /// Those that need the counters.
     pub counters: Vec<(usize, Counter)>,
     /// The events that name a device, and its number.
-    bound: Vec<(String, usize)>,
+    bound: Vec<(usize, usize)>,
 }
 
 /// A sum of metrics, which each device resolves for itself.
@@ -51,7 +51,7 @@ pub fn check(names: &[&str]) -> Result<Vec<String>> {
     let events = Events::parse(names)?;
     let mut units = vec![String::new(); names.len()];
     for &(index, activity) in &events.activities {
-        units[index] = activity.describe(0).units;
+        units[index] = activity.units().into();
     }
     if events.counters.is_empty() {
         return Driver::installed_version().map(|_| units);
@@ -84,11 +84,11 @@ impl Events {
         Ok(events)
     }
 
-    fn add(&mut self, index: usize, text: &str) -> Result<()> {
+    /// Adds one event.
+    pub fn add(&mut self, index: usize, text: &str) -> Result<()> {
         let own = after(PREFIX, text).unwrap_or(text);
         let name = Name::parse(own, UNCOUNTED)?;
-        self.bound
-            .extend(name.device.map(|number| (text.into(), number)));
+        self.bound.extend(name.device.map(|number| (index, number)));
         let operands = match Activity::resolve(&name) {
             Some(activity) => return activity.map(|it| self.activities.push((index, it))),
             None if name.may_be_metric() => vec![own.into()],
@@ -118,9 +118,9 @@ impl Events {
     }
 
     /// The events that name a device which `machine` lacks, each with that number.
-    pub fn on_absent_devices(&self, machine: &Machine) -> impl Iterator<Item = &(String, usize)> {
-        let bound = self.bound.iter();
-        bound.filter(|(_, number)| *number >= machine.devices.len())
+    pub fn on_absent_devices(&self, machine: &Machine) -> impl Iterator<Item = (usize, usize)> {
+        let bound = self.bound.iter().copied();
+        bound.filter(|&(_, number)| number >= machine.devices.len())
     }
 }
 

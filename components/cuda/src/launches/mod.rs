@@ -5,15 +5,17 @@
 
 mod calls;
 mod events;
+mod spans;
 
-pub use crate::activity::{Activity, Record, Subscription, Work, synchronize};
+pub use crate::activity::{Activity, Record, Subscription, Work};
 pub use crate::counters::{Meter, Metric};
 pub use crate::machine::{Machine, at_exit, is_exiting};
 pub use crate::nvidia::{Context, Driver, Stream};
 #[cfg(test)]
 pub(crate) use calls::STREAM_ARGUMENTS;
-pub use calls::{Call, Role, Subscriber, before_first_work, subscribe};
+pub use calls::{Call, Role, Subscriber, captures, subscribe};
 pub use events::{Counter, Events, check, is_counter, is_event};
+pub use spans::{Spans, Target};
 
 /// The cause of an error, without the advice that only the user of an event set can follow.
 pub fn cause(error: &rpapi_engine::Error) -> String {

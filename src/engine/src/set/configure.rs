@@ -183,6 +183,7 @@ impl Set {
             least: if is_signed { i64::MIN } else { 0 },
             watch: None,
             was_absent: false,
+            carry: 0.0,
         });
         if let Some(settings) = settings {
             self.settings = settings;

@@ -47,6 +47,7 @@ impl Set {
         }
         if self.path == Path::General {
             self.lanes.iter_mut().for_each(Lane::move_baselines);
+            self.entries.iter_mut().for_each(|entry| entry.carry = 0.0);
         }
         Ok(())
     }
@@ -263,8 +264,14 @@ impl Set {
             if std::mem::take(&mut entry.was_absent) && *total == ABSENT {
                 *total = 0;
             }
-            *total = match self.value(&self.entries[index], for_c) {
+            let entry = &self.entries[index];
+            *total = match self.value(entry, false) {
                 Number::Integer(count) => total.wrapping_add(count),
+                Number::Float(number) if for_c && entry.component.identity().truncates_for_c => {
+                    let amount = number + entry.carry;
+                    self.entries[index].carry = amount.fract();
+                    total.wrapping_add(amount as i64)
+                }
                 Number::Float(number) => (f64::from_bits(*total as u64) + number).to_bits() as i64,
             };
         }
@@ -278,6 +285,7 @@ impl Set {
         if self.running || !self.spoiled {
             self.update(Lane::look)?;
         }
+        self.entries.iter_mut().for_each(|entry| entry.carry = 0.0);
         self.rebase();
         Ok(())
     }

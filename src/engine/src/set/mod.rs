@@ -82,6 +82,8 @@ struct Entry {
     watch: Option<Watch>,
     /// Whether a C program may hold a total for it that only says that the event did not exist.
     was_absent: bool,
+    /// The fraction that the last accumulation could not add to a C program's integer.
+    carry: f64,
 }
 
 impl Entry {

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use rpapi_os::sync::{AtomicI64, fence};
 
 use super::calls::Row;
-use super::columns::{FIRST_EVENT, TIME};
+use super::columns::{FIRST_EVENT, TIME, is_number};
 use super::timeline::Timeline;
 
 /// The words before the values: how many calls have finished, how many have begun, and their timeline.
@@ -30,6 +30,23 @@ pub(super) type Words = &'static [AtomicI64];
 pub struct Record<'a> {
     header: &'a [AtomicI64; HEADER],
     values: &'a [[AtomicI64; 2]],
+}
+
+/// The right to add to the calls that a record has finished, for amounts that are known only later.
+pub struct Late<'a> {
+    record: Record<'a>,
+    resets: i64,
+}
+
+impl Late<'_> {
+    /// Adds to the count at this position of a sample. No call of the record may be finishing meanwhile.
+    pub fn add(&self, position: usize, amount: i64) {
+        let calls = self.record.header[FINISHED].load(Relaxed);
+        let total = &self.record.values[position][calls as usize & 1];
+        if calls & !CALLS == self.resets && is_number(total.load(Relaxed)) {
+            total.fetch_add(amount, Relaxed);
+        }
+    }
 }
 
 /// What a record says beside its values.
@@ -82,6 +99,14 @@ impl<'a> Record<'a> {
         // A reader that sees any later word must also see the reset.
         fence(Release);
         self.header[BEGUN].store(self.header[BEGUN].load(Relaxed) - (calls & CALLS), Relaxed);
+    }
+
+    /// It lasts until the next reset.
+    pub fn late(self) -> Late<'a> {
+        Late {
+            record: self,
+            resets: self.header[FINISHED].load(Relaxed) & !CALLS,
+        }
     }
 
     fn timeline(self) -> Option<Timeline> {

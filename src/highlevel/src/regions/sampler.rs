@@ -16,8 +16,21 @@ use super::record::{Record, store};
 /// The CPU time of the other threads takes system calls, and is asked for no more often than this.
 const OTHER_THREADS_PERIOD_NS: i64 = 1_000_000;
 
-/// Gives a value for each of the columns that the process counts once for all its threads.
-pub type ReadShared = fn(&[Column], &mut [i64]);
+/// Serves the columns that the process counts once for all its threads.
+pub trait Shared: Sync {
+    /// Gives a value for each of them, as a region begins.
+    fn begin(&self, columns: &[Column], values: &mut [i64]);
+    /// Likewise, as one may be about to end.
+    fn end(&self, columns: &[Column], values: &mut [i64]);
+    /// Has `add` put the values of a `call` into `record`. It may change them first. All are whole samples.
+    fn finish(
+        &self,
+        record: Record<'static>,
+        first: &[i64],
+        call: &mut [i64],
+        add: &dyn Fn(&[i64]),
+    );
+}
 
 /// Reads the time and the events of one thread. A clone reads the same counters, from any thread.
 #[derive(Clone)]
@@ -29,7 +42,7 @@ pub struct Sampler {
     own: &'static [Column],
     /// Those among them that count the thread's CPU time.
     cpu_times: Vec<CpuTime>,
-    /// Whether every column is known to be [plain](Column::is_plain).
+    /// Whether every column is the thread's own, and known to be [plain](Column::is_plain).
     is_plain: bool,
     rest: Option<Box<Rest>>,
 }
@@ -43,7 +56,7 @@ pub(super) struct Rest {
 
 #[derive(Clone)]
 pub(super) enum ProcessEvents {
-    Shared(ReadShared),
+    Shared(&'static dyn Shared),
     /// A set for each, so that an event that goes away, as a library's does, takes no other's counts with it;
     /// and room for a reading of one.
     Apart(Vec<Counters>, Vec<i64>),
@@ -105,10 +118,13 @@ impl OtherThreads {
 
 impl Rest {
     #[inline(never)]
-    fn read_events(&mut self, columns: &[Column], first: usize, values: &mut [i64]) {
+    fn read_events(&mut self, columns: &[Column], first: usize, values: &mut [i64], begins: bool) {
         let places = first..columns.len() - 1;
         match &mut self.events {
-            ProcessEvents::Shared(read) => read(&columns[places.clone()], &mut values[places]),
+            ProcessEvents::Shared(shared) => match begins {
+                true => shared.begin(&columns[places.clone()], &mut values[places]),
+                false => shared.end(&columns[places.clone()], &mut values[places]),
+            },
             ProcessEvents::Apart(sets, reading) => {
                 for (place, set) in places.zip(sets) {
                     set.read(clock::raw_ns(), columns, reading);
@@ -173,7 +189,7 @@ impl Sampler {
                 };
                 self.cpu_times = places.map(at_zero).collect();
             }
-            self.is_plain = self.columns.iter().all(Column::is_plain);
+            self.is_plain = !self.has_process_events() && self.columns.iter().all(Column::is_plain);
             // The first read has more to do after it has taken the counts, which no region should count.
             self.take_own(&mut vec![0; FIRST_EVENT + self.own.len()], false);
         }
@@ -199,7 +215,7 @@ impl Sampler {
     /// thread's counters do not count that.
     #[inline(always)]
     pub fn begin(&mut self, sample: &mut [i64]) {
-        self.read_process_events(sample);
+        self.read_process_events(sample, true);
         self.take(sample);
     }
 
@@ -207,7 +223,7 @@ impl Sampler {
     #[inline(always)]
     pub fn end(&mut self, sample: &mut [i64]) {
         self.take(sample);
-        self.read_process_events(sample);
+        self.read_process_events(sample, false);
     }
 
     /// Whether a sample is only the time and the thread's plain counters, which need no start.
@@ -246,11 +262,16 @@ impl Sampler {
     }
 
     #[inline(always)]
-    fn read_process_events(&mut self, sample: &mut [i64]) {
+    fn read_process_events(&mut self, sample: &mut [i64], begins: bool) {
         if self.has_process_events()
             && let Some(rest) = &mut self.rest
         {
-            rest.read_events(self.columns, self.own.len(), &mut sample[FIRST_EVENT..]);
+            rest.read_events(
+                self.columns,
+                self.own.len(),
+                &mut sample[FIRST_EVENT..],
+                begins,
+            );
         }
     }
 
@@ -261,16 +282,35 @@ impl Sampler {
 
     /// Adds the call between two samples to `record`. The second is used up.
     #[inline(never)]
-    pub fn finish(&self, record: Record, beginning: &[i64], end: &mut [i64]) {
+    pub fn finish(&self, record: Record<'static>, beginning: &[i64], end: &mut [i64]) {
         self.subtract(beginning, end);
-        record.finish(beginning[TIME], end, columns::merger(self.columns));
+        let add =
+            |call: &[i64]| record.finish(beginning[TIME], call, columns::merger(self.columns));
+        match self.rest.as_deref().map(|rest| &rest.events) {
+            Some(ProcessEvents::Shared(shared)) if self.has_process_events() => {
+                shared.finish(record, beginning, end, &add);
+            }
+            _ => add(end),
+        }
     }
 
     /// Like [`finish`](Self::finish), and leaves the call's own values in `row`.
     #[inline(always)]
-    pub(super) fn finish_call(&self, record: &Record, row: Row, first: &[i64], last: &mut [i64]) {
+    pub(super) fn finish_call(
+        &self,
+        record: &Record<'static>,
+        row: Row,
+        first: &[i64],
+        last: &mut [i64],
+    ) {
         #[inline(never)]
-        fn in_full(sampler: &Sampler, record: &Record, row: Row, first: &[i64], last: &mut [i64]) {
+        fn in_full(
+            sampler: &Sampler,
+            record: &Record<'static>,
+            row: Row,
+            first: &[i64],
+            last: &mut [i64],
+        ) {
             sampler.finish(*record, first, last);
             store(row.events(), last[FIRST_EVENT..].iter().copied());
             row.finish(last[TIME]);

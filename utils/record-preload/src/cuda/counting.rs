@@ -4,10 +4,9 @@
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard};
 
-use rpapi_cuda::launches::{Call, Driver, Machine, Meter, Metric, Role, Work};
+use rpapi_cuda::launches::{Call, Driver, Machine, Meter, Metric, Role, Work, captures};
 use rpapi_engine::{Error, ErrorKind, Result};
 use rpapi_os::lock;
 use rpapi_shared_memory::record::Node;
@@ -27,8 +26,6 @@ pub(super) struct Counting {
     pub(super) driver: &'static Driver,
     /// For each device, from its first launch on. A launch holds the lock until its kernel has run.
     devices: Vec<Mutex<Option<Device>>>,
-    /// How many graphs are being captured. To wait for a GPU meanwhile would spoil them.
-    captures: AtomicUsize,
 }
 
 /// What is counted on one device.
@@ -62,26 +59,14 @@ impl Counting {
             devices: (0..machine.device_count())
                 .map(|_| Mutex::default())
                 .collect(),
-            captures: AtomicUsize::new(0),
         }
     }
 
-    /// Keeps new measurements out, and waits for those that are under way.
+    /// Waits for the measurements that are under way. New ones see the capture, and stay out.
     pub(super) fn begin_capture(&self) {
-        self.captures.fetch_add(1, SeqCst);
         if !IS_MEASURING.get() {
             self.devices.iter().for_each(|device| drop(lock(device)));
         }
-    }
-
-    pub(super) fn end_capture(&self) {
-        let _ = self
-            .captures
-            .fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1));
-    }
-
-    pub(super) fn is_capturing(&self) -> bool {
-        self.captures.load(SeqCst) != 0
     }
 
     pub(super) fn start(
@@ -98,7 +83,7 @@ impl Counting {
             None
         };
         let stream = call.stream();
-        if self.is_capturing() && stream.is_some_and(|it| self.driver.is_capturing(it)) {
+        if captures() != 0 && stream.is_some_and(|it| self.driver.is_capturing(it)) {
             return None;
         }
         if call.role() == Role::KernelOnSeveralDevices {
@@ -110,7 +95,7 @@ impl Counting {
             return skip("their stream's context was not the current one");
         };
         let mut held = lock(&self.devices[context.device]);
-        if self.is_capturing() {
+        if captures() != 0 {
             return skip("they were made while a graph was being captured on another stream");
         }
         let device = held.get_or_insert_with(|| Device::new(profile, self.machine, context.device));

@@ -11,7 +11,7 @@ use std::sync::{Once, OnceLock};
 
 use counting::{Counting, Measurement};
 use profile::{Profile, shielded};
-use rpapi_cuda::launches::{self, Call, Events, Machine, Role, Subscriber};
+use rpapi_cuda::launches::{self, Call, Machine, Role, Subscriber};
 use rpapi_engine::Result;
 use rpapi_os::fork;
 use rpapi_shared_memory::record::{MetricKind, Tally};
@@ -44,7 +44,7 @@ extern "C" fn InitializeInjection() -> std::ffi::c_int {
         (!names.is_empty()).then_some(())?;
         tree.count(Tally::CudaProcesses, 1);
         ATTACHED.call_once(|| {
-            let profile = Events::parse(&names).map(|events| Profile::new(*tree, events, metrics));
+            let profile = Profile::new(*tree, &names, metrics);
             if let Err(error) = profile.and_then(Hook::install) {
                 tree.note(&format!("some process lacks the CUDA events: {error}"));
             }
@@ -74,7 +74,10 @@ impl Hook {
         static PROFILE: OnceLock<Profile> = OnceLock::new();
         let profile = PROFILE.get_or_init(|| profile);
         // This comes first: if another tool is attached, its records must be left to it.
-        launches::subscribe::<Self>(|role| role != Role::Copy || profile.events.has_copies())?;
+        launches::subscribe::<Self>(|role| match role {
+            Role::Copy => profile.events.has_copies(),
+            role => role != Role::EndContext,
+        })?;
         let explain = |error: &_| profile.note_lack("kernels and copies lack their records", error);
         let tracer = Tracer::start(profile, |record| {
             let tracer = Self::get().and_then(|hook| hook.tracer);
@@ -103,7 +106,8 @@ impl Hook {
         self.tracer.inspect(|tracer| tracer.keep_flushing());
         let explain = |error: &_| profile.note_lack("some process lacks CUDA events", error);
         let (machine, driver) = ready.inspect_err(explain).ok()?;
-        for (name, number) in profile.events.on_absent_devices(machine) {
+        for (event, number) in profile.events.on_absent_devices(machine) {
+            let name = &profile.names[event];
             profile.note(&format!(
                 "some process lacks {name}: it has no device {number}"
             ));
@@ -125,7 +129,7 @@ impl Hook {
             _ => {
                 let caller = profile::caller();
                 if let Some(tracer) = self.tracer {
-                    tracer.expect(call, caller, counting.driver);
+                    tracer.remember(call, caller);
                 }
                 return counting.start(call, caller);
             }
@@ -137,14 +141,8 @@ impl Hook {
         let Some(Some(counting)) = self.counting.get() else {
             return;
         };
-        if call.closes_capture() {
-            counting.end_capture();
-        }
-        if let Some(tracer) = self.tracer
-            && call.has_succeeded()
-            && !counting.is_capturing()
-        {
-            tracer.count(call.role());
+        if let Some(tracer) = self.tracer {
+            tracer.records.expect(call, counting.driver);
         }
         if let Some(measurement) = measurement.filter(|_| call.has_succeeded()) {
             measurement.finish(self.profile);

@@ -1,7 +1,7 @@
 //! Where the values of the CUDA events go.
 
 use rpapi_cuda::launches::{self, Events, Work};
-use rpapi_engine::Error;
+use rpapi_engine::{Error, Result};
 use rpapi_shared_memory::record::{Label, Node, Tally, Tree};
 
 use crate::modules;
@@ -17,17 +17,19 @@ const LIBRARIES: [&str; 3] = ["libcuda.so", "libcudart", "libcupti"];
 pub(super) struct Profile {
     tree: Tree<'static>,
     pub(super) events: Events,
-    /// The metric of each event.
+    /// The name and the metric of each event.
+    pub(super) names: Vec<String>,
     metrics: Vec<usize>,
 }
 
 impl Profile {
-    pub(super) fn new(tree: Tree<'static>, events: Events, metrics: Vec<usize>) -> Self {
-        Self {
+    pub(super) fn new(tree: Tree<'static>, names: &[&str], metrics: Vec<usize>) -> Result<Self> {
+        Ok(Self {
             tree,
-            events,
+            events: Events::parse(names)?,
+            names: names.iter().map(|&name| name.into()).collect(),
             metrics,
-        }
+        })
     }
 
     /// Adds amounts to events, each known by its index. Without `work`, they are a whole graph's,

@@ -2,15 +2,12 @@
 
 #![forbid(unsafe_code)]
 
-use std::cell::Cell;
 use std::collections::HashMap;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock, mpsc};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
-use std::{io, mem, thread};
+use std::{mem, thread};
 
-use rpapi_cuda::launches::{Call, Context, Driver, Record, Role, Subscription, Work, synchronize};
+use rpapi_cuda::launches::{Call, Driver, Record, Subscription};
 use rpapi_engine::Result;
 use rpapi_os::lock;
 use rpapi_shared_memory::record::Node;
@@ -22,21 +19,12 @@ use super::profile::Profile;
 const REMEMBERED: usize = 7 << 14;
 /// What a kill may cost. CUPTI's own periodic flush returns only buffers that are full.
 const FLUSH_PERIOD: Duration = Duration::from_millis(200);
-/// How long the exit waits for the GPUs. A kernel may be meant to run until the process ends.
-const PATIENCE: Duration = Duration::from_secs(5);
-
-thread_local!(static LAST_CONTEXT: Cell<Option<u32>> = const { Cell::new(None) });
+const LACK: &str = "some kernels or copies are missing";
 
 pub(super) struct Tracer {
     profile: &'static Profile,
-    records: Subscription,
+    pub(super) records: Subscription,
     callers: Mutex<Callers>,
-    /// Those that have been given work.
-    contexts: Mutex<Vec<Context>>,
-    /// Whether the last records have been fetched. It is held during a flush.
-    is_finished: Mutex<bool>,
-    kernels: Balance,
-    copies: Balance,
 }
 
 /// Where the latest calls came from, by their correlation ids.
@@ -44,13 +32,6 @@ pub(super) struct Tracer {
 struct Callers {
     newer: HashMap<u32, Node>,
     older: HashMap<u32, Node>,
-}
-
-/// Shows up another tool that takes the records.
-#[derive(Default)]
-struct Balance {
-    calls: AtomicU64,
-    records: AtomicU64,
 }
 
 impl Callers {
@@ -75,55 +56,26 @@ impl Tracer {
         receive: fn(&Record),
     ) -> Result<Option<&'static Self>> {
         static TRACER: OnceLock<Tracer> = OnceLock::new();
-        let events = profile.events.activities.iter();
-        let activities: Vec<_> = events.map(|&(_, event)| event).collect();
+        let activities = &profile.events.activities;
         if activities.is_empty() {
             return Ok(None);
         }
-        let records = Subscription::start(&activities, receive)?;
+        let records = Subscription::start(activities, receive)?;
         Ok(Some(TRACER.get_or_init(|| Self {
             profile,
             records,
             callers: Mutex::default(),
-            contexts: Mutex::default(),
-            is_finished: Mutex::default(),
-            kernels: Balance::default(),
-            copies: Balance::default(),
         })))
     }
 
     /// This comes at the call's entry, since a record may arrive before it returns.
-    pub(super) fn expect(&self, call: &Call<'_>, caller: Option<Node>, driver: &Driver) {
+    pub(super) fn remember(&self, call: &Call<'_>, caller: Option<Node>) {
         if let Some(caller) = caller {
             lock(&self.callers).insert(call.correlation(), caller);
         }
-        let context = Some(call.context_number());
-        if LAST_CONTEXT.replace(context) != context
-            && let Some(current) = driver.current()
-        {
-            let mut contexts = lock(&self.contexts);
-            if !contexts.contains(&current) {
-                contexts.retain(|&known| driver.is_alive(known));
-                contexts.push(current);
-            }
-        }
-    }
-
-    /// Counts a call that has given a GPU work.
-    pub(super) fn count(&self, role: Role) {
-        match role {
-            Role::Kernel => self.kernels.calls.fetch_add(1, Relaxed),
-            Role::Copy => self.copies.calls.fetch_add(1, Relaxed),
-            _ => 0,
-        };
     }
 
     pub(super) fn charge(&self, record: &Record) {
-        let balance = match record.work() {
-            Work::Kernel(_) => &self.kernels,
-            Work::Copy(_) => &self.copies,
-        };
-        balance.records.fetch_add(1, Relaxed);
         let events = || self.profile.events.activities.iter();
         if record.is_untimed() && events().any(|(_, it)| it.times_kernels_of(record.device)) {
             self.profile.note(
@@ -140,17 +92,14 @@ impl Tracer {
     }
 
     pub(super) fn keep_flushing(&'static self) {
-        let flushing = spawn(move || {
-            loop {
+        let work = move || {
+            let note = |error: &_| self.profile.note_lack(LACK, error);
+            while self.records.flush().inspect_err(note).unwrap_or(true) {
                 thread::sleep(FLUSH_PERIOD);
-                let is_finished = lock(&self.is_finished);
-                if *is_finished {
-                    return;
-                }
-                self.report(self.records.flush(), false);
             }
-        });
-        if let Err(cause) = flushing {
+        };
+        let builder = thread::Builder::new().name("papi-cuda".into());
+        if let Err(cause) = rpapi_os::signal::with_signals_blocked(|| builder.spawn(work)) {
             let text =
                 format!("a kill would lose the GPU's latest work: no thread starts: {cause}");
             self.profile.note(&text);
@@ -159,42 +108,10 @@ impl Tracer {
 
     /// Takes in what is left, as the program exits.
     pub(super) fn finish(&self, driver: Option<&'static Driver>) {
-        // Other threads may go on launching, and the records of that need not come.
-        let [kernels, copies] = [&self.kernels, &self.copies].map(|it| it.calls.load(Relaxed));
-        if let Some(driver) = driver {
-            let contexts = lock(&self.contexts).clone();
-            let (done, wait) = mpsc::channel();
-            if spawn(move || _ = done.send(synchronize(driver, &contexts, |_| true))).is_ok() {
-                let _ = wait.recv_timeout(PATIENCE);
-            }
-        }
-        *lock(&self.is_finished) = true;
-        let drained = self.records.drain();
-        let mut events = self.profile.events.activities.iter();
-        let has_kernels = events.any(|(_, it)| it.is_of_kernels());
-        let lacks_kernels = has_kernels && self.kernels.records.load(Relaxed) < kernels;
-        // Some copies have no record, such as those of no bytes.
-        let lacks_copies = copies > 0 && self.copies.records.load(Relaxed) == 0;
-        self.report(drained, lacks_kernels || lacks_copies);
-    }
-
-    fn report(&self, flushed: Result<()>, is_short: bool) {
-        const LACK: &str = "some kernels or copies are missing";
-        match flushed {
-            Err(error) => self.profile.note_lack(LACK, &error),
-            Ok(()) if is_short || self.records.has_losses() => self.profile.note(&format!(
-                "{LACK}: CUPTI dropped their records, or another tool in the program took them; \
-                 turn the program's own GPU profiling off"
-            )),
-            Ok(()) => {}
+        if let Err(error) = self.records.finish(driver) {
+            self.profile.note_lack(LACK, &error);
         }
     }
-}
-
-/// Starts a thread to which none of the program's signals is delivered.
-fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    let builder = thread::Builder::new().name("papi-cuda".into());
-    rpapi_os::signal::with_signals_blocked(|| builder.spawn(work)).map(drop)
 }
 
 #[test]

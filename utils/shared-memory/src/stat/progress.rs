@@ -12,5 +12,7 @@ pub const MEAN: i64 = STARTED << 2;
 pub const SAVED: i64 = STARTED << 3;
 /// The total has a gap, and is no longer kept.
 pub const FAILED: i64 = STARTED << 4;
+/// The values of the process's regions have gaps.
+pub const NOT_IN_REGIONS: i64 = STARTED << 5;
 /// The bits from here up tell when it was finished, in microseconds of the monotonic clock.
-pub const MOMENT_SHIFT: u32 = FAILED.ilog2() + 1;
+pub const MOMENT_SHIFT: u32 = NOT_IN_REGIONS.ilog2() + 1;

@@ -55,6 +55,8 @@ pub struct Total {
     pub estimated: bool,
     /// Whether it is a mean since the start, and so has no value in regions.
     pub is_mean: bool,
+    /// Whether the values that the process's regions hold are too low.
+    pub has_gaps_in_regions: bool,
     /// How far the process got with its total.
     pub progress: Progress,
     /// A number that is larger for a process that finished later.
@@ -165,6 +167,7 @@ fn total(words: &[AtomicI64; 2]) -> Total {
         meaning: state::meaning(state),
         estimated: has(state::ESTIMATED),
         is_mean: has(progress::MEAN),
+        has_gaps_in_regions: has(progress::NOT_IN_REGIONS),
         progress: match () {
             _ if !has(progress::STARTED) => Progress::NotStarted,
             _ if has(progress::FINISHED) => Progress::Finished,

@@ -22,7 +22,7 @@ use crate::regions::paths::Store;
 use crate::regions::pool::Pool;
 use crate::regions::recorder::Recorder;
 use crate::regions::redirect;
-use crate::regions::sampler::{OtherThreads, ProcessEvents, ReadShared, Rest, Sampler};
+use crate::regions::sampler::{OtherThreads, ProcessEvents, Rest, Sampler, Shared};
 use crate::regions::writer::{Writer, Written};
 
 /// Those of this process's ancestors, then its own.
@@ -113,18 +113,18 @@ impl Process {
         }
     }
 
-    /// A recorder for the calling thread. `read_shared` serves the plan's events of processes; without it, each
+    /// A recorder for the calling thread. `shared` serves the plan's events of processes; without it, each
     /// thread counts those for itself too.
     pub fn add_thread(
         &'static self,
-        read_shared: Option<ReadShared>,
+        shared: Option<&'static dyn Shared>,
         gate: &Gate,
     ) -> Result<Box<Recorder>> {
         builtin::initialize()?;
         let (own, all) = (self.plan.of_threads.len(), self.plan.names().count());
-        let (counters, columns) = self.open(read_shared.map_or(all, |_| own))?;
-        let events = match read_shared {
-            Some(read) => ProcessEvents::Shared(read),
+        let (counters, columns) = self.open(shared.map_or(all, |_| own))?;
+        let events = match shared {
+            Some(shared) => ProcessEvents::Shared(shared),
             None => {
                 let setup = Setup {
                     all_threads: false,

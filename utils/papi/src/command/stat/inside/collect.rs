@@ -58,6 +58,7 @@ struct Tally {
     unfinished: u64,
     saved: u64,
     is_mean: bool,
+    has_gaps_in_regions: bool,
     failure: Option<String>,
 }
 
@@ -71,6 +72,7 @@ impl Tally {
             ..
         } = of_process;
         self.is_mean |= of_process.is_mean;
+        self.has_gaps_in_regions |= of_process.has_gaps_in_regions;
         self.started += u64::from(progress != Progress::NotStarted);
         self.unfinished += u64::from(progress == Progress::Started);
         self.saved += u64::from(progress == Progress::Saved);
@@ -178,6 +180,12 @@ pub fn collect(request: &Request, table: &Table, report: &mut Report, sample: &m
     for (position, ((column, name), tally)) in planned().zip(tallies).enumerate() {
         if tally.is_mean && !report.processes.is_empty() {
             let note = format!("Regions lack {name}, a mean; count what it is the ratio of");
+            add_once(&mut report.notes, note);
+        }
+        if tally.has_gaps_in_regions && tally.failure.is_none() {
+            let note = format!(
+                "The regions of some processes lack {name}: a kernel ended more than 131,072 regions after its launch"
+            );
             add_once(&mut report.notes, note);
         }
         if position >= request.of_regions.len() {

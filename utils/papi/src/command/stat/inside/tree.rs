@@ -96,7 +96,11 @@ impl<'a> Forest<'a> {
         };
         self.places
             .insert(entry, Place::Process(self.processes.len()));
-        (self.processes).push((process, events.iter().map(|it| it.meaning).collect()));
+        let meanings = events.iter().map(|event| match event.has_gaps_in_regions {
+            true => Meaning::Pending,
+            false => event.meaning,
+        });
+        self.processes.push((process, meanings.collect()));
     }
 
     /// Fails if its process is not known.
@@ -279,6 +283,7 @@ mod tests {
             meaning: Meaning::Count,
             estimated: false,
             is_mean: false,
+            has_gaps_in_regions: false,
             progress: stat::Progress::NotStarted,
             moment: 0,
             bits: 0,
