@@ -73,8 +73,8 @@ counts_on_the_mock() {
     once build_the_gpu_checks
     reports "$1" on_the_mock counts "${1##*/}"
 }
-# The mock's sensors stand still, so energy cannot agree with power.
-add_tests counts_on_the_mock sed -n '/energy/d; s,^TEST(\(.*\))$,gpu/counts/\1,p' ctests/gpu/device/counts.c
+# The mock's sensors stand still, so energy cannot agree with power; and it counts kernels only.
+add_tests counts_on_the_mock sed -n '/energy/d; /pcie/d; s,^TEST(\(.*\))$,gpu/counts/\1,p' ctests/gpu/device/counts.c
 
 # papi_record_charges KIND
 papi_record_charges() {

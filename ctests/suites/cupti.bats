@@ -51,6 +51,12 @@ has_metrics() {
     says 1 "other metrics it needs 2 passes" papi_event_chooser PRESET cuda:::dram__bytes "cuda:::$fma"
 }
 
+@test "links_are_counted_apart_from_the_rest" {
+    says 1 'in a run of their own' papi_event_chooser PRESET cuda:::{pcie__read_bytes,dram__bytes}
+    says 0 Numpass=1 papi_native_avail -e cuda:::pcie__read_bytes.sum.per_second
+    says 0 Numpass=1 papi_native_avail -e cuda:::nvlrx__bytes.sum.pct_of_peak_sustained_elapsed
+}
+
 @test "presets_follow_the_chip" {
     test "$(papi_avail -a | grep -c '^PAPI_CUDA_')" = 6
     test "$(PAPI_CUDA_CHIP=GA100 papi_avail -a | grep -c '^PAPI_CUDA_.*_FMA')" = 5

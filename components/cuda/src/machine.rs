@@ -90,6 +90,20 @@ impl Machine {
         self.devices.len()
     }
 
+    /// That of the calling thread's context.
+    pub(crate) fn current_device(&self) -> Option<usize> {
+        Some(self.driver?.current()?.device)
+    }
+
+    /// Those that have a primary context, as the CUDA runtime gives each that the program chooses.
+    pub(crate) fn devices_in_use(&self) -> impl Iterator<Item = usize> {
+        let is_used = move |&number: &usize| {
+            self.driver
+                .is_some_and(|it| it.has_primary(number).unwrap_or(false))
+        };
+        (0..self.devices.len()).filter(is_used)
+    }
+
     /// The driver, without which nothing can be counted.
     pub fn driver(&self) -> Result<&'static Driver> {
         self.driver.ok_or_else(only_described)

@@ -44,15 +44,62 @@ TEST(passes_are_counted_for_the_chip_of_each_device)
     CHECK_OK(add_four_metrics(set, 0));
 }
 
-TEST(the_default_device_is_the_first_that_has_the_metric)
+TEST(a_metric_that_the_current_device_lacks_is_counted_on_the_first_that_has_it)
 {
     static const struct mock_kernel kernel = {"kernel", 1, {{"sm__inst_executed_pipe_tensor_op_gmma", {3}, 0}}};
     mock_machine.chips[0] = "GA100";
     mock_machine.chips[1] = "GH100";
     init_library();
+    CUcontext second = use_device(1);
+    use_device(0);
+    int set = SET_OF("cuda:::sm__inst_executed_pipe_tensor_op_gmma.sum");
+    CHECK_OK(PAPI_start(set));
+    launch_in(second, &kernel);
+    CHECK_EQ(stop_one(set), 3);
+}
+
+TEST(a_counter_without_a_device_follows_the_program_and_makes_no_context)
+{
+    init_library();
+    setenv("MOCK_NO_CONTEXTS", "1", 1);
+    int early = SET_OF(FMAS);
+    unsetenv("MOCK_NO_CONTEXTS");
     use_device(1);
-    CHECK_EQ(count_kernel(SET_OF("cuda:::sm__inst_executed_pipe_tensor_op_gmma.sum"), &kernel), 3);
-    CHECK_EQ(count_kernel(SET_OF(FMAS), &small), 0);
+    setenv("MOCK_NO_CONTEXTS", "1", 1);
+    CHECK_EQ(count_kernel(early, &small), SMALL_FMAS);
+    CHECK_EQ(count_kernel(SET_OF("PAPI_CUDA_FP32_FMA"), &large), LARGE_FMAS);
+    unsetenv("MOCK_NO_CONTEXTS");
+    use_device(0);
+    CHECK_EQ(count_kernel(early, &large), LARGE_FMAS);
+}
+
+static void *start_a_new_set(void *set)
+{
+    CHECK_OK(PAPI_start(*(int *)set = SET_OF(FMAS)));
+    return NULL;
+}
+
+TEST(a_thread_without_a_context_counts_the_device_that_is_in_use)
+{
+    int set;
+    init_library();
+    use_device(1);
+    run_in_thread(start_a_new_set, &set);
+    launch(&small);
+    CHECK_EQ(stop_one(set), SMALL_FMAS);
+}
+
+TEST(a_set_that_started_before_the_choice_of_another_device_gives_an_error_and_no_zero)
+{
+    long long value;
+    init_library();
+    int set = SET_OF(FMAS);
+    CHECK_OK(PAPI_start(set));
+    use_device(1);
+    launch(&small);
+    CHECK_STATUS(PAPI_stop(set, &value), PAPI_ECLOST);
+    CHECK_CONTAINS(last_error(), "after cudaSetDevice");
+    CHECK_EQ(count_kernel(set, &small), SMALL_FMAS);
 }
 
 /* Checks that the stack holds `below` under `top`, and nothing else. */

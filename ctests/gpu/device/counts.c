@@ -2,11 +2,13 @@
 #include "counting.h"
 #include "work.h"
 
+#include <cupti_activity.h>
 #include <cupti_callbacks.h>
 #include <cupti_driver_cbid.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define FMAS "cuda:::sm__sass_thread_inst_executed_op_ffma_pred_on:stat=sum"
 #define INSTRUCTIONS "cuda:::sm__inst_executed:stat=sum"
@@ -309,6 +311,58 @@ TEST(the_program_exits_with_a_running_set)
     prepare();
     CHECK_OK(PAPI_start(SET_OF(FMAS, LAUNCHES)));
     run_short_chain();
+}
+
+static int kernels_of_other_tool;
+
+static void lend_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
+{
+    *buffer = malloc(*size = 1 << 16);
+    *most_records = 0;
+}
+
+static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size, size_t used)
+{
+    (void)context, (void)stream, (void)size;
+    for (CUpti_Activity *record = NULL; cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;)
+        kernels_of_other_tool += record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    free(buffer);
+}
+
+static uint64_t cycles_at_3_ghz(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return 3 * (now.tv_sec * 1000000000ULL + now.tv_nsec);
+}
+
+/* The other tool does what PyTorch's profiler does: it leaves its callbacks and its clock behind. */
+TEST(another_tracer_keeps_its_records_and_its_clock_spoils_no_time)
+{
+    prepare();
+    for (int turn = 1; turn <= 2; turn++) {
+        CHECK_EQ(cuptiActivityRegisterTimestampCallback(cycles_at_3_ghz), CUPTI_SUCCESS);
+        CHECK_EQ(cuptiActivityRegisterCallbacks(lend_buffer, take_buffer), CUPTI_SUCCESS);
+        CHECK_EQ(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), CUPTI_SUCCESS);
+        CHECK_STATUS(PAPI_start(SET_OF(LAUNCHES)), PAPI_ECNFLCT);
+        run_copy_kernel();
+        wait_for_device();
+        CHECK_EQ(cuptiActivityFlushAll(0), CUPTI_SUCCESS);
+        CHECK_EQ(cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), CUPTI_SUCCESS);
+        CHECK_EQ(kernels_of_other_tool, turn);
+
+        long long expected = time_of_copy_kernel();
+        CHECK_RANGE(count("cuda:::kernel_time", run_copy_kernel), expected / 2, expected * 2);
+    }
+}
+
+static void copy_16_mib(void) { run_copies(16 << 20); }
+
+TEST(bytes_over_pcie)
+{
+    prepare();
+    /* Both directions also carry the requests of the other. */
+    CHECK_RANGE(count("cuda:::pcie__read_bytes.sum", copy_16_mib), 16 << 20, 48 << 20);
 }
 
 TEST(two_devices)

@@ -93,6 +93,22 @@ void run_copy_kernel()
     MUST(cudaGetLastError());
 }
 
+void wait_for_device() { MUST(cudaDeviceSynchronize()); }
+
+long long time_of_copy_kernel()
+{
+    cudaEvent_t start, end;
+    float milliseconds;
+    MUST(cudaEventCreate(&start));
+    MUST(cudaEventCreate(&end));
+    MUST(cudaEventRecord(start, current->stream));
+    run_copy_kernel();
+    MUST(cudaEventRecord(end, current->stream));
+    wait_for_device();
+    MUST(cudaEventElapsedTime(&milliseconds, start, end));
+    return milliseconds * 1e6;
+}
+
 void run_copies(size_t bytes)
 {
     std::vector<char> host(2 * bytes);

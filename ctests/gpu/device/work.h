@@ -1,5 +1,5 @@
 /* GPU work with known counts. kernels.cu does it on a GPU, and ../mocks/known_work.c on the mock.
- * A failure ends the process with the reason. Nothing here waits for a kernel. */
+ * A failure ends the process with the reason. Only the functions that say so wait for a kernel. */
 #ifndef WORK_H
 #define WORK_H
 
@@ -31,6 +31,9 @@ void run_long_chain(void);
 void run_short_chain_of_doubles(void);
 /* A kernel that loads BUFFER_BYTES once, and stores as many. */
 void run_copy_kernel(void);
+/* Runs that kernel, waits for it, and gives its nanoseconds by CUDA's own events. */
+long long time_of_copy_kernel(void);
+void wait_for_device(void);
 /* A graph of GRAPH_KERNELS short chains. */
 void run_graph(void);
 

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 static struct buffer {
     struct buffer *next;
@@ -23,6 +24,7 @@ static CUpti_BuffersCallbackRequestFunc request_buffer;
 static CUpti_BuffersCallbackCompleteFunc complete_buffer;
 static bool enabled[CUPTI_ACTIVITY_KIND_COUNT];
 static size_t dropped;
+static CUpti_TimestampCallbackFunc clock_of_tool;
 
 static size_t size_of(CUpti_ActivityKind kind)
 {
@@ -78,8 +80,10 @@ static void fill_in(void *record, CUpti_ActivityKind kind, const struct operatio
         [TO_PEER] = CUPTI_ACTIVITY_MEMCPY_KIND_PTOP,
     };
     CUcontext context = operation->context;
+    /* A tool's clock is taken to be a whole multiple of the real time. */
+    uint64_t rate = clock_of_tool ? (clock_of_tool() / 1e9) / time(NULL) + 0.5 : 1;
 #define COMMON_FIELDS \
-    .kind = kind, .start = operation->start, .end = operation->end, .deviceId = context->device, \
+    .kind = kind, .start = operation->start * rate, .end = operation->end * rate, .deviceId = context->device, \
     .contextId = context->id, .correlationId = operation->correlation
 #define COPY_FIELDS COMMON_FIELDS, .copyKind = copy_kinds[operation->direction], .bytes = operation->bytes
     if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
@@ -96,6 +100,8 @@ void activity_begin(struct operation *operation)
     CUpti_ActivityKind kind = operation->kernel ? CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
                               : operation->peer ? CUPTI_ACTIVITY_KIND_MEMCPY2
                                                 : CUPTI_ACTIVITY_KIND_MEMCPY;
+    if (enabled[CUPTI_ACTIVITY_KIND_KERNEL])
+        mock_complain("the plain kind of kernel record makes kernels run one at a time");
     if (!enabled[kind])
         return;
     struct buffer *buffer = mock_machine.records_to_drop ? NULL : buffer_with_room(size_of(kind));
@@ -184,12 +190,20 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
     return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock)
+{
+    ENTER();
+    REQUIRE_VALID(clock, "the callback is null");
+    clock_of_tool = clock;
+    return CUPTI_SUCCESS;
+}
+
 static CUptiResult set_enabled(CUpti_ActivityKind kind, bool enable)
 {
     REQUIRE(!driver_was_inherited(), CUPTI_ERROR_NOT_INITIALIZED, "CUDA was started before a fork");
-    REQUIRE(kind != CUPTI_ACTIVITY_KIND_KERNEL, CUPTI_ERROR_NOT_COMPATIBLE,
-            "this kind makes kernels run one at a time");
-    REQUIRE(size_of(kind), CUPTI_ERROR_INVALID_KIND, "the mock does not model this kind");
+    if (kind == CUPTI_ACTIVITY_KIND_KERNEL && enable && enabled[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL])
+        return CUPTI_ERROR_NOT_COMPATIBLE;
+    REQUIRE(size_of(kind) || kind == CUPTI_ACTIVITY_KIND_KERNEL, CUPTI_ERROR_INVALID_KIND, "the mock does not model this kind");
     mock_resources.activity_kinds += enable - enabled[kind];
     enabled[kind] = enable;
     return CUPTI_SUCCESS;
@@ -229,7 +243,8 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
 {
     ENTER();
     TRY(check_driver());
-    REQUIRE_ORDER(complete_buffer, "no callbacks are registered");
+    if (!complete_buffer)
+        return CUPTI_ERROR_INVALID_OPERATION;
     REQUIRE_VALID(flag == 0 || flag == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED, "no such flag");
     deliver(flag ? ALL_BUFFERS : COMPLETE_BUFFERS);
     return CUPTI_SUCCESS;

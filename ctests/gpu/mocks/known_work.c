@@ -30,6 +30,8 @@ void run_short_chain(void) { launch_on(stream, &short_chain); }
 void run_long_chain(void) { launch_on(stream, &long_chain); }
 void run_short_chain_of_doubles(void) { launch_on(stream, &chain_of_doubles); }
 void run_copy_kernel(void) { launch_on(stream, &copy); }
+long long time_of_copy_kernel(void) { return copy.nanoseconds; }
+void wait_for_device(void) { CHECK_CU(cuCtxSynchronize()); }
 void run_captured(void) { CHECK_CU(cuGraphLaunch(captured, NULL)); }
 
 void capture(void (*work)(void))

@@ -5,8 +5,8 @@ use std::sync::{Mutex, OnceLock};
 
 use cudarc::cupti::sys::{CUpti_ActivityFlag, CUpti_ActivityKind, CUptiResult};
 use cudarc::driver::sys::CUcontext;
-use rpapi_engine::Result;
-use rpapi_os::heap;
+use rpapi_engine::{Error, ErrorKind, Result};
+use rpapi_os::{clock, heap};
 
 use super::records::{Record, Sums};
 use crate::lock;
@@ -15,6 +15,7 @@ use crate::nvidia::Cupti;
 /// About a thousand kernels. CUPTI keeps a buffer while any record in it is incomplete, so one
 /// that fills soon comes back soon even if other threads never cease to launch.
 const SIZE: usize = 256 << 10;
+const SUCCESS: u32 = CUptiResult::CUPTI_SUCCESS as u32;
 /// CUPTI's version in CUDA 12.8.
 const FIRST_WITH_BATCHES: u32 = 26;
 
@@ -67,12 +68,59 @@ impl Buffers {
         BUFFERS.get()
     }
 
-    /// Has the process's records come here, and no longer to any other tool.
+    /// Has the process's records come here, unless another tool is using them. No kind may be enabled by us.
     pub(super) fn register(&self) -> Result<()> {
+        if self.may_go_elsewhere() && self.are_kernels_traced() {
+            let message = "another tool in this process, such as PyTorch's profiler, is tracing the GPU, and \
+                           CUPTI serves one; stop that tool first";
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
+        self.take_over()
+    }
+
+    /// As [`register`](Self::register), for CUPTI's subscriber, which no other tool should have come before.
+    pub(super) fn take_over(&self) -> Result<()> {
+        extern "C" fn now() -> u64 {
+            clock::real_ns().cast_unsigned()
+        }
+        let cupti = self.cupti;
         // SAFETY: the callbacks keep CUPTI's contract, and their code is never unloaded.
-        let status =
-            unsafe { (self.cupti.api.cuptiActivityRegisterCallbacks)(Some(lend), Some(take_back)) };
-        self.cupti.check("cuptiActivityRegisterCallbacks", status)
+        unsafe {
+            let status = (cupti.api.cuptiActivityRegisterCallbacks)(Some(lend), Some(take_back));
+            cupti.check("cuptiActivityRegisterCallbacks", status)?;
+            // This is CUPTI's default. PyTorch's profiler leaves a clock behind that counts the CPU's cycles.
+            cupti.clocks.as_ref().map_or(Ok(()), |clocks| {
+                let status = (clocks.cuptiActivityRegisterTimestampCallback)(Some(now));
+                cupti.check("cuptiActivityRegisterTimestampCallback", status)
+            })
+        }
+    }
+
+    /// False if the records are known to go to nobody, or to us.
+    fn may_go_elsewhere(&self) -> bool {
+        let calls = self.calls();
+        match self.can_probe.get() {
+            // SAFETY: it only fails if no callbacks are registered.
+            None => (unsafe { (self.cupti.api.cuptiActivityFlushAll)(0) }) == SUCCESS,
+            Some(true) => self.probe().is_err() || self.calls() == calls,
+            Some(false) => true,
+        }
+    }
+
+    /// CUPTI cannot be asked this either, but it refuses one kind of kernel record while the other is enabled.
+    fn are_kernels_traced(&self) -> bool {
+        let (api, kind) = (
+            &self.cupti.api,
+            CUpti_ActivityKind::CUPTI_ACTIVITY_KIND_KERNEL,
+        );
+        // SAFETY: some callbacks are registered.
+        unsafe {
+            let status = (api.cuptiActivityEnable)(kind);
+            if status == SUCCESS {
+                (api.cuptiActivityDisable)(kind);
+            }
+            status == CUptiResult::CUPTI_ERROR_NOT_COMPATIBLE as u32
+        }
     }
 
     pub(super) fn calls(&self) -> u64 {
@@ -111,7 +159,7 @@ impl Buffers {
         let is_dumped = self.cupti.dumps.as_ref().is_some_and(|dumps| unsafe {
             let status = (dumps.cuptiActivityEnableAndDump)(kind);
             (self.cupti.api.cuptiActivityDisable)(kind);
-            status == CUptiResult::CUPTI_SUCCESS as u32
+            status == SUCCESS
         });
         self.flush(false).map(|()| is_dumped)
     }
@@ -153,7 +201,6 @@ impl Buffers {
     /// # Safety
     /// CUPTI has returned `buffer` with `length` bytes of records.
     unsafe fn add_records(&self, buffer: *mut u8, length: usize) {
-        const FOUND: u32 = CUptiResult::CUPTI_SUCCESS as u32;
         const NO_MORE: u32 = CUptiResult::CUPTI_ERROR_MAX_LIMIT_REACHED as u32;
         let mut record = null_mut();
         loop {
@@ -161,7 +208,7 @@ impl Buffers {
             match unsafe {
                 (self.cupti.api.cuptiActivityGetNextRecord)(buffer, length, &mut record)
             } {
-                FOUND => {
+                SUCCESS => {
                     // SAFETY: the caller's promise.
                     let bytes = unsafe { std::slice::from_raw_parts(buffer, length) };
                     let offset = record.addr().wrapping_sub(buffer.addr());

@@ -37,14 +37,14 @@ pub struct Subscription {
 }
 
 impl Subscription {
-    /// Has the records of `events` shown to `listener`, on any thread. That must not panic. This
-    /// may be called inside `cuInit`.
+    /// Has the records of `events` shown to `listener`, on any thread. That must not panic. The
+    /// caller is CUPTI's subscriber, and may be inside `cuInit`.
     pub fn start(events: &[(usize, Activity)], listener: fn(&Record)) -> Result<Self> {
         let events = || events.iter().map(|(_, event)| event);
         let cupti = Cupti::load(Some(Driver::installed_version()?))?;
         let buffers = Buffers::get_or_make(cupti)?;
         buffers.listener.get_or_init(|| listener);
-        buffers.register()?;
+        buffers.take_over()?;
         let is_needed = |&kind: &_| events().any(|event| needs(event, kind));
         for kind in KINDS.into_iter().filter(is_needed) {
             // SAFETY: the callbacks are registered.

@@ -50,14 +50,16 @@ impl Rule {
             Some(counter) if has_counter(&counter) => by(counter + ".sum"),
             _ => Self::Latest,
         };
+        let cycles = |state| Some(format!("{}__cycles_{state}", unit_of(base)?));
+        let by_time = || match is_of_link(base) {
+            true => by_counter(cycles("elapsed")),
+            false => by(DURATION.into()),
+        };
         match (kind, sub_metric) {
             (Kind::Ratio, _) if statistic == "max_rate" => Self::Latest,
             (Kind::Ratio, _) => by_counter(divisor_of(base)),
-            (Kind::Throughput, ".pct_of_peak_sustained_active") => by_counter(
-                base.split_once("__")
-                    .map(|(unit, _)| format!("{unit}__cycles_active")),
-            ),
-            (Kind::Throughput, _) => by(DURATION.into()),
+            (Kind::Throughput, ".pct_of_peak_sustained_active") => by_counter(cycles("active")),
+            (Kind::Throughput, _) => by_time(),
             _ if MOMENTS.contains(&base) => Self::Latest,
             (_, "") if statistic == "avg" => Self::Amount,
             (_, "") => Self::Count,
@@ -68,7 +70,7 @@ impl Rule {
             (_, ".per_cycle_elapsed" | ".pct_of_peak_sustained_elapsed") => {
                 by(format!("{base}.{statistic}.peak_sustained_elapsed"))
             }
-            (_, rate) if rate.ends_with(".per_second") => by(DURATION.into()),
+            (_, rate) if rate.ends_with(".per_second") => by_time(),
             _ => Self::Latest,
         }
     }
@@ -87,6 +89,16 @@ impl Rule {
             Self::Mean { .. } | Self::Latest => Meaning::FloatLevel,
         }
     }
+}
+
+/// The part of the chip that counts a metric, such as `sm`.
+fn unit_of(metric: &str) -> Option<&str> {
+    metric.split_once("__")?.0.rsplit('.').next()
+}
+
+/// Whether it is a metric of PCIe, NVLink or C2C, which count for the whole device and not for a context.
+pub(super) fn is_of_link(metric: &str) -> bool {
+    matches!(unit_of(metric), Some("pcie" | "nvlrx" | "nvltx" | "ctc"))
 }
 
 /// The counter by which a ratio divides. CUPTI does not tell, but NVIDIA's names mostly do.

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use rpapi_engine::{Error, ErrorKind, Result};
 
 use super::Chip;
+use super::combining::is_of_link;
 use super::host::{Host, Plan};
 use super::session::{Binding, Session};
 use crate::lock;
@@ -107,10 +108,14 @@ impl Device {
         })
     }
 
-    /// It is asked for once, before any session, which would make the question fail.
+    /// It is asked for once, before any session, which would make the question fail. No context is made for it.
     fn availability(&self) -> Result<Option<&[u8]>> {
         if let Some(image) = self.availability.get() {
             return Ok(image.as_deref());
+        }
+        let driver = self.driver.ok_or_else(only_described)?;
+        if self.current_context().is_none() && !driver.has_primary(self.number)? {
+            return Ok(None);
         }
         let binding = self.bind(None)?;
         let _entered = binding.driver.enter(binding.context)?;
@@ -142,15 +147,24 @@ impl Device {
 
     /// The passes that the chip needs for `metrics`. This leaves the GPU alone.
     pub(super) fn passes(&self, metrics: &[String]) -> Result<usize> {
+        check_scopes(metrics)?;
         let host = Host::new(self.cupti, self.chip()?.name(), None)?;
         Ok(host.plan(metrics)?.passes)
     }
 
     pub(super) fn plan(&self, metrics: &[String]) -> Result<Arc<Plan>> {
-        let (chip, availability) = (self.chip()?, self.availability()?);
+        // The image tells of a context's counters only, and would hide those of the links.
+        let is_of_links = check_scopes(metrics)?;
+        let (chip, availability) = (self.chip()?, self.availability()?.filter(|_| !is_of_links));
         let mut plans = lock(&self.plans);
-        let kept = plans.iter().position(|plan| plan.metrics == metrics);
-        let plan = match kept.and_then(|index| plans.remove(index)) {
+        let fits = |plan: &Arc<Plan>| {
+            plan.metrics == metrics && plan.is_for_device() == availability.is_some()
+        };
+        let plan = match plans
+            .iter()
+            .position(fits)
+            .and_then(|index| plans.remove(index))
+        {
             Some(plan) => plan,
             None => Arc::new(Host::new(self.cupti, chip.name(), availability)?.plan(metrics)?),
         };
@@ -162,13 +176,14 @@ impl Device {
     /// Takes the counters until the session is dropped. It has yet to begin.
     pub(super) fn claim(
         &self,
-        plan: Arc<Plan>,
+        metrics: &[String],
         chosen: Option<Context>,
     ) -> Result<Arc<Mutex<Session>>> {
+        let binding = self.bind(chosen)?;
         let session = Arc::new(Mutex::new(Session::new(
             self.cupti,
-            self.bind(chosen)?,
-            plan,
+            binding,
+            self.plan(metrics)?,
         )));
         let mut holder = lock(&self.session);
         if holder.strong_count() > 0 {
@@ -187,4 +202,17 @@ impl Device {
             session.take_last_reading();
         }
     }
+}
+
+/// Whether `metrics` are those of the links. They cannot be mixed with others.
+fn check_scopes(metrics: &[String]) -> Result<bool> {
+    let (links, others): (Vec<_>, Vec<_>) = metrics.iter().partition(|it| is_of_link(it));
+    let (Some(link), Some(other)) = (links.first(), others.first()) else {
+        return Ok(others.is_empty());
+    };
+    let message = format!(
+        "{link} counts for the whole GPU and {other} for one context, and CUPTI cannot collect both kinds at \
+         once; count PCIe, NVLink and C2C in a run of their own"
+    );
+    Err(Error::new(ErrorKind::Conflict, message))
 }

@@ -20,7 +20,7 @@ pub(super) struct Host {
     object: *mut CUpti_Profiler_Host_Object,
     /// CUPTI may keep pointers to what it was made from.
     _chip: CString,
-    _availability: Option<Vec<u8>>,
+    availability: Option<Vec<u8>>,
 }
 
 // SAFETY: the object belongs to no thread, and `CALLING` lets one use it at a time.
@@ -68,7 +68,7 @@ impl Host {
             cupti,
             object: created.pHostObject,
             _chip: chip,
-            _availability: availability,
+            availability,
         })
     }
 
@@ -163,6 +163,11 @@ impl Drop for Host {
 }
 
 impl Plan {
+    /// Whether it was made with a device's availability image.
+    pub(super) fn is_for_device(&self) -> bool {
+        self.host.availability.is_some()
+    }
+
     /// The metrics' names as CUPTI takes them, valid while the plan lives.
     pub(super) fn name_pointers(&self) -> Vec<*const c_char> {
         pointers(&self.names)

@@ -8,7 +8,6 @@ use std::sync::{Arc, Mutex};
 use rpapi_engine::{Error, ErrorKind, Meaning, Result};
 
 use super::combining::{Rule, Total};
-use super::host::Plan;
 use super::session::Session;
 use super::{Device, Metric};
 use crate::lock;
@@ -19,7 +18,8 @@ pub struct Meter {
     pub(crate) device: &'static Device,
     /// The context that was current when an event was added, if it was on this device.
     chosen: Option<Context>,
-    plan: Arc<Plan>,
+    /// What is collected: the metrics and their weights.
+    plan: Vec<String>,
     readings: Vec<Reading>,
     session: Option<Arc<Mutex<Session>>>,
 }
@@ -49,7 +49,7 @@ impl Meter {
 
     /// Adds a metric of the same device, if it fits into the one pass.
     pub fn add(&mut self, metric: &Metric, slot: usize) -> Result<()> {
-        let (plan, reading) = extend(&self.plan.metrics, metric, slot)?;
+        let (plan, reading) = extend(&self.plan, metric, slot)?;
         self.chosen = self.chosen.or_else(|| self.device.current_context());
         self.plan = plan;
         self.readings.push(reading);
@@ -59,6 +59,14 @@ impl Meter {
     pub(crate) fn meaning(&self, slot: usize) -> Option<Meaning> {
         let reading = self.readings.iter().find(|reading| reading.slot == slot);
         reading.map(|reading| reading.rule.meaning())
+    }
+
+    /// Takes over the choice of a context from the one of `earlier` that has its device.
+    pub(crate) fn keep_context_of(&mut self, earlier: &[Self]) {
+        let same = earlier
+            .iter()
+            .find(|it| it.device.number == self.device.number);
+        self.chosen = same.and_then(|it| it.chosen).or(self.chosen);
     }
 
     /// Has each start count in the context that is current then.
@@ -71,7 +79,7 @@ impl Meter {
         for reading in &mut self.readings {
             reading.total = Total::default();
         }
-        let session = self.device.claim(Arc::clone(&self.plan), self.chosen)?;
+        let session = self.device.claim(&self.plan, self.chosen)?;
         lock(self.session.insert(session)).begin()
     }
 
@@ -93,7 +101,7 @@ impl Meter {
                 let message = format!(
                     "CUPTI has no usable value for {} (it gave {value}); the device may not offer \
                      its counters, or share them with other users",
-                    self.plan.metrics[reading.value]
+                    self.plan[reading.value]
                 );
                 Error::new(ErrorKind::CountsLost, message)
             })
@@ -149,7 +157,7 @@ pub(crate) fn check_passes(metrics: &[Metric]) -> Result<()> {
 }
 
 /// The plan for `metric` together with the `earlier` ones, if they fit into one pass.
-fn extend(earlier: &[String], metric: &Metric, slot: usize) -> Result<(Arc<Plan>, Reading)> {
+fn extend(earlier: &[String], metric: &Metric, slot: usize) -> Result<(Vec<String>, Reading)> {
     let mut metrics = earlier.to_vec();
     let mut place = |name: &String| {
         let known = metrics.iter().position(|known| known == name);
@@ -167,7 +175,7 @@ fn extend(earlier: &[String], metric: &Metric, slot: usize) -> Result<(Arc<Plan>
     };
     let plan = metric.device.plan(&metrics)?;
     if plan.passes <= 1 {
-        return Ok((plan, reading));
+        return Ok((metrics, reading));
     }
     let alone: Vec<_> = metric.needs().cloned().collect();
     let message = match metric.device.plan(&alone)?.passes {

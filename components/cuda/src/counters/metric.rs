@@ -10,8 +10,11 @@ use super::{Chip, Device};
 use crate::name::{Name, no_such_event};
 
 /// One of NVIDIA's metrics, on one device.
+#[derive(Clone)]
 pub struct Metric {
     pub(crate) device: &'static Device,
+    /// Whether its name gives the device.
+    pub(crate) is_bound: bool,
     chip: &'static Chip,
     base: &'static str,
     kind: Kind,
@@ -80,6 +83,7 @@ impl Metric {
         }
         Ok(Self {
             device,
+            is_bound: name.device.is_some(),
             chip,
             base,
             kind,
@@ -89,6 +93,18 @@ impl Metric {
                 chip.has_counter(counter)
             }),
         })
+    }
+
+    /// The same metric on another device, unless its name gives one or that device lacks it.
+    pub(crate) fn moved_to(&self, device: &'static Device) -> Self {
+        let name = Name {
+            event: &self.name,
+            statistic: None,
+            device: None,
+        };
+        let moves = !self.is_bound && device.number != self.device.number;
+        let moved = moves.then(|| Self::resolve(std::slice::from_ref(device), &name).ok());
+        moved.flatten().unwrap_or_else(|| self.clone())
     }
 
     pub(crate) fn units(&self) -> String {
@@ -133,8 +149,10 @@ impl Metric {
         }
         description.units = units;
         description.meaning = self.rule.meaning();
-        let on_device = |weight| format!("cuda:::{weight}:device={}", self.device.number);
-        description.weight = self.rule.weight().map(on_device);
+        description.weight = self.rule.weight().map(|weight| match self.is_bound {
+            true => format!("cuda:::{weight}:device={}", self.device.number),
+            false => format!("cuda:::{weight}"),
+        });
 
         let has_it = |device: &&Device| device.chip().is_ok_and(|c| c.base_of(self.base).is_some());
         let numbers = devices.iter().filter(has_it);

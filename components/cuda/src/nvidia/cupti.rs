@@ -44,6 +44,12 @@ functions! {
     }
 }
 
+functions! {
+    Clocks: CUptiResult {
+        cuptiActivityRegisterTimestampCallback(sys::CUpti_TimestampCallbackFunc);
+    }
+}
+
 /// A function whose one argument is a structure that begins with its own size.
 pub(crate) struct Call<P> {
     name: &'static str,
@@ -114,9 +120,10 @@ calls! {
 pub(crate) struct Cupti {
     pub(crate) api: Functions,
     pub(crate) calls: Calls,
-    /// Event sets can do without these two.
+    /// Event sets can do without these.
     pub(crate) callbacks: Option<Callbacks>,
     pub(crate) dumps: Option<Dumps>,
+    pub(crate) clocks: Option<Clocks>,
     pub(crate) path: PathBuf,
 }
 
@@ -152,6 +159,7 @@ impl Cupti {
             calls,
             callbacks: Callbacks::bind(&library).ok(),
             dumps: Dumps::bind(&library).ok(),
+            clocks: Clocks::bind(&library).ok(),
             path,
         }))
     }
@@ -229,7 +237,7 @@ fn explain(status: u32) -> (ErrorKind, &'static str) {
         CUPTI_ERROR_WSL_DEVICE_NOT_SUPPORTED,
     ]) {
         let cause = "CUPTI cannot do this on this GPU, or in its present mode; use a whole GPU of \
-                     the Turing generation or later";
+                     the Turing generation or later, without MPS";
         (ErrorKind::Unsupported, cause)
     } else if is(&[CUPTI_ERROR_OUT_OF_MEMORY]) {
         (ErrorKind::OutOfMemory, "CUPTI has no memory left")
@@ -243,7 +251,7 @@ fn explain(status: u32) -> (ErrorKind, &'static str) {
         (ErrorKind::Component, cause)
     } else {
         let cause = "CUPTI failed; check that it fits the driver, that you may use the GPU's \
-                     counters, and that no other profiler, such as DCGM, has them";
+                     counters, that MPS is off, and that no other profiler, such as DCGM, has them";
         (ErrorKind::Component, cause)
     }
 }

@@ -224,13 +224,19 @@ impl Driver {
 
     /// The device's primary context, if it exists already.
     pub(crate) fn active_primary(&'static self, device: usize) -> Result<Option<Primary>> {
+        self.has_primary(device)?
+            .then(|| self.primary(device))
+            .transpose()
+    }
+
+    pub(crate) fn has_primary(&self, device: usize) -> Result<bool> {
         let (mut flags, mut active) = (0, 0);
         // SAFETY: the pointers are valid for writing.
         let status = unsafe {
             (self.api.cuDevicePrimaryCtxGetState)(self.devices[device], &mut flags, &mut active)
         };
         self.check("cuDevicePrimaryCtxGetState", status)?;
-        (active != 0).then(|| self.primary(device)).transpose()
+        Ok(active != 0)
     }
 
     fn release_primary(&self, device: usize) {
