@@ -21,6 +21,10 @@ cuda_13=$nvidia_wheels/nvidia/cu13
 # NVTX's headers and its Python package: PyPI's nvidia-nvtx and nvtx, installed with pip's --target.
 nvtx=$cache/nvtx
 
+# A folder for each CPython from conda-forge. Debian 12 has 3.11.
+pythons=$cache/python
+python_versions=(3.10 3.12 3.13 3.14 3.14t)
+
 # Debian's lmod, and its environment-modules, which conflicts with that and so is only unpacked.
 lmod=/usr/share/lmod/lmod/libexec/lmod
 modulecmd=$cache/environment-modules/usr/lib/modulecmd.tcl

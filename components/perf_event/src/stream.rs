@@ -3,9 +3,10 @@
 //! The events are inherited by new threads and children, and the kernel allows that only with a ring for each CPU.
 
 use std::io;
+use std::time::Duration;
 
 use rpapi_engine::{Domain, Error, Result};
-use rpapi_os::{Errno, HasErrno, file};
+use rpapi_os::{Errno, HasErrno, descriptors, file};
 
 use crate::names::{self, PmuKind};
 use crate::refusal::explain;
@@ -143,6 +144,15 @@ impl Stream {
         Ok(())
     }
 
+    /// Returns when one of `streams` has a new sample, or after about so long.
+    pub fn wait_for_any<'a>(streams: impl Iterator<Item = &'a Self>, patience: Duration) {
+        let owners = streams.flat_map(|stream| &stream.events[..stream.rings.len()]);
+        // The events of a thread that has ended are always ready.
+        if !descriptors::wait_for_input(owners.map(Descriptor::number), patience) {
+            std::thread::sleep(patience.min(Duration::from_millis(1)));
+        }
+    }
+
     /// Gives what has come since the last call, in no order. Returns how full the fullest ring was, from 0 to 1.
     pub fn drain(&mut self, mut take: impl FnMut(Record)) -> f64 {
         let mut fullest = 0.0_f64;
@@ -172,6 +182,7 @@ fn ask_for_records(attributes: &mut abi::perf_event_attr, registers: u64) {
     attributes.set_exclude_callchain_user(1);
     attributes.set_exclude_callchain_kernel(attributes.exclude_kernel());
     attributes.set_sample_id_all(1);
+    attributes.wakeup_events = 1;
     attributes.set_inherit(1);
     attributes.set_mmap(1);
     attributes.set_comm(1);

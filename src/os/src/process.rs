@@ -8,6 +8,7 @@ use nix::libc;
 pub use nix::sys::prctl::set_dumpable;
 pub use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 pub use nix::sys::utsname::uname;
 use nix::unistd::{SysconfVar, sysconf};
 
@@ -126,4 +127,14 @@ pub fn name() -> &'static [u8] {
     }
     // SAFETY: the C library points this at a C string before any other code runs.
     unsafe { CStr::from_ptr(program_invocation_short_name) }.to_bytes()
+}
+
+/// Copies the memory of a process, which may be the caller's, and gives how much could be read. Safe in a signal handler.
+pub fn read_memory(process: u32, address: u64, buffer: &mut [u8]) -> Result<usize, crate::Errno> {
+    let source = RemoteIoVec {
+        base: address as usize,
+        len: buffer.len(),
+    };
+    let process = nix::unistd::Pid::from_raw(process.cast_signed());
+    process_vm_readv(process, &mut [std::io::IoSliceMut::new(buffer)], &[source])
 }

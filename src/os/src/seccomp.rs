@@ -39,6 +39,8 @@ pub const FOR_EVENTS: &[i64] = &[
     libc::SYS_prlimit64,
     libc::SYS_read,
 ];
+/// What it takes to read an interpreter's frames.
+pub const FOR_READING: &[i64] = &[libc::SYS_process_vm_readv];
 
 /// How many filters the calling process has. 0 before Linux 5.9, which does not say.
 pub fn filter_count() -> u32 {

@@ -12,6 +12,7 @@ use std::{io, ptr};
 use nix::errno::Errno;
 use nix::libc;
 pub use nix::sched::sched_getcpu as current_cpu;
+pub use nix::sys::pthread::pthread_self;
 
 /// The kernel's id of the calling thread.
 #[inline]

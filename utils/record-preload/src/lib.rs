@@ -36,7 +36,7 @@ use rpapi_os::fork::Gate;
 use rpapi_os::stderr::warn;
 use rpapi_os::thread::keeping_errno;
 use rpapi_os::{GrowingMemory, loader, process};
-use rpapi_shared_memory::record::{Name, Plan, Tally, Tree, VARIABLE};
+use rpapi_shared_memory::record::{Clue, Name, Plan, Tally, Tree, VARIABLE};
 use rpapi_unwind::Image;
 use thread::Thread;
 
@@ -50,6 +50,9 @@ struct Recording {
     /// The program's name, and its rank if the command has started a job.
     name: Option<Name>,
     rank: Option<u32>,
+    /// The process that started the program.
+    first_process: u32,
+    has_loose_code: AtomicBool,
 }
 
 static RECORDING: OnceLock<Option<Recording>> = OnceLock::new();
@@ -96,6 +99,8 @@ impl Recording {
             plan,
             name,
             rank,
+            first_process: std::process::id(),
+            has_loose_code: AtomicBool::new(false),
         })
     }
 }
@@ -145,6 +150,16 @@ extern "C" fn end_thread() {
     contained(|| Thread::with(Thread::finish_events));
 }
 
+/// The mappings lead to a JIT's dump, and to the libraries that the loader has not told us of.
+extern "C" fn end_process() {
+    end_thread();
+    let recording = Recording::current().filter(|it| it.has_loose_code.load(Relaxed));
+    if let Some(Recording { tree, .. }) = recording.filter(|_| !sandbox::forbids_events()) {
+        let read = || std::fs::read("/proc/self/maps").unwrap_or_default();
+        contained(|| tree.leave(Clue::Mappings(std::process::id()), read));
+    }
+}
+
 extern "C" fn in_forked_child() {
     contained(|| {
         modules::forget_readers();
@@ -162,4 +177,4 @@ static AT_LOAD: extern "C" fn() = begin_process;
 
 #[used]
 #[unsafe(link_section = ".fini_array")]
-static AT_EXIT: extern "C" fn() = end_thread;
+static AT_EXIT: extern "C" fn() = end_process;

@@ -10,6 +10,7 @@ use object::NativeEndian;
 use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
 use object::read::elf::NoteIterator;
 use rpapi_os::objects::{self, PF_R, PF_X, PT_GNU_EH_FRAME, PT_LOAD, PT_NOTE, ProgramHeader};
+use rpapi_unwind::{Image, without_deletion_mark};
 
 /// The start of every `.eh_frame_hdr` that a linker writes: version 1, and a pointer to `.eh_frame`
 /// in four signed bytes, relative to their own place.
@@ -96,15 +97,27 @@ impl<'a> Loaded<'a> {
         self.segments(PT_NOTE).find_map(id_in).unwrap_or_default()
     }
 
+    /// The path by which it was loaded, which for a memfd is one in `/proc`.
+    fn given_path(&self) -> PathBuf {
+        let name = OsStr::from_bytes(self.name.to_bytes());
+        if !name.is_empty() {
+            return name.into();
+        }
+        objects::executable_path(self.code().unwrap_or_default().start as usize).unwrap_or_default()
+    }
+
     /// Its absolute path; for the vDSO, its name.
     pub(crate) fn path(&self) -> PathBuf {
-        let name = OsStr::from_bytes(self.name.to_bytes());
-        let path = if name.is_empty() {
-            let code = self.code().unwrap_or_default();
-            objects::executable_path(code.start as usize).unwrap_or_default()
-        } else {
-            name.into()
+        let path = self.given_path();
+        let deleted = |_| {
+            path.read_link()
+                .map(|link| without_deletion_mark(&link).into())
         };
-        path.canonicalize().unwrap_or(path)
+        path.canonicalize().or_else(deleted).unwrap_or(path)
+    }
+
+    /// Its file, while it is being loaded.
+    pub(crate) fn open(&self) -> Option<Image> {
+        Image::open(&self.given_path())
     }
 }

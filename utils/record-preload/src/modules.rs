@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use rpapi_os::fork::Gate;
 use rpapi_shared_memory::record::Tree;
-use rpapi_unwind::{Image, Module, Modules, Tables, identity};
+use rpapi_unwind::{Interpreter, Module, Modules, Tables, identity};
 
 use crate::loaded::{self, Loaded, Section};
 use crate::openmp;
@@ -99,15 +99,23 @@ fn module_of(loaded: &Loaded<'_>, is_permanent: bool, tree: Tree<'_>) -> Option<
         .map_or([None, None], |both| both.map(keep).map(Some));
     let is_others = path.is_absolute() && !SYSTEM_FOLDERS.iter().any(|it| path.starts_with(it));
     let is_ours = path.parent().is_some_and(|it| it.ends_with("lib/papi"));
-    let image = (is_others && !is_ours)
-        .then(|| Image::open(&path))
+    // A program may have the interpreter linked into it.
+    let is_python = Interpreter::is_named(&path) || (is_others && loaded.name.is_empty());
+    let image = (is_python || (is_others && !is_ours))
+        .then(|| loaded.open())
         .flatten();
+    let (image, name) = (image.as_ref(), tree.name(identity)?);
+    image.inspect(|image| image.keep_functions(name, tree));
+    let python = image
+        .filter(|_| is_python)
+        .and_then(|it| Interpreter::in_image(it, &path, tree));
     let debug_frame = image.and_then(|image| image.section(".debug_frame"));
     Some(Module {
         code: loaded.code()?,
         bias: loaded.bias,
         tables: Arc::new(Tables::new(index, table, debug_frame)),
-        name: tree.name(identity)?,
+        name,
+        python: python.map(Arc::new),
         loader_name: loaded.name.into(),
         build_id: loaded.build_id().into(),
     })

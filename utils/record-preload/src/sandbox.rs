@@ -5,7 +5,9 @@ use std::mem;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rpapi_os::seccomp::{self, FOR_EVENTS, FOR_TIMERS, Filter, PR_SET_SECCOMP, SYS_seccomp};
+use rpapi_os::seccomp::{
+    self, FOR_EVENTS, FOR_READING, FOR_TIMERS, Filter, PR_SET_SECCOMP, SYS_seccomp,
+};
 use rpapi_shared_memory::record::{Plan, Tally, Tree};
 
 use crate::original::Original;
@@ -24,6 +26,11 @@ static PRCTL: Original = Original::new(c"prctl");
 static SYSCALL: Original = Original::new(c"syscall");
 static FORBIDS_EVENTS: AtomicBool = AtomicBool::new(false);
 static FORBIDS_ALL: AtomicBool = AtomicBool::new(false);
+static FORBIDS_READING: AtomicBool = AtomicBool::new(false);
+
+pub(crate) fn forbids_reading() -> bool {
+    FORBIDS_READING.load(Relaxed)
+}
 
 pub(crate) fn forbids_events() -> bool {
     FORBIDS_EVENTS.load(Relaxed)
@@ -40,9 +47,15 @@ pub(crate) fn find_originals() {
 
 /// A filter outlasts an `exec`, and cannot be read. So one that we do not know is taken for the strictest of the run.
 pub(crate) fn inherit(tree: Tree<'_>, plan: &Plan) {
-    if tree.tally(Tally::FiltersOfEvents) != 0 && seccomp::filter_count() > plan.filters {
-        FORBIDS_EVENTS.store(true, Relaxed);
-        FORBIDS_ALL.store(tree.tally(Tally::FiltersOfAll) != 0, Relaxed);
+    let tallies = [
+        Tally::FiltersOfEvents,
+        Tally::FiltersOfAll,
+        Tally::FiltersOfReading,
+    ];
+    let seen = tallies.map(|tally| tree.tally(tally) != 0);
+    if seen.contains(&true) && seccomp::filter_count() > plan.filters {
+        let flags = [&FORBIDS_EVENTS, &FORBIDS_ALL, &FORBIDS_READING];
+        (flags.into_iter().zip(seen)).for_each(|(flag, is_seen)| flag.store(is_seen, Relaxed));
     }
 }
 
@@ -55,6 +68,10 @@ extern "C" fn notice(filter: Option<&Filter>) {
     // SAFETY: the kernel is about to read as much.
     let punishes = |calls| filter.is_none_or(|filter| unsafe { seccomp::punishes(filter, calls) });
     contained(|| {
+        if punishes(FOR_READING) {
+            FORBIDS_READING.store(true, Relaxed);
+            tree.count(Tally::FiltersOfReading, 1);
+        }
         let is_strict = punishes(FOR_TIMERS);
         if is_strict || punishes(FOR_EVENTS) {
             Thread::with(|thread| {

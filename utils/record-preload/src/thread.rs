@@ -329,10 +329,7 @@ impl Thread {
         let last = self.last_stop.get();
         let stop = last.filter(|stop| stop.at == at && began < stop.expires);
         let stop = stop.unwrap_or_else(|| {
-            let walk = match precise {
-                Some(address) => walker.walk_to(address, registers, scope.limit),
-                None => walker.walk(registers, scope.limit),
-            };
+            let walk = walker.walk(self, at, scope.limit);
             let node = context::of_sample(self.tree(), &scope, walk);
             let ended = Instant::now();
             Stop {
@@ -362,7 +359,11 @@ impl Thread {
     /// Calls `read` with a walk from the caller up to `limit`. Not for signal handlers.
     #[inline]
     pub(crate) fn walk_here<T>(&self, limit: u64, read: impl FnOnce(Walk<'_>) -> T) -> Option<T> {
-        Some(read(self.direct_walker()?.walk(Registers::here(), limit)))
+        Some(read(self.direct_walker()?.walk(
+            self,
+            (Registers::here(), None),
+            limit,
+        )))
     }
 
     /// The walker for calls from the program. The first call may allocate.

@@ -5,6 +5,7 @@ use std::ops::Range;
 use rpapi_unwind::{Goal, Registers, Walk};
 
 use crate::modules;
+use crate::thread::Thread;
 
 /// The stack that reading an unwind table may take, with room to spare.
 const NEEDED_STACK: u64 = 32 << 10;
@@ -70,26 +71,23 @@ impl Walker {
 
     /// Unwinds from `registers`, which must be those of a frame of this thread that has not returned, to the
     /// [goal](Stack::goal).
-    pub(crate) fn walk(&mut self, registers: Registers, limit: u64) -> Walk<'_> {
-        self.walk_noting(registers, limit, &|_, _| {})
-    }
-
-    /// As [`walk`](Self::walk), with `address` in place of the innermost step's. The registers are those
-    /// of a few instructions later, so after a call or a return in between the callers are a step off.
-    pub(crate) fn walk_to(&mut self, address: u64, registers: Registers, limit: u64) -> Walk<'_> {
-        let complete = self.walk(registers, limit).complete;
-        let frame = modules::with(|modules| Some(modules.at(address)?.frame(address))).flatten();
-        let steps = self.inner.steps();
-        if let (Some(step), Some(frame)) = (steps.first_mut(), frame) {
-            (step.address, step.frame) = (address, frame);
-        }
-        Walk { steps, complete }
+    ///
+    /// A `precise` address takes the place of the innermost step's. The registers are then those of a few
+    /// instructions later, so after a call or a return in between the callers are a step off.
+    pub(crate) fn walk(
+        &mut self,
+        thread: &Thread,
+        at: (Registers, Option<u64>),
+        limit: u64,
+    ) -> Walk<'_> {
+        self.walk_noting(thread, at, limit, &|_, _| {})
     }
 
     /// As [`walk`](Self::walk), and tells `note` of each place that it reads and of the word there.
     pub(crate) fn walk_noting(
         &mut self,
-        registers: Registers,
+        thread: &Thread,
+        (registers, precise): (Registers, Option<u64>),
         limit: u64,
         note: &dyn Fn(u64, u64),
     ) -> Walk<'_> {
@@ -100,16 +98,19 @@ impl Walker {
             self.stack.goal(limit),
             self.stack.has_less_than(NEEDED_STACK),
         );
-        let walk = |modules: &_| self.inner.walk(modules, registers, &goal, read);
-        match (!is_cramped).then(|| modules::with(walk)).flatten() {
-            Some(complete) => Walk {
-                steps: self.inner.steps(),
-                complete,
-            },
-            None => Walk {
+        let (inner, subject) = (&mut self.inner, thread.who.subject(thread.recording));
+        let walk = move |modules: &_| {
+            let walker = std::convert::identity(inner);
+            walker.walk(modules, registers, &goal, read);
+            precise.inspect(|&address| walker.correct(modules, address));
+            walker.path(modules, &goal, &subject, |_| true)
+        };
+        (!is_cramped)
+            .then(|| modules::with(walk))
+            .flatten()
+            .unwrap_or(Walk {
                 steps: &[],
                 complete: false,
-            },
-        }
+            })
     }
 }

@@ -11,7 +11,7 @@ use rpapi_os::worker::Worker;
 use rpapi_os::{clock, file, lock, thread};
 use rpapi_shared_memory::record::placeholder::{QUEUED, SLEEPING};
 use rpapi_shared_memory::record::{Label, Node};
-use rpapi_unwind::{Walk, Walker};
+use rpapi_unwind::Walker;
 
 use crate::thread::Thread;
 use crate::{Recording, contained, context, interpose, modules, sandbox};
@@ -188,15 +188,16 @@ fn find(thread: &Thread, walker: &mut Walker, at: (u64, u64)) -> Option<Node> {
     let (goal, read) = (thread.stack.goal(scope.limit), unsafe {
         thread.stack.reader(at.1)
     });
-    let complete = modules::with(|modules| walker.walk_from(modules, at, &goal, read))?;
+    let walk = modules::with(move |modules| {
+        walker.walk_from(modules, at, &goal, read);
+        walker.path(
+            modules,
+            &goal,
+            &thread.who.subject(thread.recording),
+            |_| true,
+        )
+    })?;
     (blocked_at(thread.who.id()) == Some(at)).then_some(())?;
-    let node = context::of_sample(
-        tree,
-        &scope,
-        Walk {
-            steps: walker.steps(),
-            complete,
-        },
-    );
+    let node = context::of_sample(tree, &scope, walk);
     Some(tree.labelled(node, Label::Placeholder, SLEEPING))
 }

@@ -1,11 +1,12 @@
 //! What a sample says of its thread, beside the call path. Any thread may read it, also in a signal handler.
 
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use rpapi_highlevel::regions::recorder::Call;
 use rpapi_os::thread;
 use rpapi_shared_memory::record::{Name, Task};
+use rpapi_unwind::{Subject, ThreadId};
 
 use crate::Recording;
 use crate::thread::Thread;
@@ -18,6 +19,7 @@ const MAX_DEPTH: usize = 32;
 #[derive(Default)]
 pub(crate) struct Who {
     ids: [AtomicU32; 2],
+    pthread: AtomicU64,
     name: AtomicU32,
     samples: AtomicU32,
     /// The names of the open regions, and how many there are.
@@ -30,6 +32,7 @@ impl Who {
     pub(crate) fn introduce(&self) {
         self.ids[0].store(std::process::id(), Relaxed);
         self.ids[1].store(thread::kernel_id() as u32, Relaxed);
+        self.pthread.store(thread::pthread_self(), Relaxed);
         self.samples.store(0, Relaxed);
     }
 
@@ -58,6 +61,16 @@ impl Who {
                 Name::from_raw(self.name.load(Relaxed)).or(recording.name),
             ],
             rank: recording.rank,
+        }
+    }
+
+    pub(crate) fn subject(&self, recording: &'static Recording) -> Subject<'static> {
+        Subject {
+            tree: recording.tree,
+            processes: [self.ids[0].load(Relaxed), recording.first_process],
+            thread: ThreadId::Pthread(self.pthread.load(Relaxed)),
+            is_readable: !crate::sandbox::forbids_reading(),
+            has_loose_code: &recording.has_loose_code,
         }
     }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rpapi_shared_memory::record::{Frame, Name};
 
-use crate::Tables;
+use crate::{Interpreter, Tables};
 
 /// A copy of the list shares all but so many, so that a program may load thousands one by one.
 const MAX_RECENT: usize = 64;
@@ -27,6 +27,8 @@ pub struct Module {
     pub loader_name: CString,
     /// With the last, it tells it from another that is loaded later in the same place.
     pub build_id: Box<[u8]>,
+    /// The Python that it holds.
+    pub python: Option<Arc<Interpreter>>,
 }
 
 /// Both lists are in the order of the addresses.
@@ -34,6 +36,8 @@ pub struct Module {
 pub struct Modules {
     settled: Arc<Vec<Arc<Module>>>,
     recent: Vec<Arc<Module>>,
+    /// The first that has an interpreter.
+    python: Option<Arc<Module>>,
 }
 
 impl Module {
@@ -63,10 +67,21 @@ impl Modules {
         })
     }
 
+    /// The process's Python, and its module.
+    #[inline]
+    pub fn python(&self) -> Option<(&Module, &Interpreter)> {
+        let module = self.python.as_deref()?;
+        Some((module, module.python.as_deref()?))
+    }
+
     /// Adds one that overlaps no other.
     pub fn insert(&mut self, module: Module) {
         let place = (self.recent).partition_point(|it| it.code.start < module.code.start);
-        self.recent.insert(place, Arc::new(module));
+        let module = Arc::new(module);
+        if self.python.is_none() && module.python.is_some() {
+            self.python = Some(module.clone());
+        }
+        self.recent.insert(place, module);
         if self.recent.len() > MAX_RECENT {
             let settled = Arc::make_mut(&mut self.settled);
             settled.append(&mut self.recent);
@@ -76,6 +91,7 @@ impl Modules {
 
     /// Forgets those that have gone.
     pub fn remove(&mut self, is_gone: impl Fn(&Module) -> bool) {
+        self.python.take_if(|module| is_gone(module));
         self.recent.retain(|module| !is_gone(module));
         if self.settled.iter().any(|module| is_gone(module)) {
             Arc::make_mut(&mut self.settled).retain(|module| !is_gone(module));

@@ -62,6 +62,24 @@ impl Registers {
         registers
     }
 
+    /// Goes from code without a table to its caller, and gives the return address.
+    pub(crate) fn leave(
+        rest: &mut UnwindRegsNative,
+        has_frame: bool,
+        read: impl Fn(u64) -> Option<u64>,
+    ) -> Option<u64> {
+        let mut place = rest.sp();
+        if has_frame {
+            place = Some(rest.bp())
+                .filter(|&frame| frame >= place)?
+                .checked_add(8)?;
+            rest.set_bp(read(place - 8)?);
+        }
+        rest.set_ip(read(place)?);
+        rest.set_sp(place + 8);
+        Some(rest.ip())
+    }
+
     /// Mends the stack pointer after a step from `callee` out of a function that has realigned the
     /// stack, as vector code does. framehop cannot evaluate that frame's rule, and follows the frame
     /// pointer, which leads to a copy of the return address. The function has saved, among its
@@ -137,6 +155,21 @@ impl Registers {
 
     pub(crate) fn partly(pc: u64, sp: u64, frame_pointer: u64) -> Self {
         Self::new(pc, sp, frame_pointer, 0)
+    }
+
+    /// Goes from code without a table to its caller, and gives the return address.
+    pub(crate) fn leave(
+        rest: &mut UnwindRegsNative,
+        has_frame: bool,
+        read: impl Fn(u64) -> Option<u64>,
+    ) -> Option<u64> {
+        if has_frame {
+            let frame = Some(rest.fp()).filter(|&frame| frame >= rest.sp())?;
+            rest.set_fp(read(frame)?);
+            rest.set_lr(read(frame + 8)?);
+            rest.set_sp(frame + 16);
+        }
+        Some(rest.lr())
     }
 
     /// Those of the calling function. They serve only until it returns.

@@ -7,18 +7,21 @@ use std::ops::Range;
 use framehop::{CacheNative, FrameAddress, MustNotAllocateDuringUnwind, Unwinder};
 use rpapi_shared_memory::record::Frame;
 
-use crate::{Modules, Registers};
+use crate::path::{self, Paths};
+use crate::{Modules, Registers, Subject};
 
 /// Of a deeper stack the innermost frames are kept.
 const MAX_DEPTH: usize = 1024;
 /// How far up a stack a lost frame pointer is looked for, and how many places are tried.
 const SEARCHED_BYTES: u64 = 64 << 10;
 const MAX_GUESSES: usize = 32;
+/// Where code can be.
+const ADDRESSES: Range<u64> = 1 << 16..1 << 48;
 
 /// One frame of a walk.
 #[derive(Clone, Copy)]
 pub struct Step {
-    /// The interrupted instruction, or the last byte of a call.
+    /// The interrupted instruction, or the last byte of a call. It is 0 for a frame that is not native.
     pub address: u64,
     /// The frame's stack pointer, which is the canonical frame address of the one that it called.
     pub sp: u64,
@@ -49,6 +52,8 @@ pub struct Walker {
     #[cfg(target_arch = "x86_64")]
     interpreter: Box<crate::dwarf::Interpreter>,
     steps: Vec<Step>,
+    is_complete: bool,
+    paths: Paths,
 }
 
 /// How a walk gets from one frame to the next.
@@ -56,6 +61,8 @@ pub struct Walker {
 enum Way {
     /// By framehop's cached rules, which know only the stack and frame pointers.
     Quick,
+    /// Likewise, but the innermost function lies in no module, and is taken to have made no frame.
+    FromLeaf,
     /// By all that the tables say.
     #[cfg(target_arch = "x86_64")]
     Thorough,
@@ -69,6 +76,8 @@ impl Default for Walker {
             #[cfg(target_arch = "x86_64")]
             interpreter: Box::default(),
             steps: Vec::with_capacity(MAX_DEPTH),
+            is_complete: false,
+            paths: Paths::with_capacity(MAX_DEPTH),
         }
     }
 }
@@ -82,12 +91,14 @@ impl Walker {
         goal: &Goal,
         read: impl Fn(u64) -> Option<u64> + Copy,
     ) -> bool {
-        let complete = self.fill(Way::Quick, modules, registers, goal, read);
+        let mut reaches = |way| self.fill(way, modules, registers, goal, read).is_some();
+        let is_loose = modules.at(registers.pc).is_none();
+        self.is_complete = (is_loose && reaches(Way::FromLeaf)) || reaches(Way::Quick);
         #[cfg(target_arch = "x86_64")]
-        if complete.is_none() && self.steps.len() < MAX_DEPTH {
-            return (self.fill(Way::Thorough, modules, registers, goal, read)).is_some();
+        if !self.is_complete && self.steps.len() < MAX_DEPTH {
+            self.is_complete = (self.fill(Way::Thorough, modules, registers, goal, read)).is_some();
         }
-        complete.is_some()
+        self.is_complete
     }
 
     /// Like [`walk`](Self::walk), for a sleeping thread, of which the kernel tells only two registers. If a frame
@@ -114,9 +125,28 @@ impl Walker {
         guesses.any(|guess| self.walk(modules, with(guess), goal, read))
     }
 
-    /// The steps of the last walk.
-    pub fn steps(&mut self) -> &mut [Step] {
-        &mut self.steps
+    /// Puts `address` in place of the innermost step's, in the last walk.
+    pub fn correct(&mut self, modules: &Modules, address: u64) {
+        if let Some((step, module)) = self.steps.first_mut().zip(modules.at(address)) {
+            (step.address, step.frame) = (address, module.frame(address));
+        }
+    }
+
+    /// The call path of the last walk. Python's frames are read now, so if the thread has run on since,
+    /// `is_live` must tell whether the frames from some step outwards are still on its stack.
+    pub fn path(
+        &mut self,
+        modules: &Modules,
+        goal: &Goal,
+        subject: &Subject<'_>,
+        is_live: impl Fn(&[Step]) -> bool,
+    ) -> Walk<'_> {
+        path::name_loose_code(&mut self.steps, self.is_complete, subject);
+        let walk = Walk {
+            steps: &self.steps,
+            complete: self.is_complete,
+        };
+        self.paths.weave(walk, (modules, goal), subject, is_live)
     }
 
     /// `None` if the walk ends early.
@@ -129,17 +159,25 @@ impl Walker {
         read: impl Fn(u64) -> Option<u64> + Copy,
     ) -> Option<()> {
         self.steps.clear();
-        let mut read = |address| read(address).ok_or(());
+        let (word, mut read) = (read, |address| read(address).ok_or(()));
         let mut place = FrameAddress::from_instruction_pointer(pc);
         while !matches!(goal, Goal::Above(end) if end.contains(&rest.sp())) {
             let (address, sp) = (place.address_for_lookup(), rest.sp());
-            let module = modules.at(address)?;
-            let frame = module.frame(address);
-            (self.steps.len() < MAX_DEPTH).then_some(())?;
+            let module = modules.at(address);
+            let frame = module.map_or(Frame::UNKNOWN, |module| module.frame(address));
+            let is_plausible = module.is_some() || ADDRESSES.contains(&address);
+            (is_plausible && self.steps.len() < MAX_DEPTH).then_some(())?;
             self.steps.push(Step { address, sp, frame });
+            let Some(module) = module else {
+                let has_frame = !matches!(way, Way::FromLeaf) || self.steps.len() > 1;
+                let caller = Registers::leave(&mut rest, has_frame, word)?;
+                (has_frame || modules.at(caller).is_some()).then_some(())?;
+                place = FrameAddress::from_return_address(caller)?;
+                continue;
+            };
             let address = address.wrapping_sub(module.bias);
             match way {
-                Way::Quick => {}
+                Way::Quick | Way::FromLeaf => {}
                 #[cfg(target_arch = "x86_64")]
                 Way::Thorough => {
                     if let Some(caller) =

@@ -29,6 +29,25 @@ static COUNT: AtomicUsize = AtomicUsize::new(0);
 /// keeps its number to itself, because it would take another of ours for its own.
 static NUMBERS: [AtomicU64; 1 << 14] = [const { AtomicU64::new(0) }; 1 << 14];
 
+/// Waits until one of some descriptors can be read, for about so long at most. Returns false if only an error or a
+/// hang-up has ended the wait.
+pub fn wait_for_input(numbers: impl Iterator<Item = RawFd>, patience: std::time::Duration) -> bool {
+    let (events, revents) = (libc::POLLIN, 0);
+    let mut list = Vec::from_iter(numbers.map(|fd| libc::pollfd {
+        fd,
+        events,
+        revents,
+    }));
+    let milliseconds = patience
+        .as_micros()
+        .div_ceil(1000)
+        .try_into()
+        .unwrap_or(c_int::MAX);
+    // SAFETY: the list goes with its length.
+    let ready = unsafe { libc::poll(list.as_mut_ptr(), list.len() as _, milliseconds) };
+    ready == 0 || list.iter().any(|it| it.revents & events != 0)
+}
+
 /// Returns false if the number was taken.
 fn take_number(number: RawFd) -> bool {
     let (word, bit) = (NUMBERS.get(number as usize / 64), 1 << (number % 64));

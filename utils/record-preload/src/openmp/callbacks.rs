@@ -70,7 +70,7 @@ fn capture(thread: &Thread) -> Option<(Origin, Option<Scope>)> {
     }
     let runtime = Runtime::attached()?;
     let mut memo = thread.tasks.memo.try_borrow_mut().ok()?;
-    let scope = memo.recall(&mut *thread.direct_walker()?, &around, |walk| {
+    let scope = memo.recall(thread, &mut *thread.direct_walker()?, &around, |walk| {
         Origin::capture(tree, runtime, around, walk)
     });
     Some((scope.origin, Some(scope)))

@@ -10,6 +10,7 @@ use rpapi_shared_memory::record::Node;
 
 use super::Scope;
 use crate::modules;
+use crate::thread::Thread;
 use crate::unwind::Walker;
 use rpapi_unwind::Registers;
 use rpapi_unwind::Walk;
@@ -49,6 +50,7 @@ impl Memo {
     #[inline(never)]
     pub(super) fn recall(
         &mut self,
+        thread: &Thread,
         walker: &mut Walker,
         around: &Scope,
         capture: impl FnOnce(&Walk<'_>) -> Scope,
@@ -73,9 +75,10 @@ impl Memo {
 
         let words = RefCell::new(self.make_room());
         let note = |place, word| words.borrow_mut().push((place, word));
-        let walk = walker.walk_noting(registers, around.limit, &note);
+        let walk = walker.walk_noting(thread, (registers, None), around.limit, &note);
         let found = capture(&walk);
-        if walk.complete {
+        // Python may be at another line while the native stack is the same.
+        if walk.complete && walk.steps.iter().all(|step| step.address != 0) {
             let mut words = words.into_inner();
             keep_what_guides(&mut words, &stack);
             let entry = Entry {

@@ -71,7 +71,7 @@ pub struct Profile {
     pub metrics: Vec<Metric>,
     /// The files whose code is in the tree.
     pub modules: Vec<Module>,
-    /// The frames that have names already, if it is from `papi report --json`.
+    /// The frames that have names already: Python's and a JIT's, or all if it is from `papi report --json`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sites: Vec<Site>,
     /// The tree. A parent comes before its children.
@@ -160,7 +160,7 @@ pub struct Node {
 }
 
 /// One step of a call path.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Frame {
     /// The index of a module, and the address that its file gives the sampled instruction or the

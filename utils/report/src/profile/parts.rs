@@ -174,6 +174,7 @@ impl Selection {
                     started: profile.started,
                     metrics: profile.metrics.clone(),
                     modules: profile.modules.clone(),
+                    sites: profile.sites.clone(),
                     ..Profile::default()
                 },
             );

@@ -8,6 +8,7 @@
 //! node that nothing points to. The memory is open to the wild writes of a faulty program, so every
 //! index is checked and every walk is bounded.
 
+mod clues;
 mod frame;
 mod log;
 #[cfg(all(test, rpapi_loom))]
@@ -15,6 +16,7 @@ mod models;
 mod plan;
 mod tree;
 
+pub use clues::{Clue, LooseCode};
 pub use frame::{Frame, Label, Name};
 pub use log::{Cursor, Log, Sample, Task};
 pub use plan::{Metric, MetricKind, Plan, Quantity};

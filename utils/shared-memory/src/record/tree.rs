@@ -10,10 +10,10 @@ use std::hash::{DefaultHasher, Hasher};
 use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use super::{Frame, Label, Log, Name, Plan, log};
+use super::{Clue, Frame, Label, Log, Name, Plan, log};
 
 /// Changes with the layout, so that a library of another build leaves the memory alone.
-const LAYOUT: u64 = u64::from_le_bytes(*b"papirec2");
+const LAYOUT: u64 = u64::from_le_bytes(*b"papirec3");
 
 /// The words of the header.
 mod header {
@@ -39,11 +39,12 @@ mod field {
     pub(super) const TEXT: usize = 2;
 }
 
-/// The parents of all names, and of all notes.
+/// The parents of all names, of all notes and of all clues.
 const NAMES: Node = Node(1);
 const NOTES: Node = Node(2);
-const TEXT: Node = Node(3);
-const ROOTS: u64 = 4;
+const CLUES: Node = Node(3);
+const TEXT: Node = Node(4);
+const ROOTS: u64 = 5;
 const MAX_NODES: usize = 1 << 24;
 const MAX_METRICS: u64 = 256;
 /// The log has this many entries, if they take at most an eighth of the memory.
@@ -78,6 +79,8 @@ pub enum Tally {
     FiltersOfEvents,
     /// Those among them that forbid all sampling.
     FiltersOfAll,
+    /// Seccomp filters that forbid reading memory through the kernel.
+    FiltersOfReading,
 }
 
 /// The words in which a tree lies.
@@ -262,6 +265,16 @@ impl<'a> Tree<'a> {
         self.intern(NOTES, text.as_bytes());
     }
 
+    /// Leaves the text that `make` gives, unless the clue is there already.
+    pub fn leave(&self, clue: Clue, make: impl Fn() -> Vec<u8>) {
+        self.find_or_add(CLUES, clue.key(), || self.store_text(&make()));
+    }
+
+    /// The text of a clue that has been left.
+    pub fn clue(&self, clue: Clue) -> Option<Vec<u8>> {
+        self.text(Name(self.find_or_add(CLUES, clue.key(), || None)?.0))
+    }
+
     fn intern(&self, kind: Node, text: &[u8]) -> Option<Name> {
         // Its keys are fixed, so every process of one build gets the same hash.
         let mut hasher = DefaultHasher::new();
@@ -362,7 +375,7 @@ impl<'a> Tree<'a> {
     /// memory was damaged. A node that lost a race, or its maker, has no values and no children.
     pub fn contexts(&self) -> impl Iterator<Item = (Node, Node, Frame)> {
         self.all()
-            .filter(|(_, parent, _)| ![NAMES, NOTES].contains(parent))
+            .filter(|(_, parent, _)| ![NAMES, NOTES, CLUES].contains(parent))
             .map(|(node, parent, key)| (node, parent, Frame::unpack(key)))
     }
 

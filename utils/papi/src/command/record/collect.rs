@@ -3,8 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use rpapi_report::Loss;
-use rpapi_report::profile::{Frame, Module, Node, Profile};
-use rpapi_shared_memory::record::{self as shared, Label, Name, Tally, Tree};
+use rpapi_report::profile::{Frame, Node, Profile};
+use rpapi_shared_memory::record::placeholder::PARTIAL;
+use rpapi_shared_memory::record::{self as shared, Tally, Tree};
+
+use super::frames::{Frames, UNNAMED};
+use super::jit;
 
 const LOSSES: [(Tally, &str); 4] = [
     (
@@ -25,11 +29,15 @@ const LOSSES: [(Tally, &str); 4] = [
     ),
 ];
 
-const FILTERS: [(Tally, &str); 2] = [
+const FILTERS: [(Tally, &str); 3] = [
     (Tally::FiltersOfAll, "was not sampled"),
     (
         Tally::FiltersOfEvents,
         "was sampled only by CPU time, at the scheduler's ticks",
+    ),
+    (
+        Tally::FiltersOfReading,
+        "lacks Python's functions, if it has any",
     ),
 ];
 
@@ -39,12 +47,7 @@ pub fn fill(profile: &mut Profile, tree: Tree<'_>) -> HashMap<shared::Node, u32>
     profile.threads = tree.tally(Tally::Threads);
     profile.samples = tree.tally(Tally::Samples);
     profile.notes.extend(tree.notes());
-    let mut copier = Copier {
-        tree,
-        profile,
-        modules: HashMap::new(),
-    };
-    let (places, damaged) = copier.copy();
+    let (places, damaged) = copy(tree, profile);
     let losses = LOSSES.map(|(tally, what)| (tree.tally(tally), what));
     let damage = (damaged, "call paths that the program overwrote in memory");
     for (count, what) in losses.into_iter().chain([damage]) {
@@ -64,84 +67,92 @@ pub fn fill(profile: &mut Profile, tree: Tree<'_>) -> HashMap<shared::Node, u32>
     places
 }
 
-struct Copier<'a> {
-    tree: Tree<'a>,
-    profile: &'a mut Profile,
-    modules: HashMap<Name, u32>,
+/// Copies each node that has values, with its ancestors. Also gives how many made no sense.
+fn copy(tree: Tree<'_>, profile: &mut Profile) -> (HashMap<shared::Node, u32>, u64) {
+    let mut wanted = HashSet::new();
+    let mut nodes = Vec::new();
+    // Children come first this way round, and each marks its parent.
+    for (node, parent, frame) in Vec::from_iter(tree.contexts()).into_iter().rev() {
+        let values = values_of(tree, node);
+        if wanted.remove(&node) || !values.is_empty() {
+            wanted.insert(parent);
+            nodes.push((node, parent, frame, values));
+        }
+    }
+    let mut frames = Frames::new(tree, profile, nodes.iter().map(|node| node.2));
+    let (mut places, mut named, mut damaged) = (HashMap::new(), HashMap::new(), 0);
+    for (node, parent, frame, values) in nodes.into_iter().rev() {
+        let parent = match parent {
+            shared::Node::ROOT => Some(None),
+            _ => places.get(&parent).copied().map(Some),
+        };
+        let Some((parent, frame)) = parent.and_then(|p| Some((p, frames.of(frame)?))) else {
+            damaged += u64::from(!values.is_empty());
+            continue;
+        };
+        let profile = &mut *frames.profile;
+        let place = match parent.filter(|&it| says_nothing(&frame, &values, it, profile)) {
+            Some(parent) => parent,
+            // A JIT's function has many addresses, which are now one frame.
+            None if !matches!(frame, Frame::Code(..)) => *(named.entry((parent, frame.clone())))
+                .or_insert_with(|| push(profile, parent, frame)),
+            None => push(profile, parent, frame),
+        };
+        let own = &mut profile.nodes[place as usize].values;
+        own.resize(own.len().max(values.len()), 0);
+        (own.iter_mut().zip(values)).for_each(|(own, more)| *own = own.saturating_add(more));
+        places.insert(node, place);
+    }
+    // Only a full tree leaves values at the root.
+    let values = values_of(tree, shared::Node::ROOT);
+    if !values.is_empty() {
+        let place = push(profile, None, Frame::Placeholder("<no room>".into()));
+        profile.nodes[place as usize].values = values;
+    }
+    note_unnamed_code(profile);
+    (places, damaged)
 }
 
-impl Copier<'_> {
-    /// Copies each node that has values, with its ancestors. Also gives how many made no sense.
-    fn copy(&mut self) -> (HashMap<shared::Node, u32>, u64) {
-        let mut wanted = HashSet::new();
-        let mut nodes = Vec::new();
-        // Children come first this way round, and each marks its parent.
-        for (node, parent, frame) in Vec::from_iter(self.tree.contexts()).into_iter().rev() {
-            let values = self.values(node);
-            if wanted.remove(&node) || !values.is_empty() {
-                wanted.insert(parent);
-                nodes.push((node, parent, frame, values));
-            }
-        }
-        let (mut places, mut damaged) = (HashMap::new(), 0);
-        for (node, parent, frame, values) in nodes.into_iter().rev() {
-            let parent = match parent {
-                shared::Node::ROOT => Some(None),
-                _ => places.get(&parent).copied().map(Some),
-            };
-            let Some((parent, frame)) = parent.and_then(|p| Some((p, self.frame(frame)?))) else {
-                damaged += u64::from(!values.is_empty());
-                continue;
-            };
-            places.insert(node, self.profile.nodes.len() as u32);
-            self.profile.nodes.push(Node {
-                parent,
-                frame,
-                values,
-            });
-        }
-        // Only a full tree leaves values at the root.
-        let values = self.values(shared::Node::ROOT);
-        if !values.is_empty() {
-            self.profile.nodes.push(Node {
-                parent: None,
-                frame: Frame::Placeholder("<no room>".into()),
-                values,
-            });
-        }
-        (places, damaged)
-    }
+fn push(profile: &mut Profile, parent: Option<u32>, frame: Frame) -> u32 {
+    let values = Vec::new();
+    profile.nodes.push(Node {
+        parent,
+        frame,
+        values,
+    });
+    profile.nodes.len() as u32 - 1
+}
 
-    fn values(&self, node: shared::Node) -> Vec<u64> {
-        let mut values: Vec<_> = self.tree.values(node).collect();
-        while values.pop_if(|last| *last == 0).is_some() {}
-        values
-    }
+fn is(frame: &Frame, placeholder: &str) -> bool {
+    matches!(frame, Frame::Placeholder(name) if name == placeholder)
+}
 
-    fn frame(&mut self, frame: shared::Frame) -> Option<Frame> {
-        Some(match frame {
-            shared::Frame::Code { module, address } => Frame::Code(self.module(module)?, address),
-            shared::Frame::Named(Label::Placeholder, name) => Frame::Placeholder(self.text(name)?),
-            shared::Frame::Named(Label::Kernel, name) => Frame::Kernel(self.text(name)?),
-            shared::Frame::Named(Label::Array, name) => Frame::Array(self.text(name)?),
-        })
-    }
-
-    fn module(&mut self, name: Name) -> Option<u32> {
-        if !self.modules.contains_key(&name) {
-            let identity = self.text(name)?;
-            let (build_id, path) = identity.split_once(' ')?;
-            self.modules.insert(name, self.profile.modules.len() as u32);
-            self.profile.modules.push(Module {
-                functions: Vec::new(),
-                path: path.into(),
-                build_id: (!build_id.is_empty()).then(|| build_id.into()),
-            });
+/// Unnamed code says nothing below its like, nor where a walk has gone astray. The stubs of Python's `-X perf` repeat
+/// its functions.
+fn says_nothing(frame: &Frame, values: &[u64], parent: u32, profile: &Profile) -> bool {
+    let above = &profile.nodes[parent as usize].frame;
+    match frame {
+        Frame::Site(site) => {
+            profile.sites[*site as usize].name.starts_with("py::")
+                && matches!(above, Frame::Site(_))
         }
-        self.modules.get(&name).copied()
+        _ => {
+            is(frame, UNNAMED) && (is(above, UNNAMED) || (is(above, PARTIAL) && values.is_empty()))
+        }
     }
+}
 
-    fn text(&self, name: Name) -> Option<String> {
-        Some(String::from_utf8_lossy(&self.tree.text(name)?).into())
+/// Libraries make small stubs that nobody misses, so it takes a share of the first metric.
+fn note_unnamed_code(profile: &mut Profile) {
+    let value = |node: &Node| u128::from(node.values.first().copied().unwrap_or(0));
+    let unnamed = profile.nodes.iter().filter(|node| is(&node.frame, UNNAMED));
+    if 100 * unnamed.map(value).sum::<u128>() > profile.nodes.iter().map(value).sum() {
+        profile.notes.push(jit::advice(&profile.modules));
     }
+}
+
+fn values_of(tree: Tree<'_>, node: shared::Node) -> Vec<u64> {
+    let mut values: Vec<_> = tree.values(node).collect();
+    while values.pop_if(|last| *last == 0).is_some() {}
+    values
 }

@@ -67,7 +67,11 @@ impl<'a> Run<'a> {
                 .into_iter()
                 .flatten()
                 .filter(|&edge| edge > now);
-            let deadline = edges.chain(provisional.due()).chain([now + pause]).min();
+            let mut deadline = edges.chain(provisional.due()).chain([now + pause]).min();
+            let patience = deadline.map_or(pause, |it| it.saturating_duration_since(now));
+            if (self.outside.as_ref()).is_some_and(|it| it.await_sample(patience)) {
+                deadline = Some(now);
+            }
             let wakeup = match &mut child {
                 Some(child) => child.wait(deadline)?,
                 None if is_over || !attached.iter().any(|&pid| attached::is_running(pid)) => {

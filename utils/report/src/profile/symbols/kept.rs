@@ -8,6 +8,7 @@ use crate::profile::{Frame, Function, Module, Profile};
 
 impl Profile {
     /// Notes the function of each address. That reads only symbol tables, as each rank of a large job does it.
+    /// A module whose file is gone keeps those that it has.
     pub fn keep_names(&mut self) {
         let mut addresses = vec![Vec::new(); self.modules.len()];
         for node in &self.nodes {
@@ -16,11 +17,12 @@ impl Profile {
             }
         }
         for (module, mut addresses) in self.modules.iter_mut().zip(addresses) {
-            let Ok(image) = module.image(module.is_newer_than(self.started)) else {
-                continue;
-            };
             addresses.sort_unstable();
             addresses.dedup();
+            let Ok(image) = module.image(module.is_newer_than(self.started)) else {
+                module.retain_functions_at(&addresses);
+                continue;
+            };
             let (table, mut functions) = (Table::new(&image, None), BTreeMap::new());
             for address in addresses {
                 let (start, name) = match table.at(address, false) {
@@ -41,6 +43,18 @@ impl Profile {
 }
 
 impl Module {
+    /// Of the aliases of a function, the plainest stays.
+    fn retain_functions_at(&mut self, addresses: &[u64]) {
+        self.functions.retain(|&Function(first, last, _)| {
+            let next = addresses.get(addresses.partition_point(|&it| it < first));
+            next.is_some_and(|&it| it <= last)
+        });
+        self.functions.sort_by_key(|Function(first, _, name)| {
+            (*first, name.find(|it| it != '_'), name.len())
+        });
+        self.functions.dedup_by_key(|function| function.0);
+    }
+
     /// The symbol that was kept for an address.
     pub(super) fn function_at(&self, address: u64) -> Option<&str> {
         let after = self.functions.partition_point(|it| it.0 <= address);

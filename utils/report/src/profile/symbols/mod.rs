@@ -62,7 +62,7 @@ impl Symbols {
                 }
                 Frame::Site(index) => {
                     let index = *index as usize;
-                    let add = || sites.add(profile.sites[index].clone().into());
+                    let add = || sites.add(demangled(profile.sites[index].clone()));
                     return [*added[index].get_or_insert_with(add)].into();
                 }
                 Frame::Kernel(name) => return [sites.add(named(Kind::Kernel, name, None))].into(),
@@ -124,6 +124,22 @@ fn named(kind: Kind, symbol: &str, fortran: Option<names::Fortran>) -> Named {
         site: Site::new(kind, names::readable(symbol, fortran)),
         signature: names::signature(symbol),
     }
+}
+
+/// A JIT may give its functions the names that a compiler would.
+fn demangled(site: Site) -> Named {
+    if site.kind != Kind::Function || !site.name.starts_with("_Z") {
+        return site.into();
+    }
+    let Named {
+        site: own,
+        signature,
+    } = named(site.kind, &site.name, None);
+    let site = Site {
+        name: own.name,
+        ..site
+    };
+    Named { site, signature }
 }
 
 impl File {

@@ -12,7 +12,7 @@ use rpapi_engine::EventCode;
 use rpapi_perf_event::{News, Record, Stream};
 use rpapi_shared_memory::record::placeholder::{KERNEL, NOT_SAMPLED, PARTIAL};
 use rpapi_shared_memory::record::{Label, Metric, MetricKind, Node, Plan, Sample, Tally, Tree};
-use rpapi_unwind::{Goal, Registers, Walker};
+use rpapi_unwind::{Goal, Registers, Step, Walker};
 
 pub(super) use descendants::{Descendants, needs_it};
 use kernel::KernelNames;
@@ -45,6 +45,23 @@ fn stream_of(metric: &Metric) -> Result<Stream> {
         metric.period,
         Registers::SAMPLED,
     )?)
+}
+
+/// Whether a thread has yet to return to any of `steps` but the first, given the `stack` that it had from `sp` up.
+fn are_on_stack(steps: &[Step], (process, sp): (u32, u64), stack: &[u64]) -> bool {
+    let mut now = vec![0; 8 * stack.len()];
+    let length = rpapi_os::process::read_memory(process, sp, &mut now).unwrap_or(0);
+    let now = now[..length]
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&word| u64::from_ne_bytes(word));
+    let first = steps
+        .first()
+        .map_or(0, |step| step.sp.saturating_sub(sp) / 8);
+    let mut words = stack.iter().zip(now).skip(first as usize);
+    let is_return = |word: u64| steps[1..].iter().any(|step| step.address + 1 == word);
+    length != 0 && words.all(|(&then, now)| then == now || !is_return(then))
 }
 
 impl<'a> Outside<'a> {
@@ -119,6 +136,16 @@ impl<'a> Outside<'a> {
         self.processes.knows(process)
     }
 
+    /// Python's frames are read when a sample is fetched, which must therefore be at once. If there is any Python,
+    /// this waits for the next sample, and returns true.
+    pub(super) fn await_sample(&self, patience: Duration) -> bool {
+        let is_urgent = self.processes.have_python();
+        if is_urgent {
+            Stream::wait_for_any(self.streams.iter().map(|(stream, ..)| stream), patience);
+        }
+        is_urgent
+    }
+
     /// Adds the new samples to the tree, and gives them to `note`. Returns how soon to call it again.
     pub(super) fn drain(&mut self, is_last: bool, mut note: impl FnMut(Sample)) -> Duration {
         let (now, mut fullest) = (rpapi_os::clock::monotonic_ns(), 0.0_f64);
@@ -161,7 +188,7 @@ impl<'a> Outside<'a> {
             return None;
         };
         let (tree, &(_, index, amount)) = (self.tree, &self.streams[position]);
-        let (modules, task) = self
+        let (modules, subject, task) = self
             .processes
             .of_sample(ids)
             .filter(|_| !tree.is_paused())?;
@@ -175,18 +202,21 @@ impl<'a> Outside<'a> {
                     stack.get(offset as usize / 8).copied()
                 };
                 let is_complete = self.walker.walk(modules, registers, &Goal::Outermost, read);
-                tree.count(Tally::FailedUnwinds, (!is_complete).into());
-                let top = if is_complete {
+                let is_live =
+                    |steps: &[Step]| are_on_stack(steps, (ids[0], registers.sp()), &stack);
+                let walk = self
+                    .walker
+                    .path(modules, &Goal::Outermost, &subject, is_live);
+                tree.count(Tally::FailedUnwinds, (!walk.complete).into());
+                let top = if walk.complete {
                     Node::ROOT
                 } else {
                     below(Node::ROOT, PARTIAL)
                 };
                 // The outermost frame is only the entry of the program or of the thread.
-                let steps = self.walker.steps();
-                let steps = steps
-                    .iter()
-                    .rev()
-                    .skip((is_complete && steps.len() > 1).into());
+                let has_entry =
+                    matches!(walk.steps, [_, .., last] if is_complete && last.address != 0);
+                let steps = walk.steps.iter().rev().skip(has_entry.into());
                 tree.descend(top, steps.map(|step| step.frame))
             }
             None => below(Node::ROOT, NOT_SAMPLED),

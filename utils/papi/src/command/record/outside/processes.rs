@@ -8,13 +8,17 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use rpapi_highlevel::run::Launch;
 use rpapi_perf_event::{News, Record};
-use rpapi_shared_memory::record::{Name, Plan, Tally, Task, Tree};
-use rpapi_unwind::{Image, Module, Modules, Tables, identity};
+use rpapi_shared_memory::record::{Clue, Name, Plan, Tally, Task, Tree};
+use rpapi_unwind::{
+    Image, Interpreter, Module, Modules, Subject, Tables, ThreadId, identity, without_deletion_mark,
+};
 
 use super::super::LIBRARY;
+use super::super::mappings::Mapping;
 
 const VDSO: &str = "linux-vdso.so.1";
 
@@ -37,26 +41,48 @@ struct Process {
     needs_us: Option<bool>,
     /// Whether our library has taken over.
     is_sampled_inside: bool,
+    /// The process that started its program.
+    first: u32,
+    has_loose_code: Arc<AtomicBool>,
 }
 
 struct File {
     image: Image,
     tables: Arc<Tables>,
+    python: Option<Arc<Interpreter>>,
     name: Name,
 }
 
-/// The start, the length, the offset and the path in a line of `/proc/PID/maps`, if that is for code.
-fn code_in(line: &str) -> Option<News> {
-    let [range, access, offset, _, _, path] =
-        Vec::from_iter(line.splitn(6, ' ')).try_into().ok()?;
-    let number = |text| u64::from_str_radix(text, 16).ok();
-    let (start, end) = range.split_once('-').filter(|_| access.contains('x'))?;
-    Some(News::Code {
-        start: number(start)?,
-        length: number(end)? - number(start)?,
-        offset: number(offset)?,
-        path: path.trim_start().into(),
-    })
+/// A way to the file of a mapping. One that was deleted, or a memfd, can be reached only through `/proc`.
+fn source_of(
+    id: u32,
+    mapping @ Mapping { code, path, .. }: &Mapping,
+) -> Option<(PathBuf, fs::Metadata)> {
+    let folder = Path::new("/proc").join(id.to_string());
+    let open_files = || {
+        folder
+            .join("fd")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|it| it.path())
+    };
+    let links = [
+        folder.join(format!("map_files/{:x}-{:x}", code.start, code.end)),
+        folder.join("exe"),
+    ];
+    let links = links
+        .into_iter()
+        .chain(std::iter::once_with(open_files).flatten());
+    let is_to_it = |link: &PathBuf| {
+        link.read_link()
+            .is_ok_and(|it| without_deletion_mark(&it) == mapping.file())
+    };
+    let mut ways = [path.clone()].into_iter().chain(links.filter(is_to_it));
+    // The kernel calls memory without a file `//anon`.
+    (path.is_absolute() && path != "//anon").then_some(())?;
+    ways.find_map(|way| way.metadata().ok().map(|status| (way, status)))
 }
 
 fn vdso() -> Option<Image> {
@@ -96,19 +122,16 @@ impl<'a> Processes<'a> {
                 .map(|&thread| (thread, name(thread)))
                 .collect(),
             needs_us: Some(true),
+            first: id,
             ..Process::default()
         };
         self.tree.count(Tally::Processes, 1);
         self.tree.count(Tally::Threads, threads.len() as u64);
         self.all.insert(id, process);
         let maps = fs::read(format!("/proc/{id}/maps")).unwrap_or_default();
-        for news in String::from_utf8_lossy(&maps).lines().filter_map(code_in) {
-            self.follow(Record {
-                time: 0,
-                ids: [id; 2],
-                news,
-            });
-        }
+        Mapping::all(&maps)
+            .iter()
+            .for_each(|it| _ = self.map(id, it));
     }
 
     fn rank_of(&self, id: u32) -> Option<u32> {
@@ -160,6 +183,7 @@ impl<'a> Processes<'a> {
                         name,
                         rank,
                         threads,
+                        first: id,
                         ..Process::default()
                     },
                 );
@@ -185,63 +209,73 @@ impl<'a> Processes<'a> {
                 length,
                 offset,
                 path,
-            } => _ = self.map(id, start..start + length, offset, &path),
+            } => {
+                let (code, path) = (start..start + length, OsStr::from_bytes(&path).into());
+                self.map(id, &Mapping { code, offset, path });
+            }
             News::Sample { .. } | News::Loss(_) => {}
         }
     }
 
-    fn map(&mut self, id: u32, code: std::ops::Range<u64>, offset: u64, path: &[u8]) -> Option<()> {
-        let process = self.all.get_mut(&id)?;
+    fn map(&mut self, id: u32, mapping: &Mapping) -> Option<()> {
+        let (process, code) = (self.all.get_mut(&id)?, mapping.code.clone());
         process
             .modules
             .remove(|it| it.code.start < code.end && code.start < it.code.end);
-        let path = Path::new(if path == b"[vdso]" {
-            VDSO.as_ref()
-        } else {
-            OsStr::from_bytes(path)
-        });
+        if mapping.is_jit_dump() {
+            self.tree
+                .leave(Clue::Mappings(id), || mapping.line().into());
+        }
+        let path = Some(mapping.file())
+            .filter(|&it| it != "[vdso]")
+            .unwrap_or(VDSO.as_ref());
         process.is_sampled_inside |=
             process.needs_us == Some(false) && path.file_name() == Path::new(LIBRARY).file_name();
-        let status = fs::metadata(path).ok().filter(|_| path.is_absolute());
-        let version = status.as_ref().map_or((0, 0), |it| (it.ino(), it.ctime()));
-        let file = self
-            .files
-            .entry((path.into(), version.0, version.1))
-            .or_insert_with(|| {
-                let image = if path == Path::new(VDSO) {
-                    vdso()
-                } else {
-                    status.and_then(|_| Image::open(path))
-                }?;
-                let name = self.tree.name(identity(image.build_id(), path))?;
-                let tables = Arc::new(image.tables());
-                Some(File {
-                    image,
-                    tables,
-                    name,
-                })
-            });
-        let File {
-            image,
-            tables,
-            name,
-        } = file.as_ref()?;
-        process
-            .needs_us
-            .get_or_insert_with(|| image.needs_sampling_from_outside());
+        let source = source_of(id, mapping);
+        let version = source
+            .as_ref()
+            .map_or((0, 0), |(_, it)| (it.ino(), it.ctime()));
+        let open = || {
+            let image = if path == VDSO {
+                vdso()
+            } else {
+                Image::open(&source?.0)
+            }?;
+            let name = self.tree.name(identity(image.build_id(), path))?;
+            image.keep_functions(name, self.tree);
+            let may_be_python = process.needs_us.is_none() || Interpreter::is_named(path);
+            let python = may_be_python.then(|| Interpreter::in_image(&image, path, self.tree));
+            Some(File {
+                tables: Arc::new(image.tables()),
+                python: python.flatten().map(Arc::new),
+                image,
+                name,
+            })
+        };
+        let file = self.files.entry((path.into(), version.0, version.1));
+        let file = file.or_insert_with(open).as_ref()?;
+        (process.needs_us).get_or_insert_with(|| file.image.needs_sampling_from_outside());
         process.modules.insert(Module {
-            bias: image.bias(code.start, offset, code.end - code.start)?,
+            bias: file
+                .image
+                .bias(code.start, mapping.offset, code.end - code.start)?,
             code,
-            tables: tables.clone(),
-            name: *name,
+            tables: file.tables.clone(),
+            name: file.name,
+            python: file.python.clone(),
             loader_name: CString::default(),
             build_id: Box::default(),
         });
         Some(())
     }
 
+    /// Whether some process has an interpreter, whose frames are read after the sample.
+    pub(super) fn have_python(&self) -> bool {
+        (self.all.values()).any(|it| !it.is_sampled_inside && it.modules.python().is_some())
+    }
+
     /// The code and the thread of a sample, unless our library takes those of its process.
-    pub(super) fn of_sample(&self, ids: [u32; 2]) -> Option<(&Modules, Task)> {
+    pub(super) fn of_sample(&self, ids: [u32; 2]) -> Option<(&Modules, Subject<'_>, Task)> {
         let process = self.all.get(&ids[0]).filter(|it| !it.is_sampled_inside)?;
         let names = [
             process.name,
@@ -249,6 +283,13 @@ impl<'a> Processes<'a> {
         ];
         Some((
             &process.modules,
+            Subject {
+                tree: self.tree,
+                processes: [ids[0], process.first],
+                thread: ThreadId::Kernel(ids[1]),
+                is_readable: true,
+                has_loose_code: &process.has_loose_code,
+            },
             Task {
                 ids,
                 names,
