@@ -167,6 +167,7 @@ bench: stage
 	benches/stat-overhead
 	benches/markers-overhead
 	benches/record-overhead
+	benches/python-overhead
 	benches/openmp-overhead
 
 clean:

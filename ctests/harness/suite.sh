@@ -9,6 +9,7 @@ export TEST_PREFIX=${TEST_PREFIX:-build/stage}
 [[ $TEST_PREFIX == /* ]] || TEST_PREFIX=$PWD/$TEST_PREFIX
 suite=${BATS_TEST_FILENAME##*/}
 suite=${suite%.bats}
+unset DEBUGINFOD_URLS
 export BATS_TEST_NAME_PREFIX=$suite/
 
 # Folders of the test, of the suite, and of the C programs that all suites share. While bats only lists tests there are none.

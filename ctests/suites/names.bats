@@ -127,6 +127,25 @@ END
     is_share ';seven;spend;.*<lambda>;.*dgemm' ';seven[; ]' 90 10
 }
 
+@test "numba_needs_no_map" {
+    needs /usr/lib/python3/dist-packages/numba
+    cat >compiled.py <<'END'
+import numba, time
+@numba.njit
+def mix(count):
+    total = 0
+    for i in range(count): total = (3 * total + i) % 1009
+    return total
+def run():
+    end = time.thread_time() + 0.5
+    while time.thread_time() < end: mix(1000000)
+mix(1)
+run()
+END
+    record -- /usr/bin/python3 compiled.py
+    is_share '^<module>;run;.*__main__::mix' '^<module>;run' 95 5
+}
+
 # The map outlasts its process.
 record_a_jit() {
     local status=0

@@ -148,6 +148,30 @@ has_no_names() {
     grep 'there is no such folder' notes
 }
 
+@test "debuginfod_has_debug_files" {
+    needs objcopy curl python3
+    begin
+    id=$(readelf -n app | sed -n 's/.*Build ID: //p')
+    mkdir -p "served/buildid/$id"
+    objcopy --only-keep-debug app "served/buildid/$id/debuginfo"
+    objcopy --strip-all app
+    coproc { exec python3 -u -m http.server --bind 127.0.0.1 --directory served 0 2>requests; }
+    local server=$COPROC_PID port
+    read -r _ _ _ _ _ port _ <&"${COPROC[0]}"
+    export DEBUGINFOD_URLS="http://127.0.0.1:$port/empty http://127.0.0.1:$port/" DEBUGINFOD_CACHE_PATH=$work/cache no_proxy='*'
+    fold || true
+    kill "$server"
+    wait "$server" || true
+    grep -Fx "$refine;mesh::touch 1000" folded
+    finds_nothing 'No debug files' notes
+    rm app
+    fold
+    grep -Fx "$refine;mesh::touch 1000" folded
+    rm -r cache
+    fold
+    test "$(grep -c "No debug files came from http://127.0.0.1:$port: " notes)" = 1
+}
+
 @test "a_program_that_the_loader_has_run_has_names" {
     needs readelf
     begin

@@ -7,6 +7,7 @@ mod arrays;
 mod context;
 mod cuda;
 mod interpose;
+mod llvm;
 mod loaded;
 mod modules;
 mod openmp;
@@ -135,12 +136,14 @@ fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
 
 /// Starts to sample the main thread, as soon as the C library is ready.
 extern "C" fn begin_process() {
+    thread_local!(static BEFORE_EXIT: BeforeExit = const { BeforeExit });
     static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
     if process::has_environment() && !HAS_BEGUN.swap(true, Relaxed) {
         interpose::find_originals();
         sandbox::find_originals();
         signals::find_originals();
         contained(|| Recording::join().map(|recording| Thread::begin(recording, None, false)));
+        let _ = BEFORE_EXIT.try_with(|_| ());
     }
 }
 
@@ -150,14 +153,31 @@ extern "C" fn end_thread() {
     contained(|| Thread::with(Thread::finish_events));
 }
 
-/// The mappings lead to a JIT's dump, and to the libraries that the loader has not told us of.
-extern "C" fn end_process() {
-    end_thread();
+/// Leaves what names the process's loose code. The mappings lead to a JIT's dump, and to the libraries that the loader
+/// has not told us of.
+fn leave_clues() {
     let recording = Recording::current().filter(|it| it.has_loose_code.load(Relaxed));
     if let Some(Recording { tree, .. }) = recording.filter(|_| !sandbox::forbids_events()) {
         let read = || std::fs::read("/proc/self/maps").unwrap_or_default();
-        contained(|| tree.leave(Clue::Mappings(std::process::id()), read));
+        tree.leave(Clue::Mappings(std::process::id()), read);
+        if !sandbox::forbids_reading() {
+            tree.leave(Clue::Compiled(std::process::id()), llvm::functions);
+        }
     }
+}
+
+/// The main thread's destructors are the first that `exit` runs. One of LLVM's empties its list.
+struct BeforeExit;
+
+impl Drop for BeforeExit {
+    fn drop(&mut self) {
+        contained(leave_clues);
+    }
+}
+
+extern "C" fn end_process() {
+    end_thread();
+    contained(leave_clues);
 }
 
 extern "C" fn in_forked_child() {

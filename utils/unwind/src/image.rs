@@ -23,6 +23,7 @@ use crate::{Section, Tables};
 type Header = FileHeader64<NativeEndian>;
 type Symbol = Sym64<NativeEndian>;
 
+const ALL: [&str; 2] = [".symtab", ".strtab"];
 const EXPORTS: [&str; 2] = [".dynsym", ".dynstr"];
 /// The functions of a file that is younger are kept, if its symbols take no more room than that.
 const NEW: Duration = Duration::from_secs(24 * 60 * 60);
@@ -121,6 +122,18 @@ impl Image {
         Some(symbol.st_value(NativeEndian))
     }
 
+    /// Likewise for any symbol, which may take long.
+    pub fn symbol(&self, name: &str) -> Option<u64> {
+        let mut all = [EXPORTS, ALL]
+            .into_iter()
+            .flat_map(|tables| self.symbols(tables));
+        Some(
+            all.find(|(_, own)| *own == name.as_bytes())?
+                .0
+                .st_value(NativeEndian),
+        )
+    }
+
     /// What it has at an address before it runs.
     pub(crate) fn bytes_at(&self, address: u64, length: usize) -> Option<&[u8]> {
         let mut loaded = self
@@ -145,7 +158,7 @@ impl Image {
             let fits = |tables: &[&str; 2]| {
                 size(tables[0]).saturating_add(size(tables[1])) <= MAX_KEPT_BYTES
             };
-            let tables = [[".symtab", ".strtab"], EXPORTS].into_iter().find(fits);
+            let tables = [ALL, EXPORTS].into_iter().find(fits);
             let mut list = Vec::new();
             let symbols = tables.into_iter().flat_map(|tables| self.symbols(tables));
             for (symbol, name) in symbols.filter(|(symbol, _)| symbol.st_type() == STT_FUNC) {

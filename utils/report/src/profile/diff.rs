@@ -8,6 +8,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
+use super::brief::Briefs;
 use super::csv::{DESCRIPTION, describe, exact};
 use super::merge::Merged;
 use super::text::{self, Unit};
@@ -94,10 +95,16 @@ impl<'a> Diff<'a> {
             let mut table = text::table(heading.map(String::from).into(), "name");
             let whole = ["", "", ""].map(Cell::from).into_iter().chain(cells(*sums));
             table.row(whole.chain(["", "(whole run)"].map(Cell::from)));
+            let briefs = Briefs::of(rows.iter().map(|(site, _)| *site));
             for (site, [a, b]) in rows {
                 if a.total.max(b.total) as f64 * 100.0 >= threshold * greater as f64 {
                     let cells = [cells([a.own, b.own]), cells([a.total, b.total])];
-                    table.row(cells.into_iter().flatten().chain(text::names(site, 0)));
+                    table.row(
+                        cells
+                            .into_iter()
+                            .flatten()
+                            .chain(text::names(site, 0, &briefs)),
+                    );
                 }
             }
             writeln!(out, "\n{}", style.strong(&unit.title(&metric.name)))?;

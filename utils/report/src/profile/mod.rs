@@ -4,6 +4,7 @@
 //! `papi report` names each rank's frames (`symbols`, `sites`), adds its tree to that of the others
 //! (`tree`, `merge`), and writes the result in the forms that the other modules are named after.
 
+mod brief;
 mod csv;
 mod diff;
 mod folded;

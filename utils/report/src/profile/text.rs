@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use super::brief::Briefs;
 use super::merge::{Column, Merged};
 use super::options::{Options, View};
 use super::views::Row;
@@ -10,8 +11,6 @@ use crate::render::{self, Align, Cell, Style, Table};
 
 /// Deeper frames begin again at the margin, and show their depth as a number.
 const MAX_LEVELS: usize = 32;
-/// A longer name loses its middle.
-const MAX_NAME_CHARACTERS: usize = 100;
 /// From this share above the mean on, a rank's value is coloured.
 const NOTABLE: f64 = 0.2;
 
@@ -58,6 +57,7 @@ impl<'a> Unit<'a> {
 /// The tables of one metric.
 struct Writer<'a> {
     merged: &'a Merged,
+    briefs: &'a Briefs,
     metric: usize,
     column: &'a Column,
     unit: Unit<'a>,
@@ -74,10 +74,16 @@ impl Merged {
     ) -> io::Result<()> {
         writeln!(out, "{}\n", style.strong(&self.title()))?;
         let threshold = options.threshold();
+        let briefs = Briefs::of(
+            self.tree
+                .paths()
+                .map(|path| &self.sites[self.tree.site(path)]),
+        );
         for &metric in metrics {
             let (about, column) = (&self.heading.metrics[metric], &self.columns[metric]);
             let writer = Writer {
                 merged: self,
+                briefs: &briefs,
                 metric,
                 column,
                 unit: Unit::new(about, column.mean(column.sum) as u64),
@@ -131,7 +137,7 @@ impl Writer<'_> {
                 let heading = [self.unit.title("self"), "%".into()];
                 let mut table = table(heading.into(), "function, then its callers");
                 for (site, depth, value) in merged.bottom_up(metric, least) {
-                    let names = names(&merged.sites[site], depth);
+                    let names = names(&merged.sites[site], depth, self.briefs);
                     table.row(self.cells(value).into_iter().chain(names));
                 }
                 ("bottom-up", table)
@@ -161,7 +167,7 @@ impl Writer<'_> {
             let spread = (self.column.has_spread()).then(|| self.spread(row, values[0]));
             let cells = values.iter().flat_map(|&value| self.cells(value));
             let cells = cells.chain(spread.into_iter().flatten());
-            table.row(cells.chain(names(&self.merged.sites[row.site], row.depth)));
+            table.row(cells.chain(names(&self.merged.sites[row.site], row.depth, self.briefs)));
         }
         table
     }
@@ -201,11 +207,11 @@ pub(super) fn table(heading: Vec<String>, name: &str) -> Table {
     table
 }
 
-pub(super) fn names(site: &Site, depth: usize) -> [Cell; 2] {
+pub(super) fn names(site: &Site, depth: usize, briefs: &Briefs) -> [Cell; 2] {
     let mut name = " ".repeat(2 * (depth % MAX_LEVELS));
     if depth >= MAX_LEVELS {
         name += &format!("[{depth}] ");
     }
-    name += &render::shortened(&site.label(), MAX_NAME_CHARACTERS);
+    name += &briefs.label(site);
     [render::shortened(site.home(), 24).into(), name.into()]
 }

@@ -10,6 +10,8 @@ pub enum Clue {
     Functions(Name),
     /// What a process with loose code had mapped, as in `/proc/PID/maps`.
     Mappings(u32),
+    /// The functions that its JIT has listed for debuggers, in the lines of a perf map.
+    Compiled(u32),
 }
 
 impl Clue {
@@ -17,6 +19,7 @@ impl Clue {
         match self {
             Self::Functions(Name(module)) => module.into(),
             Self::Mappings(process) => 1 << 32 | u64::from(process),
+            Self::Compiled(process) => 2 << 32 | u64::from(process),
         }
     }
 }

@@ -61,10 +61,10 @@ impl<'a> Frames<'a> {
             .filter(|_| self.profile.attached.is_empty());
         let mut search = jit::Search::new(&addresses, since);
         // A forked child has its parent's code too.
-        if first != own {
-            search.read(first, &mappings);
+        for process in [first].into_iter().filter(|&it| it != own).chain([own]) {
+            search.read_map(&*self.tree.clue(Clue::Compiled(process)).unwrap_or_default());
+            search.read(process, &mappings);
         }
-        search.read(own, &mappings);
         self.profile.notes.append(&mut search.notes);
         let mut files = HashMap::new();
         for &(module, offset, address) in places {

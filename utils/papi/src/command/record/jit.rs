@@ -70,9 +70,7 @@ impl<'a> Search<'a> {
     /// Reads the files of a process. Without its `mappings`, as after a kill, a dump is looked for where JITs put it.
     pub(super) fn read(&mut self, process: u32, mappings: &[Mapping]) {
         if let Some(map) = self.open(Path::new(&format!("/tmp/perf-{process}.map")), process) {
-            for line in BufReader::new(map).split(b'\n').map_while(Result::ok) {
-                entry(&String::from_utf8_lossy(&line)).inspect(|&it| self.add(it, |_| None));
-            }
+            self.read_map(BufReader::new(map));
         }
         let name = format!("jit-{process}.dump");
         let mapped = mappings
@@ -84,6 +82,12 @@ impl<'a> Search<'a> {
             .chain(usual)
             .find_map(|path| self.open(&path, process));
         dump.map(|dump| self.read_dump(dump));
+    }
+
+    pub(super) fn read_map(&mut self, map: impl BufRead) {
+        for line in map.split(b'\n').map_while(Result::ok) {
+            entry(&String::from_utf8_lossy(&line)).inspect(|&it| self.add(it, |_| None));
+        }
     }
 
     /// Anyone can write to `/tmp`.

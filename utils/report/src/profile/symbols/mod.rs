@@ -2,14 +2,17 @@
 //! what the profile has kept of that.
 
 mod code;
+mod cxxfilt;
 mod dwarf;
 mod image;
 mod kept;
 mod names;
 mod places;
 mod scopes;
+mod server;
 mod table;
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -21,6 +24,9 @@ use super::sites::{Named, SiteId, Sites};
 use super::{Frame, Kind, Module, Profile, Site};
 use code::Code;
 use places::Places;
+
+/// A note lists so many files at most.
+const MAX_NAMED: usize = 4;
 
 /// Knows every file and address that has come up, so that further ranks cost no lookups.
 pub(super) struct Symbols {
@@ -92,13 +98,13 @@ impl Symbols {
 
     /// Says why lines or names are missing, given the modules that have addresses in place of names.
     pub(super) fn notes(&self, unnamed: &BTreeSet<&str>) -> Vec<String> {
-        let (mut notes, mut stripped) = (Vec::new(), BTreeSet::new());
+        let (mut notes, mut stripped) = (self.places.notes(), Vec::new());
         for file in &self.files {
             let (path, lacks_names) = (&file.path, unnamed.contains(file.name()));
             match &file.code {
                 Ok(code) => {
                     notes.extend(code.note());
-                    stripped.extend(lacks_names.then(|| file.name()));
+                    stripped.extend(lacks_names.then_some(file));
                 }
                 Err(problem) if lacks_names => notes.push(format!(
                     "{path} {problem}, so its functions are shown as FILE+OFFSET"
@@ -109,10 +115,24 @@ impl Symbols {
                 )),
             }
         }
-        if !stripped.is_empty() {
+        // Those with the most sampled addresses are named.
+        stripped.sort_by_key(|file: &&File| (Reverse(file.known.len()), file.name()));
+        let mut names = Vec::from_iter(
+            stripped
+                .iter()
+                .take(MAX_NAMED)
+                .map(|it| it.name().to_owned()),
+        );
+        names.sort_unstable();
+        names.dedup();
+        names.extend(
+            (stripped.len() > MAX_NAMED)
+                .then(|| format!("and {} more", stripped.len() - MAX_NAMED)),
+        );
+        if !names.is_empty() {
             notes.push(format!(
                 "Code without a symbol is shown as FILE+OFFSET; debug files may name it: {}",
-                Vec::from_iter(stripped).join(", ")
+                names.join(", ")
             ));
         }
         notes
@@ -135,8 +155,9 @@ fn demangled(site: Site) -> Named {
         site: own,
         signature,
     } = named(site.kind, &site.name, None);
+    // numba's tags are long, and say how it has compiled the function.
     let site = Site {
-        name: own.name,
+        name: own.name.split("[abi:").take(1).collect(),
         ..site
     };
     Named { site, signature }

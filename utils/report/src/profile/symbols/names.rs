@@ -47,7 +47,7 @@ pub(super) fn readable(symbol: &str, fortran: Option<Fortran>) -> String {
         return name;
     }
     let (stem, suffix) = split(symbol);
-    let name = cpp(stem, DemangleOptions::new().no_params());
+    let name = cpp(stem, false);
     let name = name.map(|name| name.trim_end_matches(" const").into());
     let name = name.or_else(|| procedure(stem, fortran));
     // The GNU C library calls its own functions by such names.
@@ -58,7 +58,7 @@ pub(super) fn readable(symbol: &str, fortran: Option<Fortran>) -> String {
 pub(super) fn signature(symbol: &str) -> Option<String> {
     let (stem, suffix) = split(symbol);
     rust(symbol).is_none().then_some(())?;
-    Some(cpp(stem, DemangleOptions::new())? + suffix)
+    Some(cpp(stem, true)? + suffix)
 }
 
 /// A symbol that is [`readable`] without knowing its file.
@@ -83,14 +83,22 @@ fn rust(symbol: &str) -> Option<String> {
     (symbol.starts_with("_R") || symbol.contains("17h")).then(|| format!("{name:#}"))
 }
 
-fn cpp(symbol: &str, options: DemangleOptions) -> Option<String> {
+fn cpp(symbol: &str, with_parameters: bool) -> Option<String> {
     // Without the prefix, `f` would be taken for the type `float`.
     if !symbol.starts_with("_Z") || symbol.len() > MAX_NAME_BYTES {
         return None;
     }
     let mut name = Bounded(String::new());
-    let symbol = Symbol::new(symbol.as_bytes()).ok()?;
-    (symbol.structured_demangle(&mut name, &options.no_return_type())).ok()?;
+    let Ok(parsed) = Symbol::new(symbol.as_bytes()) else {
+        return super::cxxfilt::demangle(symbol, with_parameters, MAX_NAME_BYTES);
+    };
+    let options = DemangleOptions::new().no_return_type();
+    let options = if with_parameters {
+        options
+    } else {
+        options.no_params()
+    };
+    parsed.structured_demangle(&mut name, &options).ok()?;
     Some(name.0)
 }
 
@@ -172,6 +180,17 @@ mod tests {
         }
         assert_eq!(readable("solve_", Some(Fortran::Plain)), "solve");
         assert_eq!(readable("_private_", Some(Fortran::Plain)), "_private_");
+    }
+
+    #[test]
+    fn what_only_binutils_can_read_is_demangled() {
+        let symbol = "_ZN4llvm7hashing6detail23hash_combine_range_implIKjEENSt9enable_ifIXsrNS1_16is_hashable_dataIT_EE\
+                      5valueENS_9hash_codeEE4typeEPS6_SB_";
+        assert!(Symbol::new(symbol.as_bytes()).is_err());
+        assert_eq!(
+            readable(symbol, None),
+            "llvm::hashing::detail::hash_combine_range_impl<unsigned int const>"
+        );
     }
 
     #[test]

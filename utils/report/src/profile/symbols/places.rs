@@ -1,16 +1,22 @@
-//! Where the files are that describe a program: the places in which GDB looks, and those of `--debug-dir`.
+//! Where the files are that describe a program: the places in which GDB looks, those of `--debug-dir`, and
+//! debuginfod.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use object::Object;
 
 use super::image::{Image, hexadecimal};
+use super::server::Servers;
 
 const SYSTEM_FOLDER: &str = "/usr/lib/debug";
 
-/// The folders of debug files, the user's first.
 #[derive(Clone)]
-pub(super) struct Places(Vec<PathBuf>);
+pub(super) struct Places {
+    /// The user's first.
+    folders: Vec<PathBuf>,
+    servers: Rc<Servers>,
+}
 
 fn first_of(
     paths: impl IntoIterator<Item = PathBuf>,
@@ -22,7 +28,20 @@ fn first_of(
 
 impl Places {
     pub(super) fn new(folders: &[PathBuf]) -> Self {
-        Self([folders, &[SYSTEM_FOLDER.into()]].concat())
+        Self {
+            folders: [folders, &[SYSTEM_FOLDER.into()]].concat(),
+            servers: Servers::of_environment().into(),
+        }
+    }
+
+    pub(super) fn notes(&self) -> Vec<String> {
+        self.servers.notes.borrow().clone()
+    }
+
+    fn served(&self, id: Option<&str>) -> Option<Image> {
+        first_of(self.servers.debug_file(id?), |file| {
+            file.build_id().as_deref() == id
+        })
     }
 
     /// In each folder: the file with this build id, and that with the name of `path`, directly or below its folders.
@@ -35,7 +54,7 @@ impl Places {
             path.strip_prefix("/").ok(),
         ];
         let below = |folder: &PathBuf| names.map(|name| Some(folder.join(name?)));
-        self.0.iter().flat_map(below).flatten().collect()
+        self.folders.iter().flat_map(below).flatten().collect()
     }
 
     /// What can stand in for a recorded file that is no longer at its `path`.
@@ -43,6 +62,7 @@ impl Places {
         let paths = [path, &path.with_added_extension("debug")];
         let paths = paths.map(|path| self.candidates(Some(id), path)).concat();
         first_of(paths, |file| file.build_id().as_deref() == Some(id))
+            .or_else(|| self.served(Some(id)))
     }
 
     /// The separate debug file of one that has been stripped.
@@ -62,6 +82,7 @@ impl Places {
                 && ((id.is_some() && file.build_id() == id)
                     || sum.is_some_and(|sum| crc32fast::hash(file.elf.data()) == sum))
         })
+        .or_else(|| self.served(id.as_deref()))
     }
 
     /// The file into which `dwz` has moved what several share.
@@ -74,6 +95,7 @@ impl Places {
         );
         let paths = [self.candidates(id.as_deref(), &path), vec![path]].concat();
         first_of(paths, |file| id.is_none() || file.build_id() == id)
+            .or_else(|| self.served(id.as_deref()))
     }
 
     /// The files that may be the `.dwo` or `.dwp` at `path`, if that belongs to `program`.
