@@ -107,7 +107,8 @@ fn table_has_regions(steps: &[Step]) -> bool {
     let [mut json, mut csv, mut text] = [const { Vec::new() }; 3];
     stat.write_json(&mut json).unwrap();
     stat.write_csv(&mut csv).unwrap();
-    stat.write_table(&mut text, Style::default()).unwrap();
+    stat.write_table(&mut text, Style::default(), rpapi_report::Extent::default())
+        .unwrap();
     report(&[&put("input", json)], &["--json"]).unwrap();
     check_csv(str::from_utf8(&csv).unwrap());
     assert_printable(str::from_utf8(&text).unwrap());

@@ -7,15 +7,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::diff::Diff;
+use crate::gate::{Limit, Pair};
 use crate::input::{Format, Head, Input, decoded, find};
 use crate::load::Loader;
 use crate::profile::{self, Merged};
 use crate::summary::{Column, Scope, Summary};
-use crate::{Destination, Metric, Style, render};
+use crate::{Destination, Extent, Metric, Style, render};
 
 const STANDARD_OUTPUT: &str = "-";
 /// The exit status if a file was skipped.
 const INCOMPLETE: u8 = 1;
+/// The exit status if a value has passed its `--fail-above`.
+const WORSE: u8 = 3;
 
 /// Merge the reports or profiles of many ranks and show them, or compare two runs
 #[derive(Debug, clap::Args)]
@@ -32,6 +35,13 @@ pub struct Arguments {
     /// Compare two runs: the first PATH with the second
     #[arg(long)]
     diff: bool,
+
+    /// With --diff, exit with 3 if a value has grown by more than this and than its noise; NAME@PLACE is that of a region or a function
+    #[arg(long = "fail-above", value_name = "NAME=PERCENT", requires = "diff", value_parser = Limit::parse)]
+    limits: Vec<Limit>,
+
+    #[command(flatten)]
+    extent: Extent,
 
     /// Write JSON, to standard output if no FILE follows; it keeps the names of a profile's functions
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = STANDARD_OUTPUT)]
@@ -104,16 +114,42 @@ impl Arguments {
             Run::Profile(profile) => profile.skipped.is_empty(),
         });
         let mut runs = runs.into_iter();
-        match (runs.next(), runs.next()) {
-            (Some(Run::Counts(a)), None) => self.write_summary(&a, out),
+        let breaches = match (runs.next(), runs.next()) {
+            (Some(Run::Counts(a)), None) => self.write_summary(&a, out).map(|()| Vec::new()),
             (Some(Run::Counts(a)), Some(Run::Counts(b))) => self.write_diff(&[*a, *b], out),
-            (Some(Run::Profile(a)), None) => self.write_profile(&a, out, errors),
+            (Some(Run::Profile(a)), None) => {
+                self.write_profile(&a, out, errors).map(|()| Vec::new())
+            }
             (Some(Run::Profile(a)), Some(Run::Profile(b))) => {
                 self.write_profile_diff([&a, &b], out)
             }
             _ => bail!("a profile can only be compared with another profile"),
         }?;
-        Ok(if is_complete { 0 } else { INCOMPLETE })
+        out.flush()?;
+        for breach in &breaches {
+            let _ = writeln!(errors, "papi: {}", render::printable(breach));
+        }
+        Ok(match (breaches.is_empty(), is_complete) {
+            (false, _) => WORSE,
+            (_, false) => INCOMPLETE,
+            _ => 0,
+        })
+    }
+
+    /// A limit that applies to nothing is an error, since it would pass every build.
+    fn breaches(&self, pairs: impl Fn(&Limit) -> Vec<Pair>) -> Result<Vec<String>> {
+        let mut breaches = Vec::new();
+        for limit in &self.limits {
+            let pairs = pairs(limit);
+            ensure!(
+                !pairs.is_empty(),
+                "--fail-above: the runs do not both have {:?}; name a value as --diff shows it, or VALUE@REGION or \
+                 VALUE@FUNCTION",
+                limit.name
+            );
+            breaches.extend(pairs.iter().filter_map(|pair| limit.breach(pair)));
+        }
+        Ok(breaches)
     }
 
     /// Whether the flags are for files of a format.
@@ -162,16 +198,17 @@ impl Arguments {
         write(&self.json, &|to| summary.write_json(to), out)?;
         write(&self.csv, &|to| summary.write_csv(to), out)?;
         write(&self.html, &|to| summary.write_html(to), out)?;
-        let text: Writer = &|to| summary.write_text(to, style(), self.scope());
+        let text: Writer = &|to| summary.write_text(to, style(), self.scope(), self.extent);
         write(&self.text(), text, out)
     }
 
-    fn write_diff(&self, runs: &[Summary; 2], out: &mut dyn Write) -> Result<()> {
+    fn write_diff(&self, runs: &[Summary; 2], out: &mut dyn Write) -> Result<Vec<String>> {
         let diff = Diff::new([&self.paths[0], &self.paths[1]], runs)?;
         write(&self.json, &|to| diff.write_json(to), out)?;
         write(&self.csv, &|to| diff.write_csv(to), out)?;
         let text: Writer = &|to| diff.write_text(to, style(), self.scope());
-        write(&self.text(), text, out)
+        write(&self.text(), text, out)?;
+        self.breaches(|limit| diff.pairs(limit, self.scope()))
     }
 
     fn write_profile(
@@ -201,19 +238,24 @@ impl Arguments {
                 let _ = writeln!(errors, "papi: {}", render::printable(&remark));
             }
         }
-        let text: Writer = &|to| profile.write_text(to, style(), &metrics, options);
+        if let Some(function) = &options.source {
+            let listing = profile.listing(function, metrics[0])?;
+            return write(&self.text(), &|to| listing.write_text(to, style()), out);
+        }
+        let text: Writer = &|to| profile.write_text(to, style(), &metrics, options, self.extent);
         write(&self.text(), text, out)
     }
 
-    fn write_profile_diff(&self, runs: [&Merged; 2], out: &mut dyn Write) -> Result<()> {
+    fn write_profile_diff(&self, runs: [&Merged; 2], out: &mut dyn Write) -> Result<Vec<String>> {
         ensure!(
             self.json.is_none(),
             "profiles are compared as text or with --csv"
         );
         let diff = profile::Diff::new([&self.paths[0], &self.paths[1]], runs, &self.metrics)?;
         write(&self.csv, &|to| diff.write_csv(to), out)?;
-        let text: Writer = &|to| diff.write_text(to, style(), self.profiles.threshold());
-        write(&self.text(), text, out)
+        let text: Writer = &|to| diff.write_text(to, style(), &self.profiles, self.extent);
+        write(&self.text(), text, out)?;
+        self.breaches(|limit| diff.pairs(limit))
     }
 
     fn outputs(&self) -> impl Iterator<Item = &Path> {

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
+use crate::gate::{Limit, NOISE, Pair};
 use crate::merge::paths::{Paths, ROOT};
 use crate::render::csv::{Field, Sheet};
 use crate::render::{self, Cell, Outline, Style, Table, Tagged};
@@ -66,6 +67,9 @@ struct Change {
     change: Number,
     a_imbalance: Number,
     b_imbalance: Number,
+    /// Twice the standard deviation of the difference, where repeated runs give that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    noise: Option<f64>,
 }
 
 /// For each run, the position of something in it.
@@ -92,6 +96,39 @@ impl<'a> Diff<'a> {
 
     fn outline(&self) -> Outline<'_> {
         Outline::new(self.regions.iter().map(|row| (row.label, row.parent)))
+    }
+
+    /// What a limit applies to: the regions of the name or path that it gives, or else the whole command, or in
+    /// runs without that the outermost regions.
+    pub(crate) fn pairs(&self, limit: &Limit, scope: Scope) -> Vec<Pair> {
+        let (outline, has_whole) = (
+            self.outline(),
+            self.regions.first().is_some_and(|row| row.whole),
+        );
+        let mut pairs = Vec::new();
+        for (index, column) in self.columns.iter().enumerate() {
+            let Some(place) = limit.place_for(&column.name) else {
+                continue;
+            };
+            for (id, row) in self.regions.iter().enumerate() {
+                let is_meant = match place {
+                    Some(place) => row.label == place || outline.path(id) == place,
+                    None => row.parent.is_none() && row.whole == has_whole,
+                };
+                let scope = if row.whole {
+                    Scope::Inclusive
+                } else {
+                    column.in_scope(scope).0
+                };
+                let change = row.values[index].of(scope);
+                pairs.extend((is_meant && change.difference.0.is_finite()).then(|| Pair {
+                    what: format!("{} of {}", column.name, outline.path(id)),
+                    values: [change.a.0, change.b.0],
+                    noise: change.noise.unwrap_or(0.0),
+                }));
+            }
+        }
+        pairs
     }
 
     pub(crate) fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -227,10 +264,11 @@ fn match_regions<'a>(runs: &'a [Summary; 2], places: &[Positions]) -> Result<Vec
         };
         let changes = |places: &Positions| {
             let [inclusive, exclusive] = Scope::BOTH.map(|scope| {
-                Change::new([0, 1].map(|side| {
+                let measures = [0, 1].map(|side| {
                     let measure = rows[side]?.measure(places[side]?, scope);
                     Some((measure.total(), measure.ranks().imbalance()))
-                }))
+                });
+                Change::new(measures, noise(runs, places).filter(|_| row.whole))
             });
             Changes {
                 inclusive,
@@ -250,6 +288,15 @@ fn match_regions<'a>(runs: &'a [Summary; 2], places: &[Positions]) -> Result<Vec
     Ok(regions)
 }
 
+/// That of a column of the whole command. A run that was not repeated is taken to vary as the other does.
+fn noise(runs: &[Summary; 2], places: &Positions) -> Option<f64> {
+    let [a, b] = [0, 1].map(|side| {
+        let deviation = runs[side].repeats.as_ref()?.deviations[places[side]?].0;
+        deviation.is_finite().then_some(deviation)
+    });
+    Some(2.0 * a.or(b)?.hypot(b.or(a)?))
+}
+
 impl Changes {
     fn of(&self, scope: Scope) -> &Change {
         match scope {
@@ -261,7 +308,7 @@ impl Changes {
 
 impl Change {
     /// Takes the total and the imbalance of each run that has them.
-    fn new(runs: [Option<(f64, f64)>; 2]) -> Self {
+    fn new(runs: [Option<(f64, f64)>; 2], noise: Option<f64>) -> Self {
         let [(a, a_imbalance), (b, b_imbalance)] =
             runs.map(|run| run.unwrap_or((f64::NAN, f64::NAN)));
         Self {
@@ -271,6 +318,7 @@ impl Change {
             change: Number(if a == b { 0.0 } else { (b - a) / a.abs() }),
             a_imbalance: Number(a_imbalance),
             b_imbalance: Number(b_imbalance),
+            noise: noise.filter(|&it| it > 0.0 && (b - a).is_finite()),
         }
     }
 
@@ -286,6 +334,7 @@ impl Change {
             change,
             a_imbalance,
             b_imbalance,
+            ..
         } = *self;
         [a, b, difference, change, a_imbalance, b_imbalance].map(|number| number.0)
     }
@@ -299,6 +348,9 @@ impl Change {
         };
         let change = match only_in {
             Some(side) => Cell::warning(format!("only in {}", side.to_uppercase())),
+            None if a != b && self.noise.is_some_and(|noise| difference.abs() <= noise) => {
+                NOISE.into()
+            }
             None => format!("{sign}{}", render::percent(change)).into(),
         };
         [

@@ -11,7 +11,9 @@
 mod command;
 mod destination;
 mod diff;
+mod extent;
 mod formula;
+mod gate;
 mod input;
 mod json;
 mod limits;
@@ -26,8 +28,9 @@ mod summary;
 
 pub use command::Arguments;
 pub use destination::Destination;
+pub use extent::Extent;
 pub use render::Style;
 pub use stat::{
-    Event, Exit, Interval, Loss, Meaning, Metric, Process, Region, Report, Sample, Thread,
-    Uncounted, Value,
+    Event, Exit, Interval, Loss, MPI_TIME, Meaning, Metric, MpiFunction, OUTSIDE_MPI, Process,
+    Region, Report, Sample, Thread, Uncounted, Value,
 };

@@ -48,6 +48,11 @@ impl Timeline {
         new
     }
 
+    /// From the first beginning to the last end.
+    pub fn span(&self) -> i64 {
+        self.last - self.first
+    }
+
     pub(super) fn to_words(self) -> [i64; Self::WORDS] {
         let [a, b, c, d] = self.ticks.map(u64::cast_signed);
         [self.first, self.last, self.shift.into(), a, b, c, d]

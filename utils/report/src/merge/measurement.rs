@@ -6,9 +6,10 @@ use std::iter;
 use anyhow::Result;
 use rpapi_highlevel::regions::Timeline;
 
+use super::Affinity;
 use super::paths::{ByPath, PathId, Paths, ROOT};
-use crate::limits;
 use crate::summary::{Column, Combination, Kind};
+use crate::{MpiFunction, limits};
 
 /// The places in a row of values. The events follow.
 pub(crate) const CALLS: usize = 0;
@@ -31,6 +32,8 @@ pub(crate) struct Measurement {
     /// The threads of each process.
     pub(crate) processes: Vec<Vec<Records>>,
     pub(crate) notes: Vec<String>,
+    pub(crate) mpi: Vec<MpiFunction>,
+    pub(crate) affinity: Affinity,
     records: usize,
 }
 

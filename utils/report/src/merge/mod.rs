@@ -6,21 +6,25 @@ mod columns;
 pub(crate) mod measurement;
 mod notes;
 pub(crate) mod paths;
+mod placement;
 mod pool;
 mod series;
 
+use std::collections::BTreeMap;
 use std::mem;
 
 use anyhow::Result;
 
 use crate::limits;
-use crate::summary::{Cell, Level, Measure, Row, Summary};
+use crate::summary::{Cell, Level, Measure, Row, Summary, mpi};
 use bins::Bins;
 use columns::Columns;
 pub(crate) use columns::bind;
 use measurement::Measurement;
 pub(crate) use notes::Notes;
 use paths::{PathId, Paths, ROOT};
+pub(crate) use placement::Affinity;
+use placement::Placement;
 use pool::{Pool, Rows, Shared};
 use series::Series;
 
@@ -49,6 +53,9 @@ pub(crate) struct Merger {
     host: Pool,
     total: Pool,
     series: Series,
+    placement: Placement,
+    /// By name, each with the seconds of the present rank.
+    mpi: BTreeMap<String, (mpi::Function, Option<f64>)>,
 }
 
 impl Merger {
@@ -65,6 +72,8 @@ impl Merger {
             host: Pool::default(),
             total: Pool::default(),
             series: Series::default(),
+            placement: Placement::default(),
+            mpi: BTreeMap::new(),
         }
     }
 
@@ -116,6 +125,15 @@ impl Merger {
             self.rank
                 .absorb(&mut process, &self.columns.all, Shared::Rank);
         }
+        self.placement.add(file.affinity, place.rank);
+        for function in file.mpi {
+            if self.mpi.len() < limits::COLUMNS || self.mpi.contains_key(&function.name) {
+                let (sum, seconds) = self.mpi.entry(function.name).or_default();
+                sum.calls = sum.calls.saturating_add(function.calls);
+                sum.bytes = sum.bytes.saturating_add(function.bytes);
+                *seconds.get_or_insert(0.0) += function.nanoseconds as f64 / 1e9;
+            }
+        }
         for note in file.notes {
             self.notes.add(note, place.rank);
         }
@@ -139,6 +157,7 @@ impl Merger {
             self.summary.hosts += usize::from(!place.host.is_empty());
             (self.total).absorb(&mut self.host, &self.columns.all, Shared::Nothing);
             self.series.finish_host(&self.columns);
+            self.placement.finish_host(&place);
         }
     }
 
@@ -150,6 +169,11 @@ impl Merger {
         }
         self.bins.enter(place.position, place.rank);
         self.summary.ranks += 1;
+        for (function, seconds) in self.mpi.values_mut() {
+            seconds
+                .take()
+                .inspect(|&it| function.seconds.add(it, place.rank));
+        }
         let shared = match place.host.as_str() {
             "" => Shared::Unknown,
             _ => Shared::Host,
@@ -175,7 +199,16 @@ impl Merger {
         let bins = self.bins.finish(self.cells.all());
         let order = self.columns.order();
         let (intervals, repeats) = self.series.finish(&self.columns, &order);
-        Summary {
+        let functions = self
+            .mpi
+            .into_iter()
+            .map(|(name, (it, _))| mpi::Function { name, ..it });
+        let mut mpi = Vec::from_iter(functions);
+        let sum = |it: &mpi::Function| it.seconds.mean() * f64::from(it.seconds.count);
+        mpi.sort_by(|a, b| sum(b).total_cmp(&sum(a)));
+        let mut summary = Summary {
+            mpi,
+            findings: self.placement.findings(),
             regions: tree(&self.paths, self.cells.by_path, &order),
             notes: self.notes.finish(self.summary.ranks),
             columns: self.columns.finish(&order),
@@ -183,7 +216,9 @@ impl Merger {
             repeats,
             bins,
             ..self.summary
-        }
+        };
+        summary.efficiency = summary.efficiency();
+        summary
     }
 }
 

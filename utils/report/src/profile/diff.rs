@@ -13,7 +13,10 @@ use super::csv::{DESCRIPTION, describe, exact};
 use super::merge::Merged;
 use super::text::{self, Unit};
 use super::tree::Cost;
-use super::{Metric, Site};
+use super::{Metric, Options, Site, verdict};
+use crate::Extent;
+use crate::extent::MORE;
+use crate::gate::{Limit, NOISE, Pair};
 use crate::render::csv::Sheet;
 use crate::render::{self, Cell, Style};
 
@@ -28,6 +31,8 @@ pub(crate) struct Diff<'a> {
 struct Comparison<'a> {
     metric: &'a Metric,
     sums: [u64; 2],
+    /// The longer of the two.
+    period: u64,
     /// The greatest change first.
     rows: Vec<(&'a Site, [Cost; 2])>,
 }
@@ -67,12 +72,56 @@ impl<'a> Diff<'a> {
         })
     }
 
-    /// `threshold` is a percentage of the greater sum.
+    /// What a limit applies to: a metric's sum, or the total of the functions that it names.
+    pub(crate) fn pairs(&self, limit: &Limit) -> Vec<Pair> {
+        let mut pairs = Vec::new();
+        for comparison @ Comparison {
+            metric, sums, rows, ..
+        } in &self.metrics
+        {
+            let pair = |what: String, values: [u64; 2]| Pair {
+                what,
+                values: values.map(|it| it as f64),
+                noise: comparison.noise(values),
+            };
+            match limit.place_for(&metric.name) {
+                Some(None) => pairs.push(pair(metric.name.clone(), *sums)),
+                Some(Some(name)) => {
+                    let named = rows.iter().filter(|(site, _)| site.name == name);
+                    let what = |site: &Site| format!("{} of {}", metric.name, site.label());
+                    pairs.extend(
+                        named.map(|(site, costs)| pair(what(site), costs.map(|it| it.total))),
+                    );
+                }
+                None => {}
+            }
+        }
+        pairs
+    }
+
     pub(crate) fn write_text(
         &self,
         out: &mut dyn Write,
         style: Style,
+        options: &Options,
+        extent: Extent,
+    ) -> io::Result<()> {
+        let text = |out: &mut dyn Write, rows| {
+            self.write_rows(out, style, options.threshold(extent), rows)
+        };
+        match options.choose_rows() && !extent.is_limited() {
+            true => text(out, None),
+            false => extent.write(out, true, text),
+        }
+    }
+
+    /// `threshold` is a percentage of the greater sum.
+    fn write_rows(
+        &self,
+        out: &mut dyn Write,
+        style: Style,
         threshold: f64,
+        most: Option<usize>,
     ) -> io::Result<()> {
         let mut notes = Vec::new();
         for ((letter, path), run) in ["A", "B"].iter().zip(self.paths).zip(self.runs) {
@@ -80,12 +129,16 @@ impl<'a> Diff<'a> {
             writeln!(out, "{}", style.strong(&title))?;
             notes.extend(run.remarks().iter().map(|note| format!("{letter}: {note}")));
         }
-        for Comparison { metric, sums, rows } in &self.metrics {
+        for comparison @ Comparison {
+            metric, sums, rows, ..
+        } in &self.metrics
+        {
             let greater = sums[0].max(sums[1]);
             let unit = Unit::new(metric, greater);
             let cells = |[a, b]: [u64; 2]| {
                 let change = match (a, b) {
                     _ if a == b => String::new(),
+                    _ if a.abs_diff(b) as f64 <= comparison.noise([a, b]) => NOISE.into(),
                     (0, _) => "new".into(),
                     _ => format!("{:+.1}%", 100.0 * (b as f64 / a as f64 - 1.0)),
                 };
@@ -96,21 +149,26 @@ impl<'a> Diff<'a> {
             let whole = ["", "", ""].map(Cell::from).into_iter().chain(cells(*sums));
             table.row(whole.chain(["", "(whole run)"].map(Cell::from)));
             let briefs = Briefs::of(rows.iter().map(|(site, _)| *site));
-            for (site, [a, b]) in rows {
-                if a.total.max(b.total) as f64 * 100.0 >= threshold * greater as f64 {
-                    let cells = [cells([a.own, b.own]), cells([a.total, b.total])];
-                    table.row(
-                        cells
-                            .into_iter()
-                            .flatten()
-                            .chain(text::names(site, 0, &briefs)),
-                    );
-                }
+            let is_large = |[a, b]: &[Cost; 2]| {
+                a.total.max(b.total) as f64 * 100.0 >= threshold * greater as f64
+            };
+            for (site, [a, b]) in rows
+                .iter()
+                .filter(|row| is_large(&row.1))
+                .take(most.unwrap_or(usize::MAX))
+            {
+                let cells = [cells([a.own, b.own]), cells([a.total, b.total])];
+                table.row(cells.into_iter().flatten().chain(text::names(
+                    site,
+                    (0, false),
+                    &briefs,
+                )));
             }
             writeln!(out, "\n{}", style.strong(&unit.title(&metric.name)))?;
             table.write(out, style)?;
         }
         writeln!(out)?;
+        most.map_or(Ok(()), |_| writeln!(out, "{MORE}"))?;
         let unmatched = self.unmatched.iter();
         notes.extend(unmatched.map(|name| format!("Only one of the runs measured {name}")));
         render::write_notes(out, style, &notes)
@@ -159,7 +217,15 @@ impl<'a> Comparison<'a> {
         Self {
             metric: &runs[0].heading.metrics[metrics[0]],
             sums: [0, 1].map(|run| runs[run].columns[metrics[run]].sum),
+            period: [0, 1]
+                .map(|run| runs[run].heading.metrics[metrics[run]].period)
+                .into_iter()
+                .fold(0, u64::max),
             rows,
         }
+    }
+
+    fn noise(&self, values: [u64; 2]) -> f64 {
+        verdict::noise(values.map(|it| it as f64), self.period)
     }
 }

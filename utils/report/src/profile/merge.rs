@@ -5,10 +5,12 @@ use std::collections::{BTreeSet, HashSet};
 use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 
+use super::division::{Activity, Division};
 use super::parts::Selection;
 use super::sites::{SiteId, Sites};
 use super::symbols::Symbols;
-use super::tree::Tree;
+use super::tree::{Shape, Tree};
+use super::verdict::Threads;
 use super::{Kind, Metric, Profile};
 use crate::merge::Notes;
 use crate::summary::Skipped;
@@ -28,6 +30,8 @@ pub(crate) struct Merged {
     /// As the user wants to see it.
     pub(super) tree: Tree,
     pub(crate) skipped: Vec<Skipped>,
+    /// What its threads have shown, for the verdict.
+    pub(super) findings: Vec<String>,
     /// With lines, for files that other programs read, unless `tree` will do.
     detailed: Option<Tree>,
 }
@@ -36,6 +40,9 @@ pub(crate) struct Merged {
 #[derive(Default)]
 pub(super) struct Column {
     pub(super) sum: u64,
+    pub(super) division: Division,
+    /// Of each rank's sum without MPI.
+    pub(super) outside_mpi: Extremes,
     /// The files that have this metric.
     pub(super) files: u32,
     /// Of each path's total.
@@ -59,6 +66,7 @@ pub(crate) struct Merger {
     symbols: Symbols,
     notes: Notes,
     selection: Selection,
+    threads: Threads,
     files: usize,
     /// How many more ranks than files there are.
     further_ranks: usize,
@@ -103,7 +111,7 @@ impl Column {
 
 impl Merger {
     pub(super) fn new(
-        shows_lines: bool,
+        shape: Shape,
         exports_lines: bool,
         selection: Selection,
         symbols: Symbols,
@@ -114,13 +122,20 @@ impl Merger {
                 ranks: 0,
                 columns: Vec::new(),
                 sites: Sites::default(),
-                tree: Tree::new(shows_lines),
+                tree: Tree::new(shape),
+                findings: Vec::new(),
                 skipped: Vec::new(),
-                detailed: (exports_lines && !shows_lines).then(|| Tree::new(true)),
+                detailed: (exports_lines && !shape.has_lines).then(|| {
+                    Tree::new(Shape {
+                        has_lines: true,
+                        ..shape
+                    })
+                }),
             },
             symbols,
             notes: Notes::default(),
             selection,
+            threads: Threads::default(),
             files: 0,
             further_ranks: 0,
         }
@@ -129,6 +144,7 @@ impl Merger {
     /// Adds a file. If that has several ranks, each counts as one; its other processes are in the sums alone.
     pub(crate) fn add(&mut self, profile: Profile, rank: u32) -> Result<()> {
         profile.check()?;
+        self.threads.add(&profile);
         let mut parts = self.selection.apply(profile)?;
         let ((_, rest), ranks) = (parts.remove(0), parts.len());
         for (rank, part) in parts {
@@ -159,9 +175,11 @@ impl Merger {
         }
         let paths = merged.tree.add(&tree, &metrics);
         merged.columns.resize_with(count, Column::default);
+        let divisions = Division::of(&tree, &merged.sites, metrics.len());
         for (theirs, &ours) in metrics.iter().enumerate() {
             let column = &mut merged.columns[ours];
             column.sum += sums[theirs];
+            column.division.add(&divisions[theirs]);
             let Some(rank) = rank else {
                 tree.costs(theirs)
                     .into_iter()
@@ -169,6 +187,10 @@ impl Merger {
                 continue;
             };
             column.files += 1;
+            (column.outside_mpi).add(
+                sums[theirs] - divisions[theirs].of_activity(Activity::Mpi),
+                rank,
+            );
             column.paths.resize(merged.tree.len(), Extremes::default());
             for (&path, total) in paths.iter().zip(tree.totals(theirs)) {
                 column.paths[path].add(total, rank);
@@ -232,6 +254,7 @@ impl Merger {
     pub(crate) fn finish(self, doubts: Vec<String>, skipped: Vec<Skipped>) -> Option<Merged> {
         let mut merged = Merged {
             skipped,
+            findings: self.threads.findings(),
             ..self.merged
         };
         merged.sites.tell_overloads_apart();

@@ -7,6 +7,7 @@
 mod brief;
 mod csv;
 mod diff;
+mod division;
 mod folded;
 mod html;
 mod json;
@@ -15,9 +16,11 @@ mod options;
 mod parts;
 mod pprof;
 mod sites;
+mod source;
 mod symbols;
 mod text;
 mod tree;
+mod verdict;
 mod views;
 
 use std::io::{self, Write};

@@ -8,6 +8,8 @@ use anyhow::{Context, Result, bail};
 use super::merge::{Merged, Merger};
 use super::parts::{By, Selection};
 use super::symbols::Symbols;
+use super::tree::Shape;
+use crate::Extent;
 
 const DEFAULT_THRESHOLD_PERCENT: f64 = 1.0;
 
@@ -19,13 +21,21 @@ pub(crate) struct Options {
     #[arg(conflicts_with_all = ["diff", "folded"])]
     views: Vec<View>,
 
-    /// Leave out of the tables what has less than this share of the metric [default: 1]
+    /// Leave out of the tables what has less than this share of the metric [default: 1, and what does not fit a screen]
     #[arg(long, value_name = "PERCENT", value_parser = percentage, conflicts_with = "folded")]
     threshold: Option<f64>,
 
     /// Tell the lines of a function apart
     #[arg(long)]
     lines: bool,
+
+    /// List the source of a function, with each line's share
+    #[arg(long, value_name = "FUNCTION", conflicts_with_all = ["diff", "folded", "views", "threshold"])]
+    pub(crate) source: Option<String>,
+
+    /// Show MPI's own functions below the calls that the program has made
+    #[arg(long)]
+    mpi_insides: bool,
 
     /// Divide the profile: each call path begins with its thread, process, library or region
     #[arg(long, value_name = "WHAT")]
@@ -96,6 +106,7 @@ pub fn parse_time(text: &str) -> Result<Duration> {
 impl Options {
     pub(crate) fn are_given(&self) -> bool {
         let shapes_text = !self.views.is_empty() || self.threshold.is_some() || self.lines;
+        let shapes_text = shapes_text || self.source.is_some() || self.mpi_insides;
         let selects = self.by.is_some() || self.from.or(self.to).is_some();
         let writes = self.folded || self.pprof.is_some();
         shapes_text || selects || writes || !self.debug_folders.is_empty()
@@ -109,8 +120,11 @@ impl Options {
             to,
         };
         Merger::new(
-            self.lines,
-            writes_json || self.pprof.is_some(),
+            Shape {
+                has_lines: self.lines,
+                folds_mpi: !self.mpi_insides,
+            },
+            writes_json || self.pprof.is_some() || self.source.is_some(),
             selection,
             Symbols::new(&self.debug_folders),
         )
@@ -125,8 +139,18 @@ impl Options {
     }
 
     /// In percent.
-    pub(crate) fn threshold(&self) -> f64 {
-        self.threshold.unwrap_or(DEFAULT_THRESHOLD_PERCENT)
+    pub(super) fn threshold(&self, extent: Extent) -> f64 {
+        let is_sized = extent.all || extent.is_limited();
+        self.threshold.unwrap_or(if is_sized {
+            0.0
+        } else {
+            DEFAULT_THRESHOLD_PERCENT
+        })
+    }
+
+    /// Whether the tables are as long as these flags make them, and need not fit a screen.
+    pub(super) fn choose_rows(&self) -> bool {
+        !self.views.is_empty() || self.threshold.is_some()
     }
 }
 

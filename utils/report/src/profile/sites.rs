@@ -98,6 +98,16 @@ impl Sites {
         self.overloads.get(&site.without_line())?.first()
     }
 
+    /// A source file of the site's function, if any is known. A function is added just before its first line.
+    pub(super) fn source(&self, site: SiteId) -> &str {
+        let function = self.function(site);
+        let line = self
+            .all
+            .get(function as usize + 1)
+            .filter(|next| next.1 == function);
+        line.map_or("", |line| &line.0.source)
+    }
+
     /// The site without its line.
     pub(super) fn function(&self, site: SiteId) -> SiteId {
         self.all[site as usize].1

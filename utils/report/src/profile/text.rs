@@ -3,10 +3,12 @@
 use std::io::{self, Write};
 
 use super::brief::Briefs;
-use super::merge::{Column, Merged};
+use super::merge::{Column, Extremes, Merged};
 use super::options::{Options, View};
 use super::views::Row;
 use super::{Kind, Metric, Site};
+use crate::Extent;
+use crate::extent::MORE;
 use crate::render::{self, Align, Cell, Style, Table};
 
 /// Deeper frames begin again at the margin, and show their depth as a number.
@@ -62,6 +64,8 @@ struct Writer<'a> {
     column: &'a Column,
     unit: Unit<'a>,
     least: u64,
+    /// How many rows a table may have.
+    rows: Option<usize>,
 }
 
 impl Merged {
@@ -71,19 +75,44 @@ impl Merged {
         style: Style,
         metrics: &[usize],
         options: &Options,
+        extent: Extent,
     ) -> io::Result<()> {
-        writeln!(out, "{}\n", style.strong(&self.title()))?;
-        let threshold = options.threshold();
-        let briefs = Briefs::of(
-            self.tree
-                .paths()
-                .map(|path| &self.sites[self.tree.site(path)]),
-        );
+        let briefs = Briefs::of((self.tree.paths()).map(|path| &self.sites[self.tree.site(path)]));
+        let threshold = options.threshold(extent);
+        let text = |out: &mut dyn Write, rows| {
+            writeln!(out, "{}", style.strong(&self.title()))?;
+            render::write_verdict(out, &self.verdict(metrics))?;
+            self.write_tables(out, style, metrics, (options, threshold, rows), &briefs)?;
+            match rows {
+                Some(_) => writeln!(out, "{MORE}")?,
+                None if threshold > 0.0 => writeln!(
+                    out,
+                    "Functions below {threshold}% are left out; --threshold changes that"
+                )?,
+                None => {}
+            }
+            render::write_notes(out, style, &self.remarks())
+        };
+        match options.choose_rows() && !extent.is_limited() {
+            true => text(out, None),
+            false => extent.write(out, true, text),
+        }
+    }
+
+    fn write_tables(
+        &self,
+        out: &mut dyn Write,
+        style: Style,
+        metrics: &[usize],
+        (options, threshold, rows): (&Options, f64, Option<usize>),
+        briefs: &Briefs,
+    ) -> io::Result<()> {
         for &metric in metrics {
             let (about, column) = (&self.heading.metrics[metric], &self.columns[metric]);
             let writer = Writer {
                 merged: self,
-                briefs: &briefs,
+                briefs,
+                rows,
                 metric,
                 column,
                 unit: Unit::new(about, column.mean(column.sum) as u64),
@@ -102,13 +131,7 @@ impl Merged {
                 writeln!(out)?;
             }
         }
-        if threshold > 0.0 {
-            writeln!(
-                out,
-                "Functions below {threshold}% are left out; --threshold changes that"
-            )?;
-        }
-        render::write_notes(out, style, &self.remarks())
+        Ok(())
     }
 }
 
@@ -125,19 +148,27 @@ impl Writer<'_> {
                 let mut rows = merged.flat(metric, least);
                 // Arrays have a table of their own.
                 rows.retain(|row| merged.sites[row.site].kind != Kind::Array);
+                if let Some(most) = self.rows {
+                    rows.truncate(most);
+                    rows.retain(|row| row.cost.own != 0);
+                }
                 let values = |row: &Row| vec![row.cost.own, row.cost.total];
                 ("flat", self.table(&["self", "total"], &rows, values))
             }
             View::TopDown => {
-                let rows = merged.top_down(metric, least);
+                let rows = merged.top_down_in(self.rows.unwrap_or(usize::MAX), metric, least);
                 let values = |row: &Row| vec![row.cost.total, row.cost.own];
                 ("top-down", self.table(&["total", "self"], &rows, values))
             }
             View::BottomUp => {
                 let heading = [self.unit.title("self"), "%".into()];
                 let mut table = table(heading.into(), "function, then its callers");
-                for (site, depth, value) in merged.bottom_up(metric, least) {
-                    let names = names(&merged.sites[site], depth, self.briefs);
+                for (site, depth, value) in merged
+                    .bottom_up(metric, least)
+                    .into_iter()
+                    .take(self.rows.unwrap_or(usize::MAX))
+                {
+                    let names = names(&merged.sites[site], (depth, false), self.briefs);
                     table.row(self.cells(value).into_iter().chain(names));
                 }
                 ("bottom-up", table)
@@ -153,21 +184,33 @@ impl Writer<'_> {
         (!rows.is_empty()).then(|| ("by array", table()))
     }
 
-    /// The spread over ranks is that of the first of the `values`.
+    /// The spread over ranks is that of the total. A flat view that has no limit gives that of the own value too.
     fn table(&self, titles: &[&str], rows: &[Row], values: fn(&Row) -> Vec<u64>) -> Table {
         let heading = titles.iter().map(|it| [self.unit.title(it), "%".into()]);
         let mut heading: Vec<_> = heading.flatten().collect();
-        if self.column.has_spread() {
-            heading.extend(["min", "mean", "max"].map(|it| format!("{} {it}", titles[0])));
+        let has_own = self.rows.is_none() && titles[0] == "self";
+        let spreads = [("self", has_own), ("total", true)]
+            .map(|(title, is_shown)| (title, is_shown && self.column.has_spread()));
+        for (title, _) in spreads.iter().filter(|it| it.1) {
+            heading.extend(["min", "mean", "max"].map(|it| format!("{title} {it}")));
             heading.push("on rank".into());
         }
         let mut table = table(heading, "name");
         for row in rows {
             let values = values(row);
-            let spread = (self.column.has_spread()).then(|| self.spread(row, values[0]));
+            let extremes = [row.own_extremes.unwrap_or_default(), row.extremes]
+                .into_iter()
+                .zip(spreads);
+            let spread = extremes
+                .filter(|it| it.1.1)
+                .map(|(extremes, _)| self.spread(extremes));
             let cells = values.iter().flat_map(|&value| self.cells(value));
-            let cells = cells.chain(spread.into_iter().flatten());
-            table.row(cells.chain(names(&self.merged.sites[row.site], row.depth, self.briefs)));
+            let cells = cells.chain(spread.flatten());
+            table.row(cells.chain(names(
+                &self.merged.sites[row.site],
+                (row.depth, row.is_distant),
+                self.briefs,
+            )));
         }
         table
     }
@@ -180,11 +223,11 @@ impl Writer<'_> {
         }
     }
 
-    fn spread(&self, row: &Row, sum: u64) -> [Cell; 4] {
-        let (min, max) = (row.extremes.min(self.column), row.extremes.max);
-        let mean = self.column.mean(row.extremes.sum);
-        let rank = (min < max).then(|| row.extremes.max_rank.to_string());
-        match sum {
+    fn spread(&self, extremes: Extremes) -> [Cell; 4] {
+        let (min, max) = (extremes.min(self.column), extremes.max);
+        let mean = self.column.mean(extremes.sum);
+        let rank = (min < max).then(|| extremes.max_rank.to_string());
+        match extremes.sum {
             0 => [""; 4].map(Cell::from),
             _ => [
                 self.unit.show(min).into(),
@@ -207,11 +250,12 @@ pub(super) fn table(heading: Vec<String>, name: &str) -> Table {
     table
 }
 
-pub(super) fn names(site: &Site, depth: usize, briefs: &Briefs) -> [Cell; 2] {
+pub(super) fn names(site: &Site, (depth, is_distant): (usize, bool), briefs: &Briefs) -> [Cell; 2] {
     let mut name = " ".repeat(2 * (depth % MAX_LEVELS));
     if depth >= MAX_LEVELS {
         name += &format!("[{depth}] ");
     }
+    name += if is_distant { "… " } else { "" };
     name += &briefs.label(site);
     [render::shortened(site.home(), 24).into(), name.into()]
 }

@@ -15,9 +15,17 @@ pub(super) type PathId = usize;
 /// The whole run. It has no site, and no values of its own.
 pub(super) const ROOT: PathId = 0;
 
-pub(super) struct Tree {
+/// Which frames a tree tells apart.
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
     /// Whether the lines of a function are apart.
-    has_lines: bool,
+    pub(super) has_lines: bool,
+    /// Whether all that MPI does is charged to the call that the program has made.
+    pub(super) folds_mpi: bool,
+}
+
+pub(super) struct Tree {
+    shape: Shape,
     paths: Vec<(PathId, SiteId)>,
     numbers: FxHashMap<(PathId, SiteId), PathId>,
     /// For each metric, each path's own value. A metric's sum fits an `i64`.
@@ -33,9 +41,9 @@ pub(super) struct Cost {
 }
 
 impl Tree {
-    pub(super) fn new(has_lines: bool) -> Self {
+    pub(super) fn new(shape: Shape) -> Self {
         Self {
-            has_lines,
+            shape,
             paths: vec![(ROOT, SiteId::MAX)],
             numbers: FxHashMap::default(),
             own: Vec::new(),
@@ -49,7 +57,7 @@ impl Tree {
         named: &[Rc<[SiteId]>],
         sites: &Sites,
     ) -> Result<Self> {
-        let mut tree = Self::new(self.has_lines);
+        let mut tree = Self::new(self.shape);
         let mut callers = Vec::with_capacity(named.len());
         let mut charged = Vec::new();
         for (node, named) in profile.nodes.iter().zip(named) {
@@ -63,8 +71,12 @@ impl Tree {
             }
             if has_values || !is_hidden {
                 for &site in named.iter() {
-                    let function = sites.function(site);
-                    path = tree.child(path, if self.has_lines { site } else { function });
+                    let is_in_mpi =
+                        self.shape.folds_mpi && path != ROOT && sites[tree.site(path)].is_mpi();
+                    if !is_in_mpi || sites[site].kind == Kind::Array {
+                        let function = sites.function(site);
+                        path = tree.child(path, if self.shape.has_lines { site } else { function });
+                    }
                 }
                 charged.push((path, &node.values));
             }

@@ -12,8 +12,11 @@ pub(super) struct Row {
     pub(super) site: SiteId,
     pub(super) depth: usize,
     pub(super) cost: Cost,
-    /// Over ranks, of the value by which the view is sorted.
+    /// Over ranks: of the total, and in the flat view of the own value.
     pub(super) extremes: Extremes,
+    pub(super) own_extremes: Option<Extremes>,
+    /// Whether frames between it and the row above it are left out.
+    pub(super) is_distant: bool,
 }
 
 /// The samples that share the innermost frames: each path's own value, and how far up it has got.
@@ -26,7 +29,9 @@ impl Merged {
             site,
             depth: 0,
             cost,
-            extremes: self.columns[metric].sites[&site][0],
+            extremes: self.columns[metric].sites[&site][1],
+            own_extremes: Some(self.columns[metric].sites[&site][0]),
+            is_distant: false,
         };
         let mut rows: Vec<_> = self.tree.costs(metric).into_iter().map(row).collect();
         rows.retain(|row| row.cost.total >= least);
@@ -49,10 +54,49 @@ impl Merged {
                 total: totals[path],
             },
             extremes: self.columns[metric].paths[path],
+            own_extremes: None,
+            is_distant: false,
         };
         let order = |path: PathId| (Reverse(totals[path]), &self.sites[tree.site(path)]);
         let paths = tree.walk(|path| totals[path] >= least, order);
         paths.into_iter().map(row).collect()
+    }
+
+    /// The top-down view in at most so many `rows`. Small branches go, and the frames that only pass a call on.
+    pub(super) fn top_down_in(&self, rows: usize, metric: usize, mut least: u64) -> Vec<Row> {
+        let mut all = self.top_down(metric, least);
+        if all.len() <= rows {
+            return all;
+        }
+        loop {
+            all.retain(|row| row.cost.total >= least);
+            // The depth of each kept row above, and its total.
+            let (mut kept, mut above) = (Vec::new(), Vec::<(usize, u64)>::new());
+            for (index, row) in all.iter().enumerate() {
+                while above.pop_if(|last| last.0 >= row.depth).is_some() {}
+                let child = all.get(index + 1).filter(|next| next.depth > row.depth);
+                let passes_on =
+                    child.is_some_and(|child| row.cost.total - child.cost.total < least);
+                let is_first = above.last().map_or(0, |last| last.0 + 1) == row.depth;
+                let branches_off = above
+                    .last()
+                    .is_none_or(|last| last.1 - row.cost.total >= least);
+                if !passes_on || (is_first && branches_off) {
+                    let (depth, is_distant) = (above.len(), !is_first);
+                    kept.push(Row {
+                        depth,
+                        is_distant,
+                        ..*row
+                    });
+                    above.push((row.depth, row.cost.total));
+                }
+            }
+            if kept.len() <= rows || least > self.columns[metric].sum / 2 {
+                kept.truncate(rows);
+                return kept;
+            }
+            least += least / 4 + 1;
+        }
     }
 
     /// Below a site are its callers, each with the part of the site's own value that came that way.

@@ -163,6 +163,12 @@ pub(crate) fn marked(number: String, is_estimate: bool) -> String {
     }
 }
 
+/// The sentences below a title, and an empty line.
+pub(crate) fn write_verdict(out: &mut dyn Write, lines: &[String]) -> io::Result<()> {
+    (lines.iter()).try_for_each(|line| writeln!(out, "  {}", printable(line)))?;
+    writeln!(out)
+}
+
 pub(crate) fn write_notes(out: &mut dyn Write, style: Style, notes: &[String]) -> io::Result<()> {
     notes
         .iter()

@@ -16,6 +16,11 @@ pub use value::Value;
 
 use crate::formula::Bound;
 
+/// The names of the events that a program with MPI gets.
+pub const MPI_TIME: &str = "MPI time";
+/// See [`MPI_TIME`].
+pub const OUTSIDE_MPI: &str = "time outside MPI";
+
 /// The measurement of one command, which is one rank of a parallel run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
@@ -31,6 +36,9 @@ pub struct Report {
     pub origin: Option<String>,
     /// The machine's name.
     pub host: String,
+    /// The CPUs that the command was allowed to use as it started, as in `0-3,8`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub cpus: String,
     /// The command and its arguments.
     pub command: Vec<String>,
     /// The running processes that were attached to.
@@ -59,6 +67,9 @@ pub struct Report {
     /// The processes of the last run that had regions.
     #[serde(default)]
     pub processes: Vec<Process>,
+    /// The functions of MPI that the last run has called.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mpi: Vec<MpiFunction>,
     /// What is missing from this report.
     #[serde(default)]
     pub lost: Vec<Loss>,
@@ -220,6 +231,19 @@ pub struct Region {
     /// One for each event, with nested regions: the sum of a count, the last of a gauge, and none
     /// if it was not measured. A short list is filled up with none.
     pub values: Vec<Option<Value>>,
+}
+
+/// The finished calls of one of MPI's functions, on all threads.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MpiFunction {
+    /// As in C.
+    pub name: String,
+    /// How many there were.
+    pub calls: u64,
+    /// The time in them.
+    pub nanoseconds: u64,
+    /// The size of the buffers that they were given.
+    pub bytes: u64,
 }
 
 /// Something that a report lacks.

@@ -7,11 +7,11 @@ use rpapi_highlevel::regions::Timeline;
 
 use super::other_threads::OtherThreads;
 use super::totals::Totals;
-use super::{Event, Meaning, Report, Sample, Thread, Value};
+use super::{Event, Meaning, Process, Report, Sample, Thread, Value};
 use crate::limits;
 use crate::merge::measurement::Measurement;
 use crate::merge::paths::ROOT;
-use crate::merge::{Merger, Place};
+use crate::merge::{Affinity, Merger, Place};
 use crate::summary::{Column, Combination, Kind, Summary};
 
 /// What the kernel tells of a command that has ended: a name, a unit, and the value of a run.
@@ -69,6 +69,16 @@ impl Report {
         };
         file.series.intervals = self.intervals.iter().map(interval).collect();
         file.command = self.command.clone();
+        file.mpi.clone_from(&self.mpi);
+        file.affinity = Affinity {
+            cpus: self.cpus.clone(),
+            threads: self
+                .processes
+                .iter()
+                .map(threads_at_once)
+                .max()
+                .unwrap_or(0),
+        };
         file.notes.splice(..0, self.remarks());
         Ok(file)
     }
@@ -84,7 +94,9 @@ impl Report {
     /// The regions of all processes and threads in one tree.
     pub(super) fn merged_regions(&self) -> Result<Summary> {
         let mut merger = Merger::new(1);
-        merger.add(self.regions(&[])?, &Place::default())?;
+        let mut file = self.regions(&[])?;
+        file.mpi.clone_from(&self.mpi);
+        merger.add(file, &Place::default())?;
         Ok(merger.finish())
     }
 
@@ -166,6 +178,27 @@ impl Report {
             ),
         })
     }
+}
+
+/// How many threads of a process have run side by side, in outermost regions that cover most of the same time.
+fn threads_at_once(process: &Process) -> usize {
+    let busy = |thread: &Thread| {
+        let outermost = thread.regions.iter().filter(|it| it.parent.is_none());
+        let timeline = outermost
+            .clone()
+            .filter_map(|it| it.timeline)
+            .reduce(Timeline::union)?;
+        Some((
+            outermost.map(|it| it.nanoseconds as f64).sum::<f64>(),
+            timeline,
+        ))
+    };
+    let threads = Vec::from_iter(process.threads.iter().filter_map(busy));
+    let all = threads.iter().map(|it| it.1).reduce(Timeline::union);
+    threads
+        .iter()
+        .filter(|(time, _)| all.is_some_and(|all| 2.0 * time > all.span() as f64))
+        .count()
 }
 
 fn column(event: &Event) -> Column {

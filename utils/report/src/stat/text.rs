@@ -3,11 +3,15 @@
 use std::io::{self, Write};
 use std::slice;
 
+use anyhow::Result;
+
 use super::totals::{Total, Totals};
 use super::{Exit, Interval, Report, Uncounted, Value};
+use crate::Extent;
+use crate::extent::SCREEN;
 use crate::render::Align::{Left, Right};
 use crate::render::{self, Cell, Style, Table};
-use crate::summary::{Column, Kind, Scope};
+use crate::summary::{Column, Kind, Scope, Summary};
 
 /// So many reasons for not counting are each named once; a search of all would be quadratic.
 const MAX_FOLDED: usize = 100;
@@ -18,7 +22,21 @@ const INTERVAL_WIDTH: usize = 14;
 impl Report {
     /// Writes the totals, the metrics, the regions, and what could not be counted or was lost.
     /// Intervals are left to [`write_interval`](Self::write_interval).
-    pub fn write_table(&self, out: &mut dyn Write, style: Style) -> io::Result<()> {
+    pub fn write_table(&self, out: &mut dyn Write, style: Style, extent: Extent) -> io::Result<()> {
+        let regions = self.merged_regions();
+        let may_fit = !regions.as_ref().is_ok_and(|it| it.regions.len() >= SCREEN);
+        extent.write(out, may_fit, |out, rows| {
+            self.write_rows(out, style, &regions, rows)
+        })
+    }
+
+    fn write_rows(
+        &self,
+        out: &mut dyn Write,
+        style: Style,
+        regions: &Result<Summary>,
+        rows: Option<usize>,
+    ) -> io::Result<()> {
         writeln!(out, "\n{}\n", style.strong(&self.title()))?;
         let totals = Totals::new(self, &self.runs);
         let mut table = Table::new([Left, Right, Left, Right, Left]);
@@ -32,11 +50,11 @@ impl Report {
         }
         table.write(out, style)?;
         let mut remarks = self.remarks();
-        match self.merged_regions() {
-            Ok(regions) if regions.regions.is_empty() => {}
+        match regions {
+            Ok(regions) if regions.regions.is_empty() && regions.mpi.is_empty() => {}
             Ok(regions) => {
                 let is_time = |column: &Column| column.kind == Kind::Time;
-                regions.write_tables(out, style, Scope::Inclusive, is_time)?;
+                regions.write_tables(out, style, (Scope::Inclusive, rows), is_time)?;
                 remarks.extend(regions.remarks());
             }
             Err(_) if self.processes.is_empty() => {}

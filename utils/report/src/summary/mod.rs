@@ -4,8 +4,10 @@
 mod csv;
 mod html;
 mod measure;
+pub(crate) mod mpi;
 mod statistics;
 mod text;
+mod verdict;
 
 use std::io::{self, Write};
 
@@ -40,6 +42,14 @@ pub(crate) struct Summary {
     pub(crate) repeats: Option<Repeats>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) intervals: Vec<Interval>,
+    /// MPI's functions, by their time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) mpi: Vec<mpi::Function>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) efficiency: Option<mpi::Efficiency>,
+    /// What the ranks' files have shown beyond these numbers, in sentences.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) findings: Vec<String>,
 }
 
 /// How the whole command's totals differ between repeated runs.

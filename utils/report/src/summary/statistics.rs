@@ -72,6 +72,17 @@ impl Spread {
         self.count == 0
     }
 
+    /// In another unit.
+    pub(crate) fn scaled(self, factor: f64) -> Self {
+        let [min, max, sum] = [self.min, self.max, self.sum].map(|it| it * factor);
+        Self {
+            min,
+            max,
+            sum,
+            ..self
+        }
+    }
+
     pub(crate) fn mean(&self) -> f64 {
         // Rounding must not make an imbalance out of equal values.
         if self.min == self.max && !self.is_empty() {

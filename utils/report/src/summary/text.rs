@@ -1,14 +1,18 @@
 //! A summary as tables of text.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use super::{Column, Kind, Row, Scope, Spread, Summary};
+use super::{Column, Kind, Row, Scope, Spread, Summary, mpi};
+use crate::extent::{MORE, SCREEN};
 use crate::render::{self, Cell, Outline, Strip, Style, Table};
+use crate::{Extent, OUTSIDE_MPI};
 
 /// The columns of totals continue in another table after about this many characters.
 const WIDTH: usize = 80;
 /// From this imbalance on a value is coloured.
 const NOTABLE: f64 = 0.2;
+const EXCLUSIVE: &str = "Exclusive totals, without nested regions";
 
 #[derive(Clone, Copy)]
 enum Over {
@@ -19,37 +23,77 @@ enum Over {
 struct Writer<'a> {
     summary: &'a Summary,
     outline: Outline<'a>,
+    /// The regions that are shown, in order.
+    rows: Vec<usize>,
     out: &'a mut dyn Write,
     style: Style,
 }
 
 impl Summary {
-    /// Writes the totals, and then how the values of `scope` differ between ranks and threads.
+    /// Writes the verdict, the totals, and then how the values of `scope` differ between ranks and threads.
     pub(crate) fn write_text(
         &self,
         out: &mut dyn Write,
         style: Style,
         scope: Scope,
+        extent: Extent,
     ) -> io::Result<()> {
-        writeln!(out, "{}\n", style.strong(&self.title()))?;
-        self.write_tables(out, style, scope, |_| true)?;
-        render::write_notes(out, style, &self.remarks())
+        let (verdict, remarks) = (self.verdict(), self.remarks());
+        extent.write(out, self.regions.len() < SCREEN, |out, rows| {
+            writeln!(out, "{}", style.strong(&self.title()))?;
+            render::write_verdict(out, &verdict)?;
+            self.write_tables(out, style, (scope, rows), |_| true)?;
+            render::write_notes(out, style, &remarks)
+        })
     }
 
-    /// Writes the totals, and the spread of the columns that `has_spread` picks.
+    /// The `count` regions that take the most time, with those around them.
+    fn longest(&self, count: usize, scope: Scope) -> Vec<usize> {
+        let column = self.time_column();
+        let time = |row: usize| {
+            column.map_or(0.0, |it| {
+                self.regions[row].measure(it, scope).total().max(0.0)
+            })
+        };
+        let mut order = Vec::from_iter(0..self.regions.len());
+        order.sort_by(|&a, &b| {
+            (self.regions[b].whole.cmp(&self.regions[a].whole)).then(time(b).total_cmp(&time(a)))
+        });
+        let mut rows = BTreeSet::new();
+        for row in order {
+            if rows.len() >= count {
+                break;
+            }
+            let outwards = std::iter::successors(Some(row), |&row| self.regions[row].parent);
+            rows.extend(Vec::from_iter(
+                outwards.take_while(|row| !rows.contains(row)),
+            ));
+        }
+        rows.into_iter().collect()
+    }
+
+    /// Writes the totals, and the spread of the columns that `has_spread` picks. With a number of rows, it writes only
+    /// the main tables.
     pub(crate) fn write_tables(
         &self,
         out: &mut dyn Write,
         style: Style,
-        scope: Scope,
+        (scope, rows): (Scope, Option<usize>),
         has_spread: fn(&Column) -> bool,
     ) -> io::Result<()> {
         let mut writer = Writer {
             summary: self,
             outline: self.outline(),
+            rows: rows.map_or_else(
+                || (0..self.regions.len()).collect(),
+                |it| self.longest(it, scope),
+            ),
             out,
             style,
         };
+        if let Some(rows) = rows {
+            return writer.main_tables(scope, rows);
+        }
         writer.totals(
             "Inclusive totals",
             Scope::Inclusive,
@@ -57,10 +101,10 @@ impl Summary {
             |it| !it.usage,
         )?;
         if self.regions.iter().any(|row| row.parent.is_some()) {
-            let title = "Exclusive totals, without nested regions";
-            writer.totals(title, Scope::Exclusive, |it| !it.whole, |_| true)?;
+            writer.totals(EXCLUSIVE, Scope::Exclusive, |it| !it.whole, |_| true)?;
         }
         writer.totals("Usage", Scope::Inclusive, |it| it.whole, |it| it.usage)?;
+        writer.mpi(usize::MAX)?;
         writer.deviations()?;
         writer.intervals()?;
         for (index, column) in self.columns.iter().enumerate() {
@@ -74,6 +118,35 @@ impl Summary {
 }
 
 impl Writer<'_> {
+    fn main_tables(&mut self, scope: Scope, rows: usize) -> io::Result<()> {
+        match scope {
+            Scope::Inclusive => self.totals("Inclusive totals", scope, |_| true, |it| !it.usage),
+            Scope::Exclusive => self.totals(EXCLUSIVE, scope, |it| !it.whole, |_| true),
+        }?;
+        let columns = &self.summary.columns;
+        let time = self.summary.time_column();
+        if let Some(work) = columns
+            .iter()
+            .position(|it| it.name == OUTSIDE_MPI)
+            .or(time)
+        {
+            self.spread(work, scope, Over::Ranks)?;
+        }
+        time.map_or(Ok(()), |time| self.spread(time, scope, Over::Threads))?;
+        self.mpi(rows)?;
+        writeln!(self.out, "{MORE}")
+    }
+
+    fn mpi(&mut self, rows: usize) -> io::Result<()> {
+        match &self.summary.mpi[..] {
+            [] => Ok(()),
+            functions => self.write(
+                Some("MPI"),
+                &mpi::table(functions, rows, self.summary.ranks),
+            ),
+        }
+    }
+
     fn totals(
         &mut self,
         title: &str,
@@ -82,7 +155,11 @@ impl Writer<'_> {
         has_column: fn(&Column) -> bool,
     ) -> io::Result<()> {
         let (summary, outline) = (self.summary, self.summary.outline());
-        let rows = (0..summary.regions.len()).filter(|&row| has_row(&summary.regions[row]));
+        let shown = self.rows.clone();
+        let rows = shown
+            .iter()
+            .copied()
+            .filter(|&row| has_row(&summary.regions[row]));
         let values = |index| {
             let measures = rows
                 .clone()
@@ -173,7 +250,11 @@ impl Writer<'_> {
     fn spread(&mut self, index: usize, scope: Scope, over: Over) -> io::Result<()> {
         let column = &self.summary.columns[index];
         let (scope, title) = column.in_scope(scope);
-        let measures = (self.summary.regions.iter()).map(|row| row.measure(index, scope));
+        let regions = &self.summary.regions;
+        let measures = self
+            .rows
+            .iter()
+            .map(|&row| regions[row].measure(index, scope));
         let mut each = measures.clone();
         let (noun, is_news) = match over {
             Over::Ranks => ("ranks", self.summary.ranks > 1),
@@ -198,7 +279,7 @@ impl Writer<'_> {
         let heading = ["region", noun, "min", "mean", "max", "imbalance"];
         let last = has_ranks.then_some("max on rank");
         table.row(heading.into_iter().chain(last).map(Cell::strong));
-        for (row, spread) in spreads.enumerate() {
+        for (&row, spread) in self.rows.iter().zip(spreads) {
             let name = self.outline.indented(row);
             if !spread.is_empty() {
                 table.row([name].into_iter().chain(cells(column, &spread, has_ranks)));

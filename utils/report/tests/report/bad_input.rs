@@ -122,7 +122,10 @@ fn the_limits_are_as_stated() {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("deep");
     fs::write(&path, nested(4096)).unwrap();
-    assert_eq!(lines_of(&output(&path, &[]), "[4095]"), ["[4095] f 1"]);
+    assert_eq!(
+        lines_of(&output(&path, &["--all"]), "[4095]"),
+        ["[4095] f 1"]
+    );
 
     fs::copy(sample("stat-1.json"), &path).unwrap();
     let huge = File::options().write(true).open(&path).unwrap();

@@ -1,6 +1,6 @@
 //! The files of `tests/samples` must open, and mean the same, for ever.
 
-use rpapi_report::Style;
+use rpapi_report::{Extent, Style};
 
 use super::*;
 
@@ -23,7 +23,7 @@ fn a_report_of_stat_is_written_as_it_was_stored() {
 
 #[test]
 fn the_table_of_stat_marks_what_is_uncertain() {
-    let text = written(|out| stored().write_table(out, Style::default()));
+    let text = written(|out| stored().write_table(out, Style::default(), Extent::default()));
     let line = |first| lines_of(&text, first).remove(0);
     assert_eq!(line("page-faults"), "page-faults 1,000 ± 14.1%");
     assert_eq!(

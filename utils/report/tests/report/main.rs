@@ -1,5 +1,6 @@
 //! The formats and `papi report`, on reports whose values are known.
 
+mod answers;
 mod bad_input;
 mod formats;
 mod merging;

@@ -266,7 +266,11 @@ fn the_deepest_tree_has_every_output() {
         output(folder.path(), &["--folded"]).matches(';').count(),
         16_383
     );
-    for flags in [&["--html"][..], &["--json"], &["--pprof", "/dev/null"]] {
+    for flags in [
+        &["--html"][..],
+        &["--json"],
+        &["--pprof", "/dev/null", "--all"],
+    ] {
         assert!(output(folder.path(), flags).len() > 16_384);
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use rpapi_report::{Destination, Exit, Interval, Report, Style};
+use rpapi_report::{Destination, Exit, Extent, Interval, Report, Style};
 
 /// The flags that say where the report goes.
 #[derive(clap::Args)]
@@ -22,6 +22,8 @@ pub(super) struct Flags {
     /// Print no table
     #[arg(short, long)]
     quiet: bool,
+    #[command(flatten)]
+    extent: Extent,
 }
 
 type Format = fn(&Report, &mut dyn Write) -> io::Result<()>;
@@ -31,6 +33,7 @@ pub(super) struct Outputs {
     /// Whether the table is printed even if all went well.
     prints: bool,
     quiet: bool,
+    extent: Extent,
 }
 
 impl Outputs {
@@ -60,6 +63,7 @@ impl Outputs {
             // A job of many ranks gets one table, and not thousands.
             prints: !flags.quiet && (flags.output.is_none() || rank == 0),
             quiet: flags.quiet,
+            extent: flags.extent,
         })
     }
 
@@ -88,7 +92,7 @@ impl Outputs {
             }
         }
         if self.prints && !self.can_replace() {
-            print(|out, style| report.write_table(out, style));
+            print(|out, style| report.write_table(out, style, self.extent));
         }
     }
 
@@ -106,7 +110,7 @@ impl Outputs {
             .is_some_and(|exit| matches!(exit, Exit::Code(1..)));
         let wants_table = self.prints || !failures.is_empty() || (has_failed && !self.quiet);
         let is_lost = wants_table
-            && !print(|out, style| report.write_table(out, style))
+            && !print(|out, style| report.write_table(out, style, self.extent))
             && self.files.is_empty();
         for failure in &failures {
             crate::remark(format_args!("papi: {failure:#}"));

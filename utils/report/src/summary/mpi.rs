@@ -1,0 +1,124 @@
+//! MPI's part of a run: its functions over the ranks, and the efficiencies of the POP methodology.
+
+use serde::{Deserialize, Serialize};
+
+use super::verdict::{is_slow, seconds};
+use super::{Spread, Summary};
+use crate::render::{self, Cell, Table};
+use crate::stat::{MPI_TIME, OUTSIDE_MPI};
+
+/// The calls of one of MPI's functions.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Function {
+    pub(crate) name: String,
+    /// These two are sums over the ranks.
+    pub(crate) calls: u64,
+    pub(crate) bytes: u64,
+    /// Over the ranks that have called it.
+    pub(crate) seconds: Spread,
+}
+
+/// Each is a share, and their product is the parallel efficiency.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Efficiency {
+    pub(crate) load_balance: f64,
+    pub(crate) communication: f64,
+    pub(crate) parallel: f64,
+}
+
+impl Summary {
+    /// The run's time is without what it takes to start and to end MPI, which is the least that any rank needed.
+    pub(crate) fn efficiency(&self) -> Option<Efficiency> {
+        let (useful, elapsed) = (self.of_whole(OUTSIDE_MPI)?, self.of_whole("time")?);
+        let is_edge =
+            |it: &&Function| ["MPI_Init", "MPI_Init_thread", "MPI_Finalize"].contains(&&*it.name);
+        let edges: f64 = self
+            .mpi
+            .iter()
+            .filter(is_edge)
+            .map(|it| it.seconds.min)
+            .sum();
+        let load_balance = useful.mean() / useful.max;
+        let communication = (useful.max / 1e9 / (elapsed.max - edges)).clamp(0.0, 1.0);
+        let parallel = load_balance * communication;
+        parallel.is_finite().then_some(Efficiency {
+            load_balance,
+            communication,
+            parallel,
+        })
+    }
+
+    /// Empty for a run without MPI.
+    pub(super) fn mpi_verdict(&self) -> Vec<String> {
+        let Some((inside, outside)) = self.of_whole(MPI_TIME).zip(self.of_whole(OUTSIDE_MPI))
+        else {
+            return Vec::new();
+        };
+        let share = inside.mean() / (inside.mean() + outside.mean());
+        let mut lines = vec![format!(
+            "Time: outside MPI {}, MPI {}",
+            render::percent(1.0 - share),
+            render::percent(share)
+        )];
+        lines.extend(self.efficiency.filter(|_| outside.count > 1).map(|it| {
+            let [balance, communication, parallel] = [it.load_balance, it.communication, it.parallel].map(render::percent);
+            format!("Load balance {balance} × communication efficiency {communication} = parallel efficiency {parallel}")
+        }));
+        let useful = outside.scaled(1e-9);
+        lines.extend(is_slow(&useful).then(|| {
+            let (most, mean) = (seconds(useful.max), seconds(useful.mean()));
+            format!(
+                "Rank {} is the slowest, with {most} outside MPI against a mean of {mean}",
+                useful.max_rank
+            )
+        }));
+        lines
+    }
+}
+
+/// The first `rows` of `functions`, which are in the order of their time.
+pub(crate) fn table(functions: &[Function], rows: usize, ranks: usize) -> Table {
+    let shown = if ranks > 1 { 7 } else { 4 };
+    let time = if ranks > 1 {
+        "mean time [s]"
+    } else {
+        "time [s]"
+    };
+    let mut table = Table::of_numbers();
+    table.row(
+        [
+            "function",
+            "calls",
+            "bytes",
+            time,
+            "min",
+            "max",
+            "max on rank",
+        ]
+        .map(Cell::strong)
+        .into_iter()
+        .take(shown),
+    );
+    for Function {
+        name,
+        calls,
+        bytes,
+        seconds,
+    } in functions.iter().take(rows)
+    {
+        // A rank that never called it has spent no time there.
+        let is_in_all = seconds.count as usize >= ranks;
+        let mean =
+            seconds.mean() * f64::from(seconds.count) / ranks.max(seconds.count as usize) as f64;
+        let counts = [*calls, *bytes].map(|it| render::integer(it.cast_signed()));
+        let times =
+            [mean, if is_in_all { seconds.min } else { 0.0 }, seconds.max].map(render::number);
+        let cells = [name.clone()]
+            .into_iter()
+            .chain(counts)
+            .chain(times)
+            .chain([seconds.max_rank.to_string()]);
+        table.row(cells.map(Cell::from).take(shown));
+    }
+    table
+}

@@ -1,0 +1,279 @@
+//! The verdict, the text's length and the gate, on runs whose values are known.
+
+use rpapi_report::{MPI_TIME, MpiFunction, OUTSIDE_MPI};
+use serde_json::json;
+
+use super::*;
+
+const SECOND: i64 = 1_000_000_000;
+
+/// Ranks that run for 10 s, and work for so many of them. MPI takes 1 s to start.
+fn job(work: &[i64]) -> Vec<Report> {
+    let function = |name: &str, seconds: i64, bytes| MpiFunction {
+        name: name.into(),
+        calls: 1,
+        nanoseconds: (seconds * SECOND) as u64,
+        bytes,
+    };
+    let report = |(number, &work): (u32, &i64)| {
+        let mut report = rank(number, Vec::new());
+        report.events = Vec::from([MPI_TIME, OUTSIDE_MPI].map(|name| Event {
+            unit: "ns".into(),
+            ..event(name)
+        }));
+        report.metrics.clear();
+        report.runs[0].values = integers(&[(10 - work) * SECOND, work * SECOND]);
+        report.mpi = vec![
+            function("MPI_Init", 1, 0),
+            function("MPI_Allreduce", 9 - work, 8),
+        ];
+        report
+    };
+    (0..).zip(work).map(report).collect()
+}
+
+fn verdict(reports: &[Report]) -> Vec<String> {
+    let text = output(folder(reports).path(), &[]);
+    let lines = text.lines().skip(1).skip_while(|line| line.is_empty());
+    lines
+        .take_while(|line| !line.is_empty())
+        .map(|line| line.trim().into())
+        .collect()
+}
+
+#[test]
+fn the_efficiencies_are_those_of_pop() {
+    let expected = [
+        "Time: outside MPI 45.0%, MPI 55.0%",
+        "Load balance 56.2% × communication efficiency 88.9% = parallel efficiency 50.0%",
+        "Rank 2 is the slowest, with 8.000 s outside MPI against a mean of 4.500 s",
+    ];
+    let reports = job(&[4, 2, 8, 4]);
+    assert_eq!(verdict(&reports), expected);
+    let run = folder(&reports);
+    assert_eq!(
+        lines_of(&output(run.path(), &[]), "MPI_Allreduce"),
+        ["MPI_Allreduce 4 32 4.500 1.000 7.000 1"]
+    );
+    // The merged file holds all that it takes.
+    let kept = TempDir::new().unwrap();
+    fs::write(
+        kept.path().join("all.json"),
+        output(run.path(), &["--json"]),
+    )
+    .unwrap();
+    assert!(output(kept.path(), &[]).contains(&expected.join("\n  ")));
+}
+
+#[test]
+fn even_ranks_have_no_slowest() {
+    assert_eq!(verdict(&job(&[8, 8])).len(), 2);
+}
+
+#[test]
+fn without_mpi_the_slowest_rank_is_named_with_its_innermost_region() {
+    let expected = "Rank 2 is the slowest in \"solve\", with 5.000 s against a mean of 2.000 s";
+    assert_eq!(verdict(&imbalanced()), [expected]);
+}
+
+#[test]
+fn ranks_that_share_a_cpu_are_found() {
+    let findings = |cpus: [&str; 2], hosts: [&str; 2]| {
+        let mut reports = job(&[8, 8]);
+        for (report, (cpus, host)) in reports.iter_mut().zip(cpus.into_iter().zip(hosts)) {
+            (report.cpus, report.host) = (cpus.into(), host.into());
+        }
+        verdict(&reports).split_off(2)
+    };
+    let shared = "2 ranks share CPU 3 of a, among them 0 and 1; check how they are bound";
+    assert_eq!(findings(["3", "3"], ["a", "a"]), [shared]);
+    for (cpus, hosts) in [
+        (["3", "3"], ["a", "b"]),
+        (["2", "3"], ["a", "a"]),
+        (["2-3", "2-3"], ["a", "a"]),
+    ] {
+        assert_eq!(findings(cpus, hosts), [""; 0]);
+    }
+}
+
+#[test]
+fn many_regions_fit_a_screen_and_the_longest_stay() {
+    let regions = |_| {
+        (1..=200)
+            .map(|it| region(&format!("r{it}"), None, it, &[1]))
+            .collect()
+    };
+    let run = folder(&[0, 1].map(|number| rank(number, vec![regions(number)])));
+    let text = output(run.path(), &[]);
+    assert!(
+        text.lines().count() <= 50 && text.contains("r200") && !text.contains("r100"),
+        "{text}"
+    );
+    assert!(output(run.path(), &["--top", "150"]).contains("r100"));
+    assert!(output(run.path(), &["--all"]).contains("r1 "));
+}
+
+/// The status of a comparison of runs that were repeated with these values, and its text.
+fn gate(runs: [&[i64]; 2], limit: &str) -> anyhow::Result<(u8, String)> {
+    let [a, b] = runs.map(|values| {
+        let mut report = rank(0, vec![vec![region("solve", None, 1, &values[..1])]]);
+        let run = |&value| Sample {
+            values: integers(&[value]),
+            ..report.runs[0].clone()
+        };
+        report.runs = values.iter().map(run).collect();
+        folder(&[report])
+    });
+    run(&[a.path(), b.path()], &["--diff", "--fail-above", limit])
+}
+
+#[test]
+fn the_gate_fails_what_has_grown_beyond_its_limit_and_its_noise() {
+    let status = |runs, limit| gate(runs, limit).unwrap().0;
+    let steady: [&[i64]; 2] = [&[100, 101, 99], &[120, 121, 119]];
+    assert_eq!(
+        [status(steady, "faults=10"), status(steady, "faults=25")],
+        [3, 0]
+    );
+    assert_eq!(
+        [status(steady, "faults@solve=10"), status(steady, "time=0")],
+        [3, 0]
+    );
+    let (status, text) = gate([&[100, 160, 40], &[120, 180, 60]], "faults=10").unwrap();
+    assert!(status == 0 && text.contains("noise"), "{text}");
+    // A name that is misspelt must not let every build pass.
+    for limit in ["fault=10", "faults@solv=10"] {
+        assert!(
+            gate(steady, limit)
+                .unwrap_err()
+                .to_string()
+                .contains("do not both have")
+        );
+    }
+}
+
+/// A profile of a rank whose `main` calls these paths, which have so many samples of 1 ms. A frame is `NAME@FILE`.
+fn profile(rank: u32, paths: &[(&str, u64)]) -> Json {
+    let site = |frame: &str| match frame.split_once('@') {
+        Some((name, file)) => json!({"kind": "function", "name": name, "module": file, "line": 0}),
+        None => json!({"kind": "placeholder", "name": frame, "line": 0}),
+    };
+    let (mut sites, mut nodes) = (vec![site("main@app")], vec![json!({"frame": {"site": 0}})]);
+    for (path, samples) in paths {
+        let mut parent = 0;
+        for frame in path.split(';') {
+            nodes.push(json!({"parent": parent, "frame": {"site": sites.len()}}));
+            sites.push(site(frame));
+            parent = nodes.len() - 1;
+        }
+        nodes[parent]["values"] = json!([samples * 1_000_000]);
+    }
+    let mut profile = read_json(&sample("profile-1.json"));
+    profile["metrics"] = json!([{"name": "time", "unit": "ns", "period": 1_000_000}]);
+    (
+        profile["rank"],
+        profile["exit"],
+        profile["lost"],
+        profile["notes"],
+    ) = (rank.into(), json!({"code": 0}), json!([]), json!([]));
+    (profile["sites"], profile["nodes"]) = (sites.into(), nodes.into());
+    profile
+}
+
+fn stored(profiles: &[Json]) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    for (index, profile) in profiles.iter().enumerate() {
+        fs::write(
+            folder.path().join(format!("{index}.json")),
+            profile.to_string(),
+        )
+        .unwrap();
+    }
+    folder
+}
+
+#[test]
+fn a_profile_begins_with_how_its_time_divides_and_folds_mpi() {
+    let rank = |rank, own: u64| {
+        let wait = "MPI_Wait@libmpi.so.40;opal_progress@libopen-pal.so.40;<kernel>";
+        let paths = [
+            ("solve@app", own),
+            ("dgemm@libblas.so.3", 100),
+            ("write@libc.so.6;<kernel>", 100),
+            (wait, 800 - own),
+        ];
+        profile(rank, &paths)
+    };
+    let run = stored(&[rank(0, 200), rank(1, 800)]);
+    let text = output(run.path(), &[]);
+    let expected = "time: own code 50.0%, libraries 10.0%, MPI 30.0%, kernel 10.0%\n  \
+        Load balance 70.0%: rank 1 is the slowest, with 1.000 s outside MPI against a mean of 0.700 s";
+    assert!(text.contains(expected), "{text}");
+    assert!(
+        text.contains(" MPI_Wait") && !text.contains("opal_progress"),
+        "{text}"
+    );
+    assert!(output(run.path(), &["--mpi-insides"]).contains("opal_progress"));
+}
+
+#[test]
+fn sampling_error_is_noise_and_fails_no_gate() {
+    let compare = |rare, hot, limit| {
+        let [a, b] = [
+            [("rare@app", 1), ("hot@app", 1000)],
+            [("rare@app", rare), ("hot@app", hot)],
+        ]
+        .map(|it| stored(&[profile(0, &it)]));
+        run(
+            &[a.path(), b.path()],
+            &["--diff", "--all", "--fail-above", limit],
+        )
+        .unwrap()
+    };
+    let (status, text) = compare(8, 1020, "time@rare=10");
+    assert!(
+        status == 0 && !text.contains("+700") && text.contains("noise"),
+        "{text}"
+    );
+    assert_eq!(
+        [
+            compare(1, 1500, "time=10").0,
+            compare(1, 1500, "time@hot=60").0
+        ],
+        [3, 0]
+    );
+}
+
+#[test]
+fn the_source_of_a_function_has_the_share_of_each_line() {
+    let folder = TempDir::new().unwrap();
+    let (source, path) = (
+        folder.path().join("app.c"),
+        folder.path().join("profile.json"),
+    );
+    fs::write(
+        &source,
+        String::from_iter((1..=40).map(|it| format!("line{it}();\r\n"))),
+    )
+    .unwrap();
+    let profile = fs::read_to_string(sample("merged-profile-1.json")).unwrap();
+    fs::write(
+        &path,
+        profile.replace("/src/app.c", source.to_str().unwrap()),
+    )
+    .unwrap();
+    let text = output(&path, &["--source", "vis"]);
+    let lines = lines_of(&text, "");
+    for line in [
+        "70.0% 85.0% 10 line10();",
+        "10.0% 10.0% 11 line11();",
+        "14 line14();",
+    ] {
+        assert!(lines.contains(&line.into()), "{line}: {text}");
+    }
+    assert!(
+        !text.contains("line15") && text.contains("has changed since the run"),
+        "{text}"
+    );
+    assert!(run(&[&path], &["--source", "absent"]).is_err());
+}
