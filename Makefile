@@ -88,7 +88,9 @@ install-markers: all
 	packaging/target-cc -std=gnu11 -Os -Wall -Wextra -shared -fPIC -nostartfiles -Iinclude utils/stat-preload/markers.c \
 		-o $(libdir)/papi/libpapi-markers.so \
 		-Wl,-z,nodelete,-z,noseparate-code,-z,norelro,-z,lazy,-Bsymbolic,--as-needed -ldl
-	chmod 755 $(libdir)/papi/libpapi-markers.so
+	packaging/target-cc -std=gnu11 -O2 -Wall -Wextra -shared -fPIC -nostartfiles utils/stat-preload/mpi/wrappers.c \
+		-o $(libdir)/papi/libpapi-mpi.so -Wl,--version-script=utils/stat-preload/mpi/versions.map,-z,nodelete,--as-needed -ldl
+	chmod 755 $(libdir)/papi/libpapi-markers.so $(libdir)/papi/libpapi-mpi.so
 	for abi in $(LIKWID_ABIS); do ln -sf ../libpapi-markers.so $(libdir)/papi/likwid/liblikwid.so.$$abi || exit; done
 
 install-record: all
@@ -166,6 +168,7 @@ bench: stage
 	benches/load-overhead
 	benches/stat-overhead
 	benches/markers-overhead
+	benches/mpi-overhead
 	benches/record-overhead
 	benches/python-overhead
 	benches/openmp-overhead

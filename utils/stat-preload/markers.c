@@ -11,10 +11,13 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "mpi/hooks.h"
 
 /* It lies beside this library. */
 #define COUNTING_LIBRARY "libpapi-stat.so"
@@ -37,6 +40,7 @@ struct entries {
     void (*cuda_initializes)(void);
     void (*sde_changes)(const void *libsde);
     void (*start_totals)(void);
+    struct mpi_hooks mpi;
 };
 
 static const struct entries *_Atomic loaded;
@@ -231,7 +235,14 @@ int likwid_pinThread(int cpu) {
 /* As in LIKWID, this moves the calling thread, and so the threads that it makes later. */
 int likwid_pinProcess(int cpu) __attribute__((alias("likwid_pinThread")));
 
-/* What NVTX, NVIDIA's driver and libsde call as they start. */
+/* What libpapi-mpi.so calls, and what NVTX, NVIDIA's driver and libsde call as they start. */
+
+/* MPI's calls are too many to try a load again at each. */
+const struct mpi_hooks *papi_mpi_hooks(void) {
+    static atomic_bool has_failed;
+    if (!loaded && !has_failed) has_failed = !load();
+    return loaded ? &loaded->mpi : NULL;
+}
 
 int InitializeInjectionNvtx2(void *table_of) {
     return is_ready() && loaded->nvtx_initializes(table_of);

@@ -1,5 +1,6 @@
 //! A file that the user names for results. Every command writes through this.
 
+use std::cell::OnceCell;
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
@@ -24,13 +25,25 @@ const LAST_RESORTS: [&str; 2] = ["/var/tmp", "/dev/shm"];
 type Content<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
 
 /// Where results go.
-#[derive(Debug, PartialEq)]
-pub struct Destination(Kind);
+#[derive(Debug)]
+pub struct Destination(Kind, OnceCell<File>);
+
+impl PartialEq for Destination {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl From<Kind> for Destination {
+    fn from(kind: Kind) -> Self {
+        Self(kind, OnceCell::new())
+    }
+}
 
 #[derive(Debug, PartialEq)]
 enum Kind {
     StandardOutput,
-    /// A pipe or a device, which is written once.
+    /// A pipe or a device. It stays open once it has been appended to, since its reader would see an end.
     Stream(PathBuf),
     /// It is replaced in one step, so it is never seen half written.
     File(PathBuf),
@@ -65,7 +78,7 @@ impl Destination {
     /// `-` is standard output.
     fn new(path: &Path, own: impl Fn(&Path) -> PathBuf, kind: fn(PathBuf) -> Kind) -> Result<Self> {
         if path == Path::new("-") {
-            return Ok(Self(Kind::StandardOutput));
+            return Ok(Kind::StandardOutput.into());
         }
         let known = status_of(path).with_context(|| cannot_write(path))?;
         let is_folder = known.as_ref().is_some_and(Metadata::is_dir);
@@ -84,12 +97,10 @@ impl Destination {
             cannot_write(path)
         );
         if is_descriptor || known.is_some_and(|known| !known.is_file()) {
-            return Ok(Self(Kind::Stream(path.into())));
+            return Ok(Kind::Stream(path.into()).into());
         }
         let own = own(path);
-        Ok(Self(kind(
-            replaceable(&own).with_context(|| cannot_write(&own))?,
-        )))
+        Ok(kind(replaceable(&own).with_context(|| cannot_write(&own))?).into())
     }
 
     /// Whether it may be written again.
@@ -109,7 +120,10 @@ impl Destination {
     pub fn write(&self, out: &mut dyn Write, content: Content) -> Result<()> {
         let (written, path) = match &self.0 {
             Kind::StandardOutput => (send(out, content), Path::new("to standard output")),
-            Kind::Stream(path) => (open_stream(path).and_then(|to| send(to, content)), &**path),
+            Kind::Stream(path) => match self.1.get() {
+                Some(open) => (send(open, content), &**path),
+                None => (open_stream(path).and_then(|to| send(to, content)), &**path),
+            },
             Kind::File(path) => {
                 let persist = |file: NamedTempFile| Ok(file.persist(path).map(drop)?);
                 (filled_beside(path, content).and_then(persist), &**path)
@@ -123,6 +137,20 @@ impl Destination {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
             outcome => outcome.with_context(|| cannot_write(path)),
         }
+    }
+
+    /// Adds to what this run has written. A file is replaced by a later [`write`](Self::write), and a stream goes on.
+    pub fn append(&self, out: &mut dyn Write, content: Content) -> Result<()> {
+        match &self.0 {
+            Kind::Stream(path) if self.1.get().is_none() => _ = self.1.set(open_stream(path)?),
+            Kind::OfRun(own) => {
+                if let Some(file) = &*own.written() {
+                    return Ok(send(file, content)?);
+                }
+            }
+            _ => {}
+        }
+        self.write(out, content)
     }
 
     /// Like [`write`](Self::write), for the results of a run, which cannot be made again. After a

@@ -1,7 +1,7 @@
 //! The file of a run's results. The newest has the name that the user chose, and none is ever lost, even if
 //! many runs on many hosts want that name at once.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{OnceCell, Ref, RefCell};
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
@@ -40,6 +40,11 @@ impl RunFile {
 
     pub(crate) fn displaced(&self) -> Option<&Path> {
         self.displaced.get().map(|path| &**path)
+    }
+
+    /// The file that this run has put in place last.
+    pub(crate) fn written(&self) -> Ref<'_, Option<File>> {
+        self.provisional.borrow()
     }
 
     /// Gives `new` the name, after moving whatever has it.

@@ -1,5 +1,5 @@
 //! All that only `papi stat` needs inside a program: regions from the markers of PAPI, LIKWID and NVTX,
-//! and the totals of the events that only a process can read of itself.
+//! the time in MPI, and the totals of the events that only a process can read of itself.
 //!
 //! `papi stat` preloads `markers.c`, which loads this library when it is needed and calls its
 //! [`Entries`]. The library has its own copy of the engine, and one recorder for each thread, to which
@@ -9,6 +9,7 @@ mod boundary;
 mod checkpoints;
 mod cuda;
 mod likwid;
+mod mpi;
 mod nvtx;
 mod ranges;
 mod thread;
@@ -42,6 +43,7 @@ struct Entries {
     cuda_initializes: extern "C" fn(),
     sde_changes: unsafe extern "C" fn(*const c_void),
     start_totals: extern "C" fn(),
+    mpi: mpi::Hooks,
 }
 
 /// Takes the way to the table, and the function that frees the counters of a thread's rate in the
@@ -67,6 +69,7 @@ unsafe extern "C" fn papi_stat_start(
         cuda_initializes: cuda::initializes,
         sde_changes: totals::sde_changes,
         start_totals: totals::start_at_load,
+        mpi: mpi::HOOKS,
     }
 }
 

@@ -42,10 +42,14 @@ all\t'Every thread of its process, as around a parallel loop'"
 complete -c papi -n "__fish_papi_using_subcommand stat" -l json -d 'Write the report as JSON too; - is standard output' -r -F
 complete -c papi -n "__fish_papi_using_subcommand stat" -l csv -d 'Write the report as CSV too; - is standard output' -r -F
 complete -c papi -n "__fish_papi_using_subcommand stat" -s o -l output -d 'Write a file for each rank of mpirun or srun into this folder, for \'papi report\'' -r -f -a "(__fish_complete_directories)"
-complete -c papi -n "__fish_papi_using_subcommand stat" -l no-regions -d 'Load nothing into the command, which leaves out regions, and events such as SDEs and CUDA\'s'
+complete -c papi -n "__fish_papi_using_subcommand stat" -l top -d 'Show this many regions or functions in each table [default: what fits on a screen]' -r
+complete -c papi -n "__fish_papi_using_subcommand stat" -l no-regions -d 'Load nothing into the command, which leaves out regions, MPI, and events such as SDEs and CUDA\'s'
 complete -c papi -n "__fish_papi_using_subcommand stat" -s q -l quiet -d 'Print no table'
+complete -c papi -n "__fish_papi_using_subcommand stat" -l all -d 'Show every table, with all its rows'
 complete -c papi -n "__fish_papi_using_subcommand stat" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c papi -n "__fish_papi_using_subcommand report" -l rank -d 'Show only these ranks' -r
+complete -c papi -n "__fish_papi_using_subcommand report" -l fail-above -d 'With --diff, exit with 3 if a value has grown by more than this and than its noise; NAME@PLACE is that of a region or a function' -r
+complete -c papi -n "__fish_papi_using_subcommand report" -l top -d 'Show this many regions or functions in each table [default: what fits on a screen]' -r
 complete -c papi -n "__fish_papi_using_subcommand report" -l json -d 'Write JSON, to standard output if no FILE follows; it keeps the names of a profile\'s functions' -r -F
 complete -c papi -n "__fish_papi_using_subcommand report" -l csv -d 'Write CSV, likewise' -r -F
 complete -c papi -n "__fish_papi_using_subcommand report" -l html -d 'Write a self-contained page with a sortable tree and plots, or a flame graph, likewise' -r -F
@@ -53,7 +57,8 @@ complete -c papi -n "__fish_papi_using_subcommand report" -s m -l metric -d 'Add
 complete -c papi -n "__fish_papi_using_subcommand report" -l view -d 'The tables to print [default: flat,top-down]' -r -f -a "flat\t'Each function, by its own value'
 top-down\t'The tree of calls'
 bottom-up\t'Each function\'s own value, divided among its callers'"
-complete -c papi -n "__fish_papi_using_subcommand report" -l threshold -d 'Leave out of the tables what has less than this share of the metric [default: 1]' -r
+complete -c papi -n "__fish_papi_using_subcommand report" -l threshold -d 'Leave out of the tables what has less than this share of the metric [default: 1, and what does not fit a screen]' -r
+complete -c papi -n "__fish_papi_using_subcommand report" -l source -d 'List the source of a function, with each line\'s share' -r
 complete -c papi -n "__fish_papi_using_subcommand report" -l by -d 'Divide the profile: each call path begins with its thread, process, library or region' -r -f -a "thread\t''
 process\t''
 library\t'The file of the innermost function'
@@ -63,8 +68,10 @@ complete -c papi -n "__fish_papi_using_subcommand report" -l to -d 'Leave out th
 complete -c papi -n "__fish_papi_using_subcommand report" -l debug-dir -d 'Also look here for debug files, and for copies of programs that have changed. It may be repeated' -r -F
 complete -c papi -n "__fish_papi_using_subcommand report" -l pprof -d 'Write a file for pprof' -r -F
 complete -c papi -n "__fish_papi_using_subcommand report" -l diff -d 'Compare two runs: the first PATH with the second'
+complete -c papi -n "__fish_papi_using_subcommand report" -l all -d 'Show every table, with all its rows'
 complete -c papi -n "__fish_papi_using_subcommand report" -l exclusive -d 'In the text, compare values without those of nested regions'
 complete -c papi -n "__fish_papi_using_subcommand report" -l lines -d 'Tell the lines of a function apart'
+complete -c papi -n "__fish_papi_using_subcommand report" -l mpi-insides -d 'Show MPI\'s own functions below the calls that the program has made'
 complete -c papi -n "__fish_papi_using_subcommand report" -l folded -d 'Print each call path with its own value of one metric, as flame graph tools read them'
 complete -c papi -n "__fish_papi_using_subcommand report" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c papi -n "__fish_papi_using_subcommand record" -s e -l event -l events -d 'Events to sample, each as EVENT or EVENT@PERIOD; real-time samples waiting threads too' -r

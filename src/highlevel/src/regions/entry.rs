@@ -42,6 +42,9 @@ pub enum Kind {
     Unit,
     /// The text is a process's `PAPI_EVENTS`.
     Request,
+    /// Without a text, the first number is a process's rank and the live word its clock of MPI. Otherwise the text
+    /// names a function of MPI, and the live words are its calls, nanoseconds and bytes.
+    Mpi,
 }
 
 /// An entry whose seal is right.
@@ -82,7 +85,7 @@ fn size(text_bytes: usize, live_words: usize) -> usize {
 impl Kind {
     fn numbered(number: u8) -> Option<Self> {
         use Kind::*;
-        let mut kinds = [Event, Process, Thread, Region, Failure, Unit, Request].into_iter();
+        let mut kinds = [Event, Process, Thread, Region, Failure, Unit, Request, Mpi].into_iter();
         kinds.find(|&kind| kind as u8 == number)
     }
 }

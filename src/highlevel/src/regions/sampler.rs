@@ -2,11 +2,13 @@
 
 #![forbid(unsafe_code)]
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rpapi_os::clock;
 use rpapi_os::stopwatch::Stopwatch;
+use rpapi_os::sync::AtomicI64;
 
 use super::calls::Row;
 use super::columns::{self, Column, FIRST_EVENT, TIME, is_number};
@@ -15,6 +17,15 @@ use super::record::{Record, store};
 
 /// The CPU time of the other threads takes system calls, and is asked for no more often than this.
 const OTHER_THREADS_PERIOD_NS: i64 = 1_000_000;
+
+/// Under `papi stat` a sample ends with so many more columns: the CPU time of the other threads, and the time in MPI.
+pub const LAST_COLUMNS: usize = 2;
+
+/// The nanoseconds that the calling thread has spent in MPI. Whoever times its calls adds to it.
+pub fn mpi_time() -> Arc<AtomicI64> {
+    thread_local!(static TIME: Arc<AtomicI64> = Arc::default());
+    TIME.try_with(Arc::clone).unwrap_or_default()
+}
 
 /// Serves the columns that the process counts once for all its threads.
 pub trait Shared: Sync {
@@ -47,11 +58,12 @@ pub struct Sampler {
     rest: Option<Box<Rest>>,
 }
 
-/// What serves the other columns: the events of the process, and last the CPU time of its other threads.
+/// What serves the other columns: the events of the process, and the [last ones](LAST_COLUMNS).
 #[derive(Clone)]
 pub(super) struct Rest {
     pub(super) events: ProcessEvents,
     pub(super) other_threads: OtherThreads,
+    pub(super) mpi_time: Arc<AtomicI64>,
 }
 
 #[derive(Clone)]
@@ -119,7 +131,7 @@ impl OtherThreads {
 impl Rest {
     #[inline(never)]
     fn read_events(&mut self, columns: &[Column], first: usize, values: &mut [i64], begins: bool) {
-        let places = first..columns.len() - 1;
+        let places = first..columns.len() - LAST_COLUMNS;
         match &mut self.events {
             ProcessEvents::Shared(shared) => match begins {
                 true => shared.begin(&columns[places.clone()], &mut values[places]),
@@ -159,13 +171,13 @@ impl Sampler {
         FIRST_EVENT + self.columns.len()
     }
 
-    /// The events of a sample, without the CPU time of other threads.
+    /// The events of a sample, without the [last columns](LAST_COLUMNS).
     pub fn events(&self) -> &'static [Column] {
-        &self.columns[..self.columns.len() - usize::from(self.rest.is_some())]
+        &self.columns[..self.columns.len() - self.rest.as_ref().map_or(0, |_| LAST_COLUMNS)]
     }
 
     fn has_process_events(&self) -> bool {
-        self.own.len() + 1 < self.columns.len()
+        self.own.len() + LAST_COLUMNS < self.columns.len()
     }
 
     /// Starts the counters, unless they count. No region may be open.
@@ -256,8 +268,8 @@ impl Sampler {
     #[inline(always)]
     fn take(&mut self, sample: &mut [i64]) {
         self.take_own(&mut sample[..FIRST_EVENT + self.own.len()], false);
-        if let (Some(rest), [now, .., last]) = (&mut self.rest, sample) {
-            *last = rest.other_threads.at(*now);
+        if let (Some(rest), [now, .., others, mpi]) = (&mut self.rest, sample) {
+            (*others, *mpi) = (rest.other_threads.at(*now), rest.mpi_time.load(Relaxed));
         }
     }
 

@@ -44,12 +44,20 @@ pub(crate) struct Sheet<'a>(csv::Writer<&'a mut dyn Write>);
 
 impl<'a> Sheet<'a> {
     pub(crate) fn new(out: &'a mut dyn Write, heading: &str) -> io::Result<Self> {
-        // Quotes also keep a name whole where a spreadsheet splits at semicolons too.
-        let mut builder = csv::WriterBuilder::new();
-        let builder = builder.quote_style(csv::QuoteStyle::NonNumeric);
-        let mut sheet = Self(builder.from_writer(out));
+        let mut sheet = Self::continued(out);
         sheet.row(heading.split(',').map(Field::Text))?;
         Ok(sheet)
+    }
+
+    /// One whose heading has been written.
+    pub(crate) fn continued(out: &'a mut dyn Write) -> Self {
+        // Quotes also keep a name whole where a spreadsheet splits at semicolons too.
+        let mut builder = csv::WriterBuilder::new();
+        Self(
+            builder
+                .quote_style(csv::QuoteStyle::NonNumeric)
+                .from_writer(out),
+        )
     }
 
     pub(crate) fn row<'f>(&mut self, row: impl IntoIterator<Item = Field<'f>>) -> io::Result<()> {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::slice;
 
 use super::totals::{Total, Totals};
-use super::{Process, Report, Sample, Value};
+use super::{Interval, Process, Report, Sample, Value};
 use crate::render::Outline;
 use crate::render::csv::{Field, Sheet};
 
@@ -33,9 +33,38 @@ struct Writer<'a> {
 impl Report {
     /// Writes the totals, the intervals and the regions of each thread.
     pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.write_lines(Sheet::new(out, HEADING)?, &self.intervals)
+    }
+
+    /// Writes the lines of an interval, while the command runs. The first gets the heading.
+    pub fn write_interval_csv(
+        &self,
+        out: &mut dyn Write,
+        interval: &Interval,
+        is_first: bool,
+    ) -> io::Result<()> {
+        let sheet = if is_first {
+            Sheet::new(out, HEADING)?
+        } else {
+            Sheet::continued(out)
+        };
         let mut writer = Writer {
             report: self,
-            sheet: Sheet::new(out, HEADING)?,
+            sheet,
+        };
+        writer.interval(interval)?;
+        writer.sheet.finish()
+    }
+
+    /// Writes what follows those lines.
+    pub fn write_rest_of_csv(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.write_lines(Sheet::continued(out), &[])
+    }
+
+    fn write_lines<'a>(&'a self, sheet: Sheet<'a>, intervals: &[Interval]) -> io::Result<()> {
+        let mut writer = Writer {
+            report: self,
+            sheet,
         };
         let whole = Origin {
             scope: "total",
@@ -47,14 +76,7 @@ impl Report {
             (total.coverage, total.reason) = (0.0, Some(event.reason.clone()));
             writer.line(whole, "event", &total)?;
         }
-        for interval in &self.intervals {
-            let origin = Origin {
-                scope: "interval",
-                end_seconds: Some(interval.end_nanoseconds as f64 / 1e9),
-                ..whole
-            };
-            writer.samples(origin, slice::from_ref(&interval.sample))?;
-        }
+        intervals.iter().try_for_each(|it| writer.interval(it))?;
         for process in &self.processes {
             writer.regions(process)?;
         }
@@ -63,6 +85,15 @@ impl Report {
 }
 
 impl Writer<'_> {
+    fn interval(&mut self, interval: &Interval) -> io::Result<()> {
+        let origin = Origin {
+            scope: "interval",
+            end_seconds: Some(interval.end_nanoseconds as f64 / 1e9),
+            ..Origin::default()
+        };
+        self.samples(origin, slice::from_ref(&interval.sample))
+    }
+
     fn regions(&mut self, process: &Process) -> io::Result<()> {
         // Only that an event is an estimate is known here, not its coverage.
         let share = |index| {

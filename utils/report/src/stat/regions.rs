@@ -100,6 +100,19 @@ impl Report {
         Ok(merger.finish())
     }
 
+    /// That of this rank by itself.
+    pub(super) fn verdict(&self) -> Result<Vec<String>> {
+        let (mut merger, rank) = (Merger::new(1), self.rank.unwrap_or(0));
+        merger.add(
+            self.to_measurement()?,
+            &Place {
+                rank,
+                ..Place::default()
+            },
+        )?;
+        Ok(merger.finish().verdict())
+    }
+
     fn regions(&self, usage: &[&Usage]) -> Result<Measurement> {
         let mut other_threads = OtherThreads::new(self);
         let events = self

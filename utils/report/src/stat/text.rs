@@ -20,12 +20,15 @@ const MAX_FOLDED: usize = 100;
 const INTERVAL_WIDTH: usize = 14;
 
 impl Report {
-    /// Writes the totals, the metrics, the regions, and what could not be counted or was lost.
+    /// Writes the verdict, the totals, the metrics, the regions, and what could not be counted or was lost.
     /// Intervals are left to [`write_interval`](Self::write_interval).
     pub fn write_table(&self, out: &mut dyn Write, style: Style, extent: Extent) -> io::Result<()> {
         let regions = self.merged_regions();
         let may_fit = !regions.as_ref().is_ok_and(|it| it.regions.len() >= SCREEN);
+        let verdict = self.verdict().unwrap_or_default();
         extent.write(out, may_fit, |out, rows| {
+            writeln!(out, "\n{}", style.strong(&self.title()))?;
+            render::write_verdict(out, &verdict)?;
             self.write_rows(out, style, &regions, rows)
         })
     }
@@ -37,7 +40,6 @@ impl Report {
         regions: &Result<Summary>,
         rows: Option<usize>,
     ) -> io::Result<()> {
-        writeln!(out, "\n{}\n", style.strong(&self.title()))?;
         let totals = Totals::new(self, &self.runs);
         let mut table = Table::new([Left, Right, Left, Right, Left]);
         for section in [&totals.events, &totals.metrics, &totals.usage] {

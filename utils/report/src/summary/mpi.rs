@@ -110,7 +110,13 @@ pub(crate) fn table(functions: &[Function], rows: usize, ranks: usize) -> Table 
         let is_in_all = seconds.count as usize >= ranks;
         let mean =
             seconds.mean() * f64::from(seconds.count) / ranks.max(seconds.count as usize) as f64;
-        let counts = [*calls, *bytes].map(|it| render::integer(it.cast_signed()));
+        let counts = [*calls, *bytes].map(|it| {
+            if it == 0 {
+                "-".into()
+            } else {
+                render::integer(it.cast_signed())
+            }
+        });
         let times =
             [mean, if is_in_all { seconds.min } else { 0.0 }, seconds.max].map(render::number);
         let cells = [name.clone()]

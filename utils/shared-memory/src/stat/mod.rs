@@ -2,15 +2,18 @@
 //! can write to the table: the variables, the totals of events inside a process, and the table's reader.
 
 mod family;
+pub mod mpi;
 pub mod progress;
 mod reader;
 
 pub use family::Family;
-pub use reader::{Item, Progress, Region, Total, read};
+pub use reader::{Item, MpiItem, Progress, Region, Total, read, read_mpi};
 
 /// The library that is preloaded, below `PREFIX/lib`.
 pub const PRELOAD: &str = "papi/libpapi-markers.so";
-/// The library that it loads at the first marker.
+/// The wrappers of MPI, which are preloaded too where it is expected.
+pub const MPI_PRELOAD: &str = "papi/libpapi-mpi.so";
+/// The library that is loaded at the first marker or call of MPI.
 pub const COUNTING_LIBRARY: &str = "papi/libpapi-stat.so";
 
 /// NVIDIA's driver calls the library that this names, as a process initialises CUDA.

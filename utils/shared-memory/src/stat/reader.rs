@@ -7,10 +7,11 @@ use rpapi_highlevel::regions::Timeline;
 use rpapi_highlevel::regions::columns::{FIRST_EVENT, TIME, is_number};
 use rpapi_highlevel::regions::entry::{Entry, Kind, state};
 use rpapi_highlevel::regions::record::Record;
+use rpapi_highlevel::regions::sampler::LAST_COLUMNS;
 use rpapi_highlevel::regions::table::{Table, load_event};
 use rpapi_os::sync::AtomicI64;
 
-use super::progress;
+use super::{mpi, progress};
 
 /// How often a record is read whose writer does not hold still.
 const ATTEMPTS: usize = 1000;
@@ -65,6 +66,19 @@ pub struct Total {
     pub bits: i64,
 }
 
+impl Total {
+    /// That of an exact count, of which the process keeps no total.
+    pub const COUNT: Self = Self {
+        meaning: Meaning::Count,
+        estimated: false,
+        is_mean: false,
+        has_gaps_in_regions: false,
+        progress: Progress::NotStarted,
+        moment: 0,
+        bits: 0,
+    };
+}
+
 /// How far a process got with the total of an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
@@ -99,15 +113,45 @@ pub struct Region {
     pub timeline: Option<Timeline>,
     /// The CPU time of the process's other threads meanwhile.
     pub other_threads_nanoseconds: u64,
+    /// Its own thread's time in MPI meanwhile.
+    pub mpi_nanoseconds: u64,
     /// For each event, an integer or the bits of a float, if it was measured.
     pub values: Vec<Option<i64>>,
 }
 
 /// What the processes have recorded of a plan with this many `events`, oldest first.
 pub fn read(table: &Table, events: usize) -> impl Iterator<Item = Item> {
-    let entries = table.entries();
+    let entries = table
+        .entries()
+        .filter(|entry| !entry.as_ref().is_ok_and(|it| it.kind == Kind::Mpi));
     entries
         .map(move |entry| (entry.ok().and_then(|it| interpret(it, events))).unwrap_or(Item::Damage))
+}
+
+/// What an entry says of MPI. There may be several for a rank or a name.
+#[allow(missing_docs, reason = "each variant describes its fields")]
+pub enum MpiItem {
+    /// The time so far in which any thread of a process was in MPI.
+    Process { rank: u32, nanoseconds: u64 },
+    /// The finished calls of a function, their nanoseconds and their bytes.
+    Function { name: String, counts: [u64; 3] },
+}
+
+/// What the processes have recorded of MPI.
+pub fn read_mpi(table: &Table) -> impl Iterator<Item = MpiItem> {
+    let now = rpapi_os::clock::raw_ns();
+    let entries = table.entries().flatten().filter(|it| it.kind == Kind::Mpi);
+    entries.filter_map(move |entry| match entry.live {
+        [clock] => Some(MpiItem::Process {
+            rank: entry.numbers[0].try_into().ok()?,
+            nanoseconds: mpi::elapsed(clock, now),
+        }),
+        [calls, time, bytes] => Some(MpiItem::Function {
+            name: String::from_utf8_lossy(&entry.text).into_owned(),
+            counts: [calls, time, bytes].map(|it| it.load(Relaxed).max(0).cast_unsigned()),
+        }),
+        _ => None,
+    })
 }
 
 fn interpret(entry: Entry, events: usize) -> Option<Item> {
@@ -127,7 +171,7 @@ fn interpret(entry: Entry, events: usize) -> Option<Item> {
             successors: entry.live.first()?.load(Relaxed).try_into().ok()?,
         },
         Kind::Region => {
-            let mut sample = vec![0; FIRST_EVENT + events + 1];
+            let mut sample = vec![0; FIRST_EVENT + events + LAST_COLUMNS];
             let record = Record::at(entry.live, sample.len())?;
             let calls = (0..ATTEMPTS).find_map(|_| record.try_to_load(&mut sample))?;
             // A record without calls holds what a reset has left.
@@ -144,6 +188,7 @@ fn interpret(entry: Entry, events: usize) -> Option<Item> {
                 nanoseconds: time(TIME).ok()?,
                 timeline: calls.timeline,
                 other_threads_nanoseconds: time(FIRST_EVENT + events).ok()?,
+                mpi_nanoseconds: time(FIRST_EVENT + events + 1).ok()?,
                 values: values.iter().map(|&it| Some(it).filter(known)).collect(),
             })
         }
@@ -156,7 +201,7 @@ fn interpret(entry: Entry, events: usize) -> Option<Item> {
             unit: String::from_utf8_lossy(&entry.text).into_owned(),
         },
         Kind::Request => Item::Request(String::from_utf8_lossy(&entry.text).into_owned()),
-        Kind::Process | Kind::Event => return None,
+        Kind::Process | Kind::Event | Kind::Mpi => return None,
     })
 }
 
@@ -190,7 +235,7 @@ fn a_record_with_impossible_calls_is_damage_and_spares_the_others() {
         all_threads: false,
     };
     let table = Table::create("test", &plan).unwrap();
-    let words = Record::words(FIRST_EVENT + 1);
+    let words = Record::words(FIRST_EVENT + LAST_COLUMNS);
     let records = [(); 3].map(|()| table.append(Kind::Region, [1, 0], b"", words).unwrap().1);
     records[1][0].store(-7, Relaxed);
     let damaged = Vec::from_iter(read(&table, 0).map(|item| item == Item::Damage));

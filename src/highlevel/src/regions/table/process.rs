@@ -22,7 +22,9 @@ use crate::regions::paths::Store;
 use crate::regions::pool::Pool;
 use crate::regions::recorder::Recorder;
 use crate::regions::redirect;
-use crate::regions::sampler::{OtherThreads, ProcessEvents, Rest, Sampler, Shared};
+use crate::regions::sampler::{
+    self, LAST_COLUMNS, OtherThreads, ProcessEvents, Rest, Sampler, Shared,
+};
 use crate::regions::writer::{Writer, Written};
 
 /// Those of this process's ancestors, then its own.
@@ -55,7 +57,7 @@ pub struct Process {
 
 /// What the first thread finds out.
 struct Chosen {
-    /// One for each event, and one for the CPU time of the other threads.
+    /// One for each event, and the last ones.
     columns: Vec<Column>,
     multiplex: bool,
 }
@@ -137,6 +139,7 @@ impl Process {
         let rest = Rest {
             events,
             other_threads: OtherThreads::new(redirect::single_threaded_flag()),
+            mpi_time: sampler::mpi_time(),
         };
         let sampler = Sampler::new(counters, columns, own, Some(rest));
         let (width, store) = (sampler.width(), Store::Table(self.table, self.entry));
@@ -184,12 +187,12 @@ impl Process {
             let report = |error: &_| self.report_failure(position, error);
             Column::new(name, named.and_then(|named| named.inspect_err(report).ok()))
         };
-        let other_threads = Column {
+        let last = [(); LAST_COLUMNS].map(|()| Column {
             meaning: Meaning::Count.into(),
             ..Column::default()
-        };
+        });
         let events = self.plan.names().enumerate().map(column);
-        let columns: Vec<_> = events.chain([other_threads]).collect();
+        let columns: Vec<_> = events.chain(last).collect();
         let own = &columns[..self.plan.of_threads.len()];
         let (mut counters, refusals) = Counters::try_to_open(self.setup(false), own)?;
         let multiplex = (refusals.iter()).any(|(_, error)| error.kind() == ErrorKind::Conflict);

@@ -18,13 +18,18 @@ pub(crate) type Variable = (OsString, OsString);
 /// The variables that load `libraries`, from [`Installation::library`],
 /// into a command and all that it starts.
 pub(crate) fn preloading(libraries: &[PathBuf]) -> Vec<Variable> {
-    let libraries = libraries.iter().map(|path| path.clone().into());
+    preloading_around(&[], libraries)
+}
+
+/// Likewise, with some before those that the user preloads.
+pub(crate) fn preloading_around(before: &[PathBuf], after: &[PathBuf]) -> Vec<Variable> {
+    let [before, after] = [before, after].map(|paths| paths.iter().map(OsString::from));
     // Of these options, the last that names a flag counts.
     let options = [ASAN_ALLOWS_PRELOADING.into()].into_iter();
     vec![
         list(
             "LD_PRELOAD",
-            inherited("LD_PRELOAD").into_iter().chain(libraries),
+            before.chain(inherited("LD_PRELOAD")).chain(after),
         ),
         list("ASAN_OPTIONS", options.chain(inherited("ASAN_OPTIONS"))),
     ]

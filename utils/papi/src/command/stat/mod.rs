@@ -44,7 +44,7 @@ Examples:
 /// Count a command, with all its threads and children
 ///
 /// The table goes to standard error. Regions that the program marks with PAPI_hl calls, LIKWID's
-/// markers or NVTX ranges are counted too. Signals are passed on, and papi ends as the command does.
+/// markers or NVTX ranges are counted too, and so is the time in MPI. Signals are passed on, and papi ends as the command does.
 /// Its own statuses are 125 if it fails itself, 126 if the command cannot be run, and 127 if that is
 /// not found.
 #[derive(clap::Args)]
@@ -65,7 +65,7 @@ pub(super) struct Stat {
     /// Also print the counts of each interval of this many milliseconds
     #[arg(short = 'I', long, value_name = "MS", value_parser = value_parser!(u32).range(1..))]
     interval: Option<u32>,
-    /// Load nothing into the command, which leaves out regions, and events such as SDEs and CUDA's
+    /// Load nothing into the command, which leaves out regions, MPI, and events such as SDEs and CUDA's
     #[arg(long)]
     no_regions: bool,
     /// Which threads a region counts
@@ -115,6 +115,7 @@ impl Stat {
             let note = "The regions are those of the last whole run, and not a mean";
             session.report.notes.push(note.into());
         }
+        inside::mpi::remove_unused_events(&mut session.report);
         let is_written = outputs.write(&session.report, out);
         Ok(match status.map_or(SUCCESS, launch::end_as) {
             SUCCESS if !is_written => launch::OWN_FAILURE,
@@ -171,6 +172,9 @@ impl Stat {
         }
         selection.counters.add_operands();
         report.events = selection.counters.events.clone();
+        if selection.counters.reads_inside && inside::mpi::is_expected(&self.command, report.rank) {
+            inside::mpi::add_events(&mut report);
+        }
         (report.metrics, report.uncounted) = (selection.metrics, selection.uncounted);
         Ok((selection.counters, report))
     }
@@ -183,6 +187,7 @@ impl Stat {
             job_size: heading.job_size,
             origin: heading.origin,
             host: heading.host,
+            cpus: allowed_cpus(self.pids.first().copied()).unwrap_or_default(),
             command: match self.pids.first() {
                 Some(&pid) => attached::command_of(pid),
                 None => heading.command,
@@ -203,7 +208,7 @@ impl Stat {
                 session.report.notes.push(note);
                 Outcome::Counted(Some(ExitStatus::from_raw(i32::from(code) << 8)))
             };
-            let earlier_regions = session.report.processes.clone();
+            let earlier = (session.report.processes.clone(), session.report.mpi.clone());
             let status = match session.run() {
                 Ok(Outcome::Counted(Some(status))) => status,
                 // The earlier runs are worth reporting.
@@ -219,7 +224,7 @@ impl Stat {
             if session.is_interrupted || status.signal().is_some() {
                 if run > 1 {
                     session.report.runs.pop();
-                    session.report.processes = earlier_regions;
+                    (session.report.processes, session.report.mpi) = earlier;
                     session.report.notes.push(format!(
                         "Run {run} of {wanted} was cut short, and is left out"
                     ));
@@ -235,4 +240,15 @@ impl Stat {
         }
         Ok(Outcome::Counted(Some(failure.unwrap_or_default())))
     }
+}
+
+/// Those of a process, or else of this one, which a command inherits.
+fn allowed_cpus(pid: Option<i32>) -> Option<String> {
+    let process = pid.map_or("self".into(), |pid| pid.to_string());
+    let status = std::fs::read(format!("/proc/{process}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    let list = status
+        .lines()
+        .find_map(|line| line.strip_prefix("Cpus_allowed_list:"))?;
+    Some(list.trim().into())
 }

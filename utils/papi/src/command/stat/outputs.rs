@@ -1,5 +1,6 @@
 //! Where a report goes.
 
+use std::cell::Cell;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -30,6 +31,9 @@ type Format = fn(&Report, &mut dyn Write) -> io::Result<()>;
 
 pub(super) struct Outputs {
     files: Vec<(Destination, Format)>,
+    /// The position of the CSV among those, for as long as it takes each interval.
+    live: Cell<Option<usize>>,
+    has_intervals: Cell<bool>,
     /// Whether the table is printed even if all went well.
     prints: bool,
     quiet: bool,
@@ -55,11 +59,14 @@ impl Outputs {
                 "--json and --csv name the same file; give each its own"
             );
         }
+        let live = flags.csv.as_ref().map(|_| files.len() - 1).into();
         if let Some(folder) = &flags.output {
             files.push((Destination::in_folder(folder, rank)?, Report::write_json));
         }
         Ok(Self {
             files,
+            live,
+            has_intervals: false.into(),
             // A job of many ranks gets one table, and not thousands.
             prints: !flags.quiet && (flags.output.is_none() || rank == 0),
             quiet: flags.quiet,
@@ -81,6 +88,14 @@ impl Outputs {
         if self.prints {
             print(|out, style| report.write_interval(out, interval, style));
         }
+        if let Some(csv) = self.live.get() {
+            let is_first = !self.has_intervals.replace(true);
+            let lines = |to: &mut dyn Write| report.write_interval_csv(to, interval, is_first);
+            // After a failure the whole report is written at the end, which tells of the cause.
+            if self.files[csv].0.append(&mut io::stdout(), &lines).is_err() {
+                self.live.set(None);
+            }
+        }
     }
 
     /// Writes a report that a later one may replace: to the files or, without any, as a table.
@@ -99,12 +114,20 @@ impl Outputs {
     /// Returns whether every file was written or, without any, the table. After a failure the values
     /// are printed, and are in a temporary file.
     pub(super) fn write(&self, report: &Report, out: &mut dyn Write) -> bool {
-        let write = |(destination, format): &(Destination, Format)| {
+        let write = |(position, (destination, format)): (usize, &(Destination, Format))| {
+            let goes_on = self.has_intervals.get()
+                && self.live.get() == Some(position)
+                && !destination.is_file();
+            let format = if goes_on {
+                Report::write_rest_of_csv
+            } else {
+                *format
+            };
             destination
                 .write_or_rescue(out, &|to| format(report, to))
                 .err()
         };
-        let failures: Vec<_> = self.files.iter().filter_map(write).collect();
+        let failures: Vec<_> = self.files.iter().enumerate().filter_map(write).collect();
         let has_failed = report
             .exit
             .is_some_and(|exit| matches!(exit, Exit::Code(1..)));

@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use rpapi_report::{Interval, Loss, Report, Sample};
 
 use super::counters::{Counters, Snapshot};
-use super::inside::Inside;
 use super::inside::collect::add_once;
+use super::inside::{Inside, mpi};
 use super::outputs::Outputs;
 use crate::command::attached;
 use crate::command::launch::{Arrival, Child, Provisional, Signals, Wakeup};
@@ -43,6 +43,8 @@ struct Clock {
     next_interval: Option<Instant>,
     /// When the last interval ended, and the values then.
     last_interval: Option<(u64, Snapshot)>,
+    /// The time in MPI that the intervals have had.
+    mpi_time: u64,
     /// Whether a signal that may be a warning has come.
     was_warned: bool,
 }
@@ -56,7 +58,7 @@ impl Clock {
 impl Session<'_> {
     pub(super) fn run(&mut self) -> Result<Outcome> {
         let launches = self.counters.scope.pids.is_empty();
-        let inside = Inside::prepare(&self.counters, self.command);
+        let inside = Inside::prepare(&self.counters, self.command, &self.report);
         let mut child = None;
         if launches {
             self.counters.prepare_launch()?;
@@ -75,6 +77,7 @@ impl Session<'_> {
             start,
             next_interval: self.interval.map(|interval| start + interval),
             last_interval: None,
+            mpi_time: 0,
             was_warned: false,
         };
         if let Some(Err(cause)) = child.as_mut().map(Child::release) {
@@ -92,7 +95,7 @@ impl Session<'_> {
             .map(|child| self.reap(child, &last, &mut sample))
             .transpose()?;
         if self.interval.is_some() {
-            self.end_interval(&mut clock, nanoseconds, last);
+            self.end_interval(&mut clock, nanoseconds, last, &inside);
         }
         self.report.runs.push(sample);
         Ok(Outcome::Counted(status))
@@ -153,7 +156,12 @@ impl Session<'_> {
             }
             let now = Instant::now();
             if clock.next_interval.is_some_and(|due| due <= now) {
-                self.end_interval(clock, clock.nanoseconds(), self.counters.read(false));
+                self.end_interval(
+                    clock,
+                    clock.nanoseconds(),
+                    self.counters.read(false),
+                    inside,
+                );
             }
             provisional.serve(|| self.write_provisional(clock, inside));
         }
@@ -178,6 +186,7 @@ impl Session<'_> {
             inside.collect(&mut report, &mut sample);
             report.runs.push(sample);
         }
+        mpi::remove_unused_events(&mut report);
         report.exit = None;
         report.notes.push(
             "The command had got a signal, and was still running when this was written".into(),
@@ -185,13 +194,26 @@ impl Session<'_> {
         self.outputs.write_provisional(&report);
     }
 
-    fn end_interval(&mut self, clock: &mut Clock, end_nanoseconds: u64, snapshot: Snapshot) {
+    fn end_interval(
+        &mut self,
+        clock: &mut Clock,
+        end_nanoseconds: u64,
+        snapshot: Snapshot,
+        inside: &Inside,
+    ) {
         let (begin, earlier) = clock.last_interval.take().unzip();
         let length = end_nanoseconds - begin.unwrap_or(0);
-        let interval = Interval {
+        let mut interval = Interval {
             end_nanoseconds,
             sample: self.counters.sample(&snapshot, earlier.as_ref(), length),
         };
+        if let Some(column) = mpi::column(&self.report)
+            && let Some(time) = inside.mpi_time()
+        {
+            let more = time.saturating_sub(clock.mpi_time).min(length);
+            clock.mpi_time += more;
+            mpi::set(&mut interval.sample.values, column, more, length);
+        }
         self.outputs.show_interval(&self.report, &interval);
         if self.outputs.keep_intervals() {
             self.report.intervals.push(interval);

@@ -1,7 +1,7 @@
 //! What is counted, and how it is shown.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::mpsc;
 
 use serde_json::Value;
@@ -179,6 +179,55 @@ fn intervals_come_while_the_command_runs_and_add_up() {
         report["runs"][0]["nanoseconds"],
         sum(|one| &one["nanoseconds"])
     );
+}
+
+#[test]
+fn csv_has_each_interval_as_it_ends_and_once() {
+    require_counting();
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("live.csv");
+    // The command ends only when it has seen two intervals in the file.
+    let wait = "until [ $(grep -c interval.*page-faults $0) -ge 2 ]; do sleep 0.01; done 2>&-";
+    let flags = format!("-q -I 5 -e page-faults --csv {}", file.display());
+    Outcome::of(&mut stat(
+        &flags,
+        &wait.replace("$0", file.to_str().unwrap()),
+    ))
+    .success();
+    assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 1);
+
+    let mut piped = stat("-q -I 5 -e page-faults --csv -", "read x");
+    let mut papi = piped
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(papi.stdout.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
+    let early = Vec::from_iter(lines.by_ref().take(5));
+    drop(papi.stdin.take());
+    let piped = early
+        .into_iter()
+        .chain(lines)
+        .collect::<Vec<_>>()
+        .join("\n");
+    papi.wait().unwrap();
+    for csv in [std::fs::read_to_string(file).unwrap(), piped] {
+        let sum = |scope: &str| {
+            let lines = csv
+                .lines()
+                .filter(|line| line.starts_with(scope) && line.contains("page-faults"));
+            lines
+                .map(|line| line.split(',').nth(9).unwrap().parse::<u64>().unwrap())
+                .sum::<u64>()
+        };
+        assert!(
+            sum("\"total") > 0 && sum("\"total") == sum("\"interval"),
+            "{csv}"
+        );
+        assert_eq!(csv.matches("scope").count(), 1);
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ use rpapi_highlevel::{Domain, Meaning};
 use rpapi_report::{Loss, Report, Sample, Thread, Uncounted, Value};
 use rpapi_shared_memory::stat::{self, Family, Item, Progress, Total};
 
+use super::mpi;
 use super::tree::{self, Forest};
 use crate::command::stat::counters::is_same_event;
 
@@ -129,7 +130,10 @@ fn add_loss(report: &mut Report, what: &str, count: u64) {
 pub fn collect(request: &Request, table: &Table, report: &mut Report, sample: &mut Sample) {
     let planned = || request.of_regions.iter().chain(&request.inside);
     let columns: Vec<_> = planned().map(|(column, _)| *column).collect();
-    let mut forest = Forest::new(&columns);
+    // To the tree, the time in MPI is one more event.
+    let mpi_column = mpi::column(report);
+    let with_mpi = Vec::from_iter(columns.iter().copied().chain(mpi_column));
+    let mut forest = Forest::new(&with_mpi);
     let mut tallies = vec![Tally::default(); columns.len()];
     let (mut damaged, mut requests) = (0, Vec::new());
     for item in stat::read(table, columns.len()) {
@@ -141,7 +145,13 @@ pub fn collect(request: &Request, table: &Table, report: &mut Report, sample: &m
                 name,
                 events,
             } => {
-                forest.add_process(entry, pid, &name, &events);
+                let of_mpi = mpi_column.map(|_| Total::COUNT);
+                forest.add_process(
+                    entry,
+                    pid,
+                    &name,
+                    &Vec::from_iter(events.iter().copied().chain(of_mpi)),
+                );
                 let inside = events.iter().zip(&columns).skip(request.of_regions.len());
                 inside.for_each(|(event, &column)| {
                     describe(&mut report.events[column], event.meaning)
@@ -163,6 +173,7 @@ pub fn collect(request: &Request, table: &Table, report: &mut Report, sample: &m
             }
             Item::Region(mut region) => {
                 region.other_threads_nanoseconds *= u64::from(!request.all_threads);
+                region.values.push(region.mpi_nanoseconds.try_into().ok());
                 placed = forest.add_region(&region);
             }
             Item::Request(list) => add_once(&mut requests, list),
@@ -175,6 +186,7 @@ pub fn collect(request: &Request, table: &Table, report: &mut Report, sample: &m
         damaged += u64::from(placed.is_none());
     }
     report.processes = forest.into_processes();
+    mpi_column.inspect(|&column| mpi::Usage::of(table).put_into(report, sample, column));
     (requests.iter().take(MAX_REQUESTS)).for_each(|list| note_request(list, report));
 
     for (position, ((column, name), tally)) in planned().zip(tallies).enumerate() {

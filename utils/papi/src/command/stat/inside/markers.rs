@@ -8,12 +8,12 @@ use rpapi_highlevel::regions::redirect;
 use rpapi_highlevel::regions::table::{Plan, Table};
 use rpapi_report::{Report, Sample};
 use rpapi_shared_memory::stat::{
-    COUNTING_LIBRARY, CUDA_VARIABLE, Family, PRELOAD, SDE_VARIABLE, TOTALS_VARIABLE,
+    COUNTING_LIBRARY, CUDA_VARIABLE, Family, MPI_PRELOAD, PRELOAD, SDE_VARIABLE, TOTALS_VARIABLE,
 };
 
 use super::collect::{self, Column, Request};
-use super::likwid;
-use crate::command::preload::{Installation, Variable, inherited, preloading, searching};
+use super::{likwid, mpi};
+use crate::command::preload::{Installation, Variable, inherited, preloading_around, searching};
 
 const STAND_INS: &str = "papi/likwid";
 const LIBSDE: &str = "libsde.so.1";
@@ -31,7 +31,7 @@ pub(super) struct Markers {
 
 impl Markers {
     /// Gets ready for a run of `command`.
-    pub(super) fn prepare(request: Request, command: &[OsString]) -> Result<Self> {
+    pub(super) fn prepare(request: Request, command: &[OsString], has_mpi: bool) -> Result<Self> {
         let names = |columns: &[Column]| columns.iter().map(|(_, name)| name.clone()).collect();
         let plan = Plan {
             of_threads: names(&request.of_regions),
@@ -46,11 +46,11 @@ impl Markers {
             request,
             variables: Vec::new(),
         };
-        markers.variables = markers.variables_for(command)?;
+        markers.variables = markers.variables_for(command, has_mpi)?;
         Ok(markers)
     }
 
-    fn variables_for(&self, command: &[OsString]) -> Result<Vec<Variable>> {
+    fn variables_for(&self, command: &[OsString], has_mpi: bool) -> Result<Vec<Variable>> {
         let mut libraries = vec![self.installation.library(PRELOAD)?];
         // Better to miss it here than in each process.
         self.installation.library(COUNTING_LIBRARY)?;
@@ -77,7 +77,15 @@ impl Markers {
         if likwid::needs_stand_in(command) {
             variables.push(searching(&self.installation.library(STAND_INS)?));
         }
-        Ok([variables, preloading(&libraries)].concat())
+        // Ahead of the user's own tool for MPI, which may find MPI's functions with dlsym and so pass ours by.
+        let first = has_mpi
+            .then(|| self.installation.library(MPI_PRELOAD))
+            .transpose()?;
+        Ok([variables, preloading_around(first.as_slice(), &libraries)].concat())
+    }
+
+    pub(super) fn mpi_time(&self) -> Option<u64> {
+        mpi::Usage::of(&self.table).nanoseconds()
     }
 
     /// The variables to set in the command's environment. They keep what the user had there.

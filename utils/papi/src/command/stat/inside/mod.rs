@@ -3,6 +3,7 @@
 pub mod collect;
 mod likwid;
 mod markers;
+pub mod mpi;
 mod program;
 mod tree;
 
@@ -23,7 +24,7 @@ pub(super) struct Inside {
 }
 
 impl Inside {
-    pub(super) fn prepare(counters: &Counters, command: &[OsString]) -> Self {
+    pub(super) fn prepare(counters: &Counters, command: &[OsString], report: &Report) -> Self {
         let named = |column: usize| (column, counters.events[column].name.clone());
         let request = Request {
             of_regions: counters.of_regions().map(named).collect(),
@@ -34,7 +35,7 @@ impl Inside {
         Self {
             columns: counters.inside().collect(),
             markers: match counters.reads_inside {
-                true => Markers::prepare(request, command).map(Some),
+                true => Markers::prepare(request, command, mpi::column(report).is_some()).map(Some),
                 false => Ok(None),
             },
         }
@@ -45,6 +46,11 @@ impl Inside {
             Ok(Some(markers)) => markers.variables(),
             _ => &[],
         }
+    }
+
+    /// The nanoseconds that the command has spent in MPI so far, if it has begun to use it.
+    pub(super) fn mpi_time(&self) -> Option<u64> {
+        self.markers.as_ref().ok()?.as_ref()?.mpi_time()
     }
 
     pub(super) fn collect(&self, report: &mut Report, sample: &mut Sample) {

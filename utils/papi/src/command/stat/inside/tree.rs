@@ -279,17 +279,8 @@ mod tests {
 
     /// One process with one thread, whose one event is the report's second.
     fn forest() -> Forest<'static> {
-        let count = Total {
-            meaning: Meaning::Count,
-            estimated: false,
-            is_mean: false,
-            has_gaps_in_regions: false,
-            progress: stat::Progress::NotStarted,
-            moment: 0,
-            bits: 0,
-        };
         let mut forest = Forest::new(&[1]);
-        forest.add_process(1, 77, b"program", &[count]);
+        forest.add_process(1, 77, b"program", &[Total::COUNT]);
         forest.add_thread(THREAD, 1, Thread::default()).unwrap();
         forest
     }
@@ -305,6 +296,7 @@ mod tests {
             nanoseconds: 0,
             timeline: None,
             other_threads_nanoseconds: 0,
+            mpi_nanoseconds: 0,
             values: vec![Some(10)],
         }
     }
