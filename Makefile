@@ -62,11 +62,13 @@ install-libpapi: all
 	install -d $(libdir)
 	for abi in $(ABIS); do \
 		install -m 755 $(built)/libpapi_$$(echo $$abi | tr . _).so $(libdir)/libpapi.so.$$abi || exit; \
+		ln -sf libpapi.so.$$abi $(libdir)/libpapi.so.$$abi.0.0 || exit; \
 	done
 	ln -sf libpapi.so.$(DEFAULT_ABI) $(libdir)/libpapi.so
 	packaging/seal-archive $(built)/$(default_library).a $(built)/$(default_library).so $(libdir)/libpapi.a
 	install -d $(libdir)/pkgconfig $(libdir)/cmake/PAPI
 	packaging/fill-in $(DEFAULT_ABI) packaging/papi.pc.in $(libdir)/pkgconfig
+	for version in $(DEFAULT_ABI) $(DEFAULT_ABI).0.0; do ln -sf papi.pc $(libdir)/pkgconfig/papi-$$version.pc || exit; done
 	packaging/fill-in $(DEFAULT_ABI) packaging/PAPIConfig.cmake.in $(libdir)/cmake/PAPI
 	packaging/fill-in $(DEFAULT_ABI) packaging/PAPIConfigVersion.cmake.in $(libdir)/cmake/PAPI
 
@@ -74,6 +76,7 @@ install-libsde: all
 	install -d $(libdir)/pkgconfig
 	install -m 755 $(built)/libsde.so $(libdir)/libsde.so.1
 	ln -sf libsde.so.1 $(libdir)/libsde.so
+	ln -sf libsde.so.1 $(libdir)/libsde.so.1.0
 	packaging/seal-archive $(built)/libsde.a $(built)/libsde.so $(libdir)/libsde.a
 	packaging/fill-in $(DEFAULT_ABI) packaging/sde.pc.in $(libdir)/pkgconfig
 
@@ -111,7 +114,7 @@ install-arrays: all
 
 install-utilities: all
 	install -d $(bindir)
-	install -m 755 $(built)/papi $(bindir)
+	install -m 755 $(built)/papi utils/papi/papi_hl_output_writer.py $(bindir)
 	for name in $(UTILITIES); do ln -sf papi $(bindir)/$$name || exit; done
 	for file in $$(cd packaging && find share -type f); do \
 		install -D -m 644 packaging/$$file "$$DESTDIR$$PREFIX/$$file" || exit; \

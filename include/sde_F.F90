@@ -11,16 +11,113 @@ module papi_sde_fortran_wrappers
   implicit none
   private :: c_text, report
 
+#include "f90papi.h"
+
   integer, parameter :: PAPI_SDE_RO = 0, PAPI_SDE_RW = 1, PAPI_SDE_DELTA = 0, PAPI_SDE_INSTANT = 16
   integer, parameter :: PAPI_SDE_long_long = 0, PAPI_SDE_int = 1, PAPI_SDE_double = 2, PAPI_SDE_float = 3
   integer, parameter :: PAPI_SDE_SUM = 0, PAPI_SDE_MAX = 1, PAPI_SDE_MIN = 2
   integer, parameter :: SDE_OK = 0, SDE_EINVAL = -1, SDE_ENOMEM = -2, SDE_ECMP = -4, SDE_ENOEVNT = -7, SDE_EMISC = -14
+
+  ! What papi_sde_hook_list_events is given. c_f_procpointer turns a member X into a procedure(X_t).
+  type, bind(c) :: fptr_struct_t
+    type(c_funptr) :: init, shutdown, register_counter, register_counter_cb, unregister_counter, describe_counter
+    type(c_funptr) :: add_counter_to_group, create_counter, inc_counter, create_recorder
+    type(c_funptr) :: create_counting_set, counting_set_insert, counting_set_remove
+    type(c_funptr) :: record, reset_recorder, reset_counter, get_counter_handle
+  end type
+
+  ! Here a name comes from F_str_to_C, and the place for a new handle from c_loc.
+  abstract interface
+    type(c_ptr) function init_t(name) bind(c)
+      import
+      type(c_ptr), value :: name
+    end function
+
+    integer(c_int) function register_counter_t(library, name, mode, type, variable) bind(c)
+      import
+      type(c_ptr), value :: library, name, variable
+      integer(c_int), value :: mode, type
+    end function
+
+    integer(c_int) function register_counter_cb_t(library, name, mode, type, callback, parameter) bind(c)
+      import
+      type(c_ptr), value :: library, name, parameter
+      integer(c_int), value :: mode, type
+      type(c_funptr), value :: callback
+    end function
+
+    integer(c_int) function unregister_counter_t(library, name) bind(c)
+      import
+      type(c_ptr), value :: library, name
+    end function
+
+    integer(c_int) function describe_counter_t(library, name, description) bind(c)
+      import
+      type(c_ptr), value :: library, name, description
+    end function
+
+    integer(c_int) function add_counter_to_group_t(library, name, group, operation) bind(c)
+      import
+      type(c_ptr), value :: library, name, group
+      integer(c_int), value :: operation
+    end function
+
+    integer(c_int) function create_counter_t(library, name, mode, counter) bind(c)
+      import
+      type(c_ptr), value :: library, name, counter
+      integer(c_int), value :: mode
+    end function
+
+    integer(c_int) function inc_counter_t(counter, increment) bind(c)
+      import
+      type(c_ptr), value :: counter
+      integer(c_long_long), value :: increment
+    end function
+
+    integer(c_int) function create_recorder_t(library, name, size, compare, recorder) bind(c)
+      import
+      type(c_ptr), value :: library, name, recorder
+      integer(c_size_t), value :: size
+      type(c_funptr), value :: compare
+    end function
+
+    integer(c_int) function record_t(recorder, size, value) bind(c)
+      import
+      type(c_ptr), value :: recorder, value
+      integer(c_size_t), value :: size
+    end function
+
+    integer(c_int) function reset_recorder_t(recorder) bind(c)
+      import
+      type(c_ptr), value :: recorder
+    end function
+
+    integer(c_int) function reset_counter_t(counter) bind(c)
+      import
+      type(c_ptr), value :: counter
+    end function
+
+    type(c_ptr) function get_counter_handle_t(library, name) bind(c)
+      import
+      type(c_ptr), value :: library, name
+    end function
+  end interface
 
   interface papif_sde_register_fp_counter
     module procedure papif_sde_register_counter_cb
   end interface
 
   interface
+    type(c_ptr) function C_malloc(size) bind(c, name='malloc')
+      import
+      integer(c_size_t), value :: size
+    end function
+
+    subroutine C_free(memory) bind(c, name='free')
+      import
+      type(c_ptr), value :: memory
+    end subroutine
+
     type(c_ptr) function papi_sde_init(name) bind(c)
       import
       character(kind=c_char), intent(in) :: name(*)
@@ -158,6 +255,17 @@ contains
     character(len=*), intent(in) :: text
     character(kind=c_char, len=len_trim(text) + 1) :: c_text
     c_text = trim(text)//c_null_char
+  end function
+
+  ! A copy as a C string, which C_free releases. It is null if there is no memory.
+  function F_str_to_C(text) result(copy)
+    character(len=*), intent(in) :: text
+    type(c_ptr) :: copy
+    character(kind=c_char), pointer :: characters(:)
+    copy = C_malloc(int(len(c_text(text)), c_size_t))
+    if (.not. c_associated(copy)) return
+    call c_f_pointer(copy, characters, [len(c_text(text))])
+    characters = transfer(c_text(text), characters)
   end function
 
   subroutine report(result, status)

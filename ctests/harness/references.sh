@@ -11,6 +11,9 @@ debian_examples=/usr/share/doc/papi-examples/examples
 # PAPI 7.2, from conda-forge.
 papi_72=${PAPI_72_PREFIX:-$cache/papi-7.2}
 
+# PAPI 7.0 with further components; ctests/components/bridge/setup builds it.
+site_papi=$cache/site-papi/libpapi.so
+
 # Bats and GNU parallel, from conda-forge; harness/install-bats fetches them.
 bats_prefix=$cache/bats
 

@@ -32,6 +32,24 @@ install_and_move() {
     diff <(readlink "$lib/libpapi.so") - <<<libpapi.so.7.2
 }
 
+@test "has_what_papis_clients_look_for" {
+    [[ -e $lib/libpapi.so.7.2.0.0 && -e $lib/libsde.so.1.0 ]]
+    PKG_CONFIG_PATH=$lib/pkgconfig pkg-config --exists papi-7.2 papi-7.2.0.0
+    cc -Wall -Werror -I"$TEST_PREFIX/include" -xc - "$lib/libpapi.so.7.3" "-Wl,-rpath,$lib" -o "$work/presets" <<'END'
+#include <papi_cuda_std_event_defs.h>
+#include <papi.h>
+#include <stdio.h>
+int main(void) {
+    char name[PAPI_MAX_STR_LEN];
+    PAPI_library_init(PAPI_VERSION_NUMBER(7, 3, 0, 0));
+    for (int code = PAPI_REF_CYC; !PAPI_enum_event(&code, PAPI_ENUM_EVENTS) && !PAPI_event_code_to_name(code, name);) puts(name);
+    return PAPI_CUDA_FP16_FMA != (PAPI_PRESET_MASK | PAPI_cuda_PRESET_OFFSET);
+}
+END
+    "$work/presets" >"$work/names"
+    diff "$work/names" - <<<$'PAPI_HP_OPS\nPAPI_VEC_HP'
+}
+
 @test "libraries_need_only_the_c_runtime" {
     for version in "${versions[@]}"; do
         dynamic NEEDED "$lib/libpapi.so.$version"

@@ -113,7 +113,7 @@ add_tests loading_test tests_in ctests/components/plugins/loading.c
     if ! { chown 65534 "$program-set-uid" && chmod 4700 "$program-set-uid" && [[ $("$program-set-uid") == privileged* ]]; }; then
         skip "only root can make such a program, on a file system that allows it"
     fi
-    local variables=(PAPI_COMPONENT_PATH="$scratch/libexample.so" PAPI_NVML_MAIN=/no/such/library)
-    diff <(env "${variables[@]}" "$program") - <<<'plain loaded tried'
-    diff <(env "${variables[@]}" "$program-set-uid") - <<<'privileged ignored ignored'
+    local variables=(PAPI_COMPONENT_PATH="$scratch/libexample.so" PAPI_NVML_MAIN=/no/such/library PAPI_BRIDGE=/no/such/library)
+    diff <(env "${variables[@]}" "$program") - <<<'plain loaded tried tried'
+    diff <(env "${variables[@]}" "$program-set-uid") - <<<'privileged ignored ignored ignored'
 }

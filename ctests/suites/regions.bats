@@ -61,4 +61,24 @@ reads_our_reports() {
 
 @test "reports_floats" { reports_floats "$scratch/program"; }
 @test "read_by_7.0" { reads_our_reports /usr/bin/papi_hl_output_writer --source; }
+@test "read_by_our_writer" { reads_our_reports "$TEST_PREFIX/bin/papi_hl_output_writer.py" --source_dir; }
+
+@test "our_writer_agrees_with_papis" {
+    needs "$papi_72/bin/papi_hl_output_writer.py" jq
+    local samples=$PWD/utils/report/tests/samples
+    cd "$work"
+    mkdir run
+    cp "$samples/papi-7.0.json" run/rank_000000.json
+    for ranks in 1 2; do
+        for form in {summary,detail}\ --notation\ {raw,derived}; do
+            for writer in "$papi_72" "$TEST_PREFIX"; do
+                # shellcheck disable=SC2086
+                python3 "$writer/bin/papi_hl_output_writer.py" --source_dir run --type $form | jq . >"$ranks${writer//\//_}"
+            done
+            diff "$ranks"_*
+        done
+        cp run/rank_000000.json run/rank_000001.json
+    done
+}
+
 @test "read_by_7.2" { reads_our_reports "$papi_72/bin/papi_hl_output_writer.py" --source_dir; }

@@ -4,6 +4,7 @@ source ctests/harness/suite.sh
 setup_file() { needs_perf_events; }
 
 [[ ! -d $papi_72 ]] || export PAPI_72_PREFIX=$papi_72
+export TEST_SITE_PAPI=$site_papi
 cargo_test=("${CARGO:-cargo}" test --workspace --exclude rpapi-benches --features rpapi/criterion --no-fail-fast --color never)
 index=$BATS_RUN_TMPDIR/rust-tests
 

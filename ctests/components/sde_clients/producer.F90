@@ -40,6 +40,9 @@ program producer
   integer(c_int), pointer :: first_int
   character(len=20), parameter :: padded = 'number'
   integer :: status
+  type(fptr_struct_t) :: table
+  procedure(create_counter_t), pointer :: create
+  type(c_ptr), target :: hooked
 
   call papif_sde_init('Fortran', library, status)
   if (status /= SDE_OK) error stop 'init'
@@ -57,6 +60,12 @@ program producer
   call papif_sde_get_counter_handle(library, 'counter', found)
   call papif_sde_inc_counter(found, 5_c_long_long)
   call expect('counter', 5)
+
+  table%create_counter = c_funloc(papi_sde_create_counter)
+  call c_f_procpointer(table%create_counter, create)
+  if (create(library, F_str_to_C('hooked  '), PAPI_SDE_INSTANT, c_loc(hooked)) /= PAPI_OK) error stop 'hook'
+  call papif_sde_inc_counter(hooked, 4_c_long_long)
+  call expect('hooked', 4)
 
   call papif_sde_create_recorder(library, 'series', c_sizeof(number), c_funloc(papi_sde_compare_int), recorder)
   call papif_sde_record(recorder, c_sizeof(number), c_loc(number))

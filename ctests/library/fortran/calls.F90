@@ -184,6 +184,8 @@ contains
     integer(int64) :: values(1)
     integer :: codes(1), counters, same
     call PAPIF_num_counters(counters)
+    call PAPIF_get_component_index('perf_event  ', same); EXPECT(same == 0)
+    call PAPIF_get_component_index('absent', same); EXPECT(same == PAPI_ENOCMP)
     call PAPIF_num_hwctrs(same); EXPECT(counters >= 0 .and. counters == same)
     call PAPIF_event_name_to_code(faults, codes(1), check); EXPECT_OK
     call PAPIF_start_counters(codes, 1, check); EXPECT_OK

@@ -134,6 +134,7 @@ fn next_preset(current: EventCode, modifier: c_int) -> Result<Option<EventCode>>
         .into_iter()
         .flatten();
     let mut later = EventCode::presets()
+        .chain(EventCode::presets_of_7_3().filter(|_| layout::MINOR_VERSION >= 3))
         .chain(of_components)
         .filter(|&code| code > current);
     Ok(match modifier {

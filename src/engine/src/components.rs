@@ -43,6 +43,14 @@ pub enum Status {
     Disabled(Error),
 }
 
+fn disabled_names() -> String {
+    std::env::var("PAPI_DISABLE_COMPONENTS").unwrap_or_default()
+}
+
+fn is_listed(list: &str, name: &str) -> bool {
+    list.split(',').any(|listed| listed.trim() == name)
+}
+
 impl ComponentId {
     /// Adds a component to the table, without starting it.
     pub fn register(component: impl Backend) -> Result<Self> {
@@ -54,7 +62,11 @@ impl ComponentId {
     fn insert(identity: Identity, component: Box<dyn Backend>) -> Result<Self> {
         let _gate = Gate::enter()?;
         let _registering = lock(&REGISTERING);
-        if Self::with_prefix(identity.name).is_some() {
+        // Another may take the place of one that the user has disabled.
+        let namesakes = Self::all()
+            .filter(|id| id.identity().answers_to(identity.name))
+            .count();
+        if namesakes > 0 && (namesakes > 1 || !is_listed(&disabled_names(), identity.name)) {
             let message =
                 "a component of this name is registered already; remove or rename one of them";
             let error = Error::new(ErrorKind::InvalidArgument, message);
@@ -82,7 +94,9 @@ impl ComponentId {
 
     /// The component that `prefix` selects in the name `prefix:::event`.
     pub fn with_prefix(prefix: &str) -> Option<Self> {
-        Self::all().find(|id| id.identity().answers_to(prefix))
+        Self::all()
+            .filter(|id| id.identity().answers_to(prefix))
+            .last()
     }
 
     /// Every registered component, in order.
@@ -101,7 +115,8 @@ impl ComponentId {
     /// The component called `name`.
     pub fn named(name: &str) -> Result<Self> {
         Self::all()
-            .find(|id| id.identity().name == name)
+            .filter(|id| id.identity().name == name)
+            .last()
             .ok_or(Error::new(
                 ErrorKind::NoComponent,
                 "no component has this name; papi_component_avail lists them",
@@ -220,12 +235,13 @@ impl ComponentId {
         }
     }
 
-    /// Forgets the defaults, and disables the components in the comma-separated list `disabled`.
-    pub(crate) fn reset_all(_gate: &Gate, disabled: &str) {
-        for entry in Self::all().map(Self::entry) {
-            let named = disabled
-                .split(',')
-                .any(|name| name.trim() == entry.identity.name);
+    /// Forgets the defaults, and disables the first component of each name in `PAPI_DISABLE_COMPONENTS`.
+    pub(crate) fn reset_all(_gate: &Gate) {
+        let disabled = disabled_names();
+        for (index, entry) in Self::all().map(Self::entry).enumerate() {
+            let name = entry.identity.name;
+            let named = is_listed(&disabled, name)
+                && Self::all().take(index).all(|id| id.identity().name != name);
             entry.disabled_by_variable.store(named, Ordering::Relaxed);
             *lock(&entry.defaults) = Settings::default();
         }

@@ -38,11 +38,12 @@ pub fn initialize() -> Result<()> {
         definitions
             .unwrap_or_else(|| Definitions::from_environment(&gate))?
             .install(&gate);
-        let disabled = std::env::var("PAPI_DISABLE_COMPONENTS").unwrap_or_default();
-        ComponentId::reset_all(&gate, &disabled);
+        ComponentId::reset_all(&gate);
         INITIALIZED.store(true, Ordering::Release);
     }
     drop(changing);
+    // AMD's counters must be registered before the program's first call of HIP. A failure is each component's reason.
+    let _ = crate::kit::bridge::initialize();
     threads::register()
 }
 

@@ -166,3 +166,9 @@ pub static ALL: &[Preset] = presets! {
     PAPI_VEC_DP [INSTRUCTION FLOAT] "Double-precision vector instructions"
     PAPI_REF_CYC [MISC] "Cycles of the constant reference clock"
 };
+
+/// Those that PAPI 7.3 has added. Their codes follow, and only the library of that version lists them.
+pub static OF_7_3: &[Preset] = presets! {
+    PAPI_HP_OPS [INSTRUCTION FLOAT] "Half-precision operations, each vector lane counted"
+    PAPI_VEC_HP [INSTRUCTION FLOAT] "Half-precision vector instructions"
+};

@@ -33,6 +33,13 @@ pub trait Component: Send + 'static {
     /// must keep its meaning, since the first key given for it stays in use.
     fn events(&self) -> Result<Vec<Event<Self::Key>>>;
 
+    /// An event that is not among those, such as one with qualifiers. This is for the library's own use; a plug-in
+    /// is not asked.
+    #[doc(hidden)]
+    fn event_named(&self, _name: &str) -> Option<Event<Self::Key>> {
+        None
+    }
+
     /// Makes counters that hold no event yet, on the thread that will start them.
     fn open(&self, target: &Target) -> Result<Self::Counters>;
 }

@@ -61,3 +61,20 @@ pub fn populate<T>(memory: &[T]) {
     let offset = start.addr() % crate::process::page_size();
     prefault(start.wrapping_sub(offset), offset + size_of_val(memory));
 }
+
+/// Makes the page that holds an address readable and writable.
+///
+/// # Safety
+/// The page holds no code.
+pub unsafe fn allow_writing(address: *mut u8) -> std::io::Result<()> {
+    let size = crate::process::page_size();
+    let page = NonNull::new(address.map_addr(|it| it & !(size - 1))).ok_or(crate::Errno::EINVAL)?;
+    // SAFETY: the caller's promise; data stays readable.
+    Ok(unsafe {
+        mman::mprotect(
+            page.cast(),
+            size,
+            ProtFlags::PROT_READ | ProtFlags::PROT_WRITE,
+        )
+    }?)
+}

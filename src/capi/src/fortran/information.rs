@@ -9,7 +9,7 @@ use super::arguments::{Int, Length, Text, Variable, field_text};
 use crate::arguments::{event, place};
 use crate::boundary::{entry, initialized_entry};
 use crate::clocks::*;
-use crate::components::{PAPI_num_cmp_hwctrs, PAPI_num_hwctrs};
+use crate::components::{PAPI_get_component_index, PAPI_num_cmp_hwctrs, PAPI_num_hwctrs};
 use crate::devices::{self, Value};
 use crate::event_info;
 use crate::events::*;
@@ -47,6 +47,9 @@ subroutines! {
             let _ = name.set_event(name_length, event);
             Ok(())
         })
+    }
+    get_component_index GET_COMPONENT_INDEX(name: Text) -> index [length] {
+        PAPI_get_component_index(name.get(length)?.as_ptr())
     }
     num_hwctrs NUM_HWCTRS num_hwctrs() -> count { PAPI_num_hwctrs() }
     num_cmp_hwctrs NUM_CMP_HWCTRS num_cmp_hwctrs(component: Int) -> count {

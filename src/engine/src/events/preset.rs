@@ -28,9 +28,12 @@ pub(super) struct PresetEvent {
 }
 
 /// Each block's owner and presets.
-fn blocks() -> impl Iterator<Item = (Option<ComponentId>, &'static [Preset])> {
+fn blocks() -> impl Iterator<Item = (Option<ComponentId>, impl Iterator<Item = &'static Preset>)> {
     let own = ComponentId::all().map(|id| (Some(id), id.component().own_presets()));
-    std::iter::once((None, presets::ALL)).chain(own.filter(|(_, own)| !own.is_empty()))
+    let own = own
+        .filter(|(_, own)| !own.is_empty())
+        .map(|(id, own)| (id, own.iter().chain(&[])));
+    std::iter::once((None, presets::ALL.iter().chain(presets::OF_7_3))).chain(own)
 }
 
 fn code_at(index: usize) -> EventCode {
@@ -54,6 +57,13 @@ impl EventCode {
     /// The code of each standard preset, countable here or not.
     pub fn presets() -> impl Iterator<Item = Self> {
         (0..presets::ALL.len()).map(code_at)
+    }
+
+    /// The codes of [`presets::OF_7_3`].
+    pub fn presets_of_7_3() -> impl Iterator<Item = Self> {
+        (presets::ALL.len()..)
+            .take(presets::OF_7_3.len())
+            .map(code_at)
     }
 
     /// The code of each preset that is a working component's own. This starts those components.
@@ -121,9 +131,9 @@ impl PresetEvent {
             return event.ok_or(unknown(ErrorKind::NotPreset));
         }
         let block = blocks().nth(code.index() / BLOCK);
-        let (owner, presets) = block.ok_or(unknown(ErrorKind::NotPreset))?;
+        let (owner, mut presets) = block.ok_or(unknown(ErrorKind::NotPreset))?;
         // Programs walk the whole of a block, and expect its gaps to be no events.
-        let preset = presets.get(code.index() % BLOCK);
+        let preset = presets.nth(code.index() % BLOCK);
         let preset = preset.ok_or(unknown(ErrorKind::NoSuchEvent))?;
         Ok(Self::new(preset, owner))
     }

@@ -128,7 +128,10 @@ impl<C: Component> crate::Backend for Adapter<C> {
             if state.find(name).is_none() {
                 state.refresh()?;
             }
-            state.find(name).map(Resolved::new).ok_or(Error::new(
+            let found = state
+                .find(name)
+                .or_else(|| state.component.event_named(name).map(Arc::new));
+            found.map(Resolved::new).ok_or(Error::new(
                 ErrorKind::NoSuchEvent,
                 "its component has no such event; papi_native_avail lists them",
             ))

@@ -74,10 +74,10 @@ fn size_of_table(file: File) -> io::Result<Option<usize>> {
     }
 }
 
-fn refused_by_loader(error: libloading::Error) -> Error {
+pub(in crate::kit) fn refused_by_loader(error: libloading::Error) -> Error {
     let cause = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
     Error::new(
         ErrorKind::Component,
-        format!("the plug-in cannot be loaded: {cause}"),
+        format!("the library cannot be loaded: {cause}"),
     )
 }

@@ -20,7 +20,7 @@ pub(super) struct Plugin {
     poison: Arc<Poison>,
 }
 
-pub(super) struct ForeignCounters {
+pub(in crate::kit) struct ForeignCounters {
     table: &'static Table,
     object: Object,
     inherited: bool,

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fs, io};
 
+pub(super) use file::refused_by_loader;
 use foreign::{ForeignCounters, Plugin};
 use rpapi_kit::plugin::table::Table;
 use rpapi_kit::{About, Component, Error, Event, Result, Target};
@@ -16,6 +17,7 @@ use rpapi_os::stderr::warn;
 
 use crate::ComponentId;
 use crate::kit::adapter::{is_name, register, register_with};
+use crate::kit::bridge::Bridge;
 
 /// Loads one plug-in and registers its component.
 pub fn load_plugin(path: &Path) -> Result<ComponentId> {
@@ -27,8 +29,9 @@ fn register_plugin(table: &'static Table) -> Result<ComponentId> {
     register_with(Plugin::create(table, Arc::clone(&poison))?, poison)
 }
 
-/// Each file that `PAPI_COMPONENT_PATH` leads to, with its table or the reason why it has none.
-pub struct Plugins(Vec<(PathBuf, Result<&'static Table>)>);
+/// Each file that `PAPI_COMPONENT_PATH` leads to, with its table or the reason why it has none; and the
+/// library in `PAPI_BRIDGE`.
+pub struct Plugins(Vec<(PathBuf, Result<&'static Table>)>, Option<Bridge>);
 
 impl Plugins {
     /// Loads the files, which may be repeated. It must not happen under a lock: it takes the
@@ -36,7 +39,7 @@ impl Plugins {
     /// shortage is an error, since a plug-in that is refused stays so.
     pub fn load() -> Result<Self> {
         let Some(folders) = rpapi_os::process::trusted_variable("PAPI_COMPONENT_PATH") else {
-            return Ok(Self(Vec::new()));
+            return Ok(Self(Vec::new(), Bridge::load()?));
         };
         let (mut seen, mut found) = (BTreeSet::new(), Vec::new());
         for entry in env::split_paths(&folders) {
@@ -59,7 +62,7 @@ impl Plugins {
                 return Err(error.clone().about(path.display()));
             }
         }
-        Ok(Self(found))
+        Ok(Self(found, Bridge::load()?))
     }
 
     /// Registers a component for each. What cannot be used becomes a disabled component, which is
@@ -68,6 +71,7 @@ impl Plugins {
         let refusal =
             |(path, table): (_, Result<_>)| Some((path, table.and_then(register_plugin).err()?));
         let refused: Vec<(PathBuf, _)> = self.0.into_iter().filter_map(refusal).collect();
+        self.1.into_iter().for_each(Bridge::register);
         // These come last, so that they take no name or place from a plug-in that works.
         for (path, error) in refused {
             if let Err(error) = register(Refused::new(&path, error)) {
@@ -98,7 +102,7 @@ fn plugins_at(entry: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// Stands for a file that could not be loaded.
-struct Refused {
+pub(super) struct Refused {
     about: About,
     reason: Error,
 }
@@ -117,9 +121,13 @@ impl Refused {
             }
             name = format!("{stem}-{number}");
         }
+        Self::named(name.leak(), path, reason)
+    }
+
+    pub(super) fn named(name: &'static str, path: &Path, reason: Error) -> Self {
         let description = path.display().to_string();
         Self {
-            about: About::new(name.leak(), description.leak()),
+            about: About::new(name, description.leak()),
             reason,
         }
     }
