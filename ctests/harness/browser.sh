@@ -1,15 +1,10 @@
-# shellcheck shell=bash
-# passes_in_a_browser PAGE SCRIPT: runs SCRIPT of utils/report/tests, after the helpers there, at the
-# end of PAGE. It must set the title to "passed".
-browser_tests=$PWD/utils/report/tests
+# shellcheck shell=bash disable=SC2154
+# passes_in_a_browser NAME: runs NAME.spec.js of utils/report/tests/browser, which drives Chromium with Playwright.
+# Its pages and screenshots are left in the folder "pages" of the test.
+browser_tests=$PWD/utils/report/tests/browser
 
 passes_in_a_browser() {
-    local script
-    # The test's own source must not end its element either.
-    script=$(sed 's|</script|<\\/script|g; s|<!--|<\\!--|g' "$browser_tests/helpers.js" "$browser_tests/$2")
-    printf '<script type="module">%s</script>' "$script" >>"$1"
-    # The sandbox refuses to run as root, and the page is our own.
-    timeout 120 chromium --headless --no-sandbox --disable-gpu --disable-background-networking \
-        --user-data-dir=browser --dump-dom "file://$PWD/$1" >dom.html 2>browser.log || fail "$(cat browser.log)"
-    grep -o -m 1 '<title>.*</title>' dom.html | diff - <(echo '<title>passed</title>')
+    needs chromium "$node/bin/playwright"
+    PAPI=$papi CHROMIUM=$(command -v chromium) PAGES=$work/pages PATH=$node/bin:$PATH NODE_PATH=$node/lib/node_modules \
+        playwright test --config "$browser_tests" "$1.spec.js"
 }

@@ -14,6 +14,9 @@ papi_72=${PAPI_72_PREFIX:-$cache/papi-7.2}
 # Bats and GNU parallel, from conda-forge; harness/install-bats fetches them.
 bats_prefix=$cache/bats
 
+# Node.js from conda-forge, with npm's Playwright and TypeScript.
+node=$cache/node
+
 # NVIDIA's headers and CUPTI, from its wheels.
 nvidia_wheels=$cache/nvidia-13.0
 cuda_13=$nvidia_wheels/nvidia/cu13

@@ -330,9 +330,6 @@ has_no_names() {
     grep -E '^ *8000000B .* <array density>$' shown
 }
 
-@test "the_flame_graph_zooms_searches_and_keeps_names_text" {
-    needs chromium
-    cd "$work"
-    "$papi" report "$sample" --html page.html
-    passes_in_a_browser page.html flame.js
+@test "the_flame_graph_and_its_views_work_in_a_browser" {
+    passes_in_a_browser profile
 }

@@ -78,11 +78,6 @@ shows_the_imbalance() {
     if grep -E $'\e|\r' piped; then fail "a pipe gets a terminal's codes"; fi
 }
 
-@test "the_page_sorts_and_keeps_names_text" {
-    needs chromium
-    cd "$work"
-    cp "$tests/samples/names.json" rank_0.json
-    cp rank_0.json rank_1.json
-    "$papi" report rank_?.json --html page.html
-    passes_in_a_browser page.html page.js
+@test "the_page_of_regions_works_in_a_browser" {
+    passes_in_a_browser regions
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::detail::Detail;
 use crate::diff::Diff;
 use crate::gate::{Limit, Pair};
 use crate::input::{Format, Head, Input, decoded, find};
@@ -51,10 +52,13 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = STANDARD_OUTPUT)]
     csv: Option<PathBuf>,
 
-    /// Write a self-contained page with a sortable tree and plots, or a flame graph, likewise
+    /// Write a self-contained page with the regions or a flame graph, and a timeline, likewise
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = STANDARD_OUTPUT)]
-    #[arg(conflicts_with = "diff")]
     html: Option<PathBuf>,
+
+    /// Write Chrome's trace JSON, for Perfetto: each thread's regions or sampled stacks, and the counters of `papi stat -I`
+    #[arg(long, value_name = "FILE", conflicts_with = "diff")]
+    trace: Option<PathBuf>,
 
     /// In the text, compare values without those of nested regions
     #[arg(long)]
@@ -115,7 +119,9 @@ impl Arguments {
         });
         let mut runs = runs.into_iter();
         let breaches = match (runs.next(), runs.next()) {
-            (Some(Run::Counts(a)), None) => self.write_summary(&a, out).map(|()| Vec::new()),
+            (Some(Run::Counts(a)), None) => {
+                self.write_summary(&a, out, errors).map(|()| Vec::new())
+            }
             (Some(Run::Counts(a)), Some(Run::Counts(b))) => self.write_diff(&[*a, *b], out),
             (Some(Run::Profile(a)), None) => {
                 self.write_profile(&a, out, errors).map(|()| Vec::new())
@@ -175,11 +181,17 @@ impl Arguments {
     }
 
     fn load(&self, paths: &[PathBuf], errors: &mut dyn Write) -> Result<Run> {
-        let mut loader = Loader::new(self.outputs(), errors);
+        let has_page = self.html.is_some() && !self.diff;
+        let detail = match (&self.trace, has_page) {
+            (Some(_), _) => Detail::TRACE,
+            (None, true) => Detail::PAGE,
+            (None, false) => Detail::NONE,
+        };
+        let mut loader = Loader::new(self.outputs(), detail, errors);
         let inputs = loader.open(paths, self.suits(), &self.ranks);
         let are_profiles = inputs.iter().all(|input| input.head.format.is_profile());
         if are_profiles || self.profiles.are_given() {
-            let merger = self.profiles.merger(self.json.is_some());
+            let merger = self.profiles.merger(self.json.is_some() || has_page);
             return Ok(Run::Profile(loader.profile(inputs, merger)?.into()));
         }
         let metrics = self.metrics.iter().map(|text| metric(text));
@@ -194,7 +206,16 @@ impl Arguments {
         }
     }
 
-    fn write_summary(&self, summary: &Summary, out: &mut dyn Write) -> Result<()> {
+    fn write_summary(
+        &self,
+        summary: &Summary,
+        out: &mut dyn Write,
+        errors: &mut dyn Write,
+    ) -> Result<()> {
+        if self.trace.is_some() {
+            tell(errors, summary.check_trace()?);
+        }
+        write(&self.trace, &|to| summary.write_trace(to), out)?;
         write(&self.json, &|to| summary.write_json(to), out)?;
         write(&self.csv, &|to| summary.write_csv(to), out)?;
         write(&self.html, &|to| summary.write_html(to), out)?;
@@ -203,6 +224,10 @@ impl Arguments {
     }
 
     fn write_diff(&self, runs: &[Summary; 2], out: &mut dyn Write) -> Result<Vec<String>> {
+        ensure!(
+            self.html.is_none(),
+            "a page compares only profiles; compare counts as text, or with --json or --csv"
+        );
         let diff = Diff::new([&self.paths[0], &self.paths[1]], runs)?;
         write(&self.json, &|to| diff.write_json(to), out)?;
         write(&self.csv, &|to| diff.write_csv(to), out)?;
@@ -226,6 +251,10 @@ impl Arguments {
             !options.folded || self.metrics.len() <= 1,
             "folded stacks hold one metric; give --metric once"
         );
+        if self.trace.is_some() {
+            tell(errors, profile.check_trace()?);
+        }
+        write(&self.trace, &|to| profile.write_trace(to, &metrics), out)?;
         write(&self.json, &|to| profile.write_json(to), out)?;
         write(&self.csv, &|to| profile.write_csv(to, &metrics), out)?;
         write(&self.html, &|to| profile.write_html(to, &metrics), out)?;
@@ -234,9 +263,7 @@ impl Arguments {
         write(&folded, &|to| profile.write_folded(to, metrics[0]), out)?;
         if self.text().is_none() {
             // Without the text, nothing else would tell of what is missing.
-            for remark in profile.remarks() {
-                let _ = writeln!(errors, "papi: {}", render::printable(&remark));
-            }
+            tell(errors, profile.remarks());
         }
         if let Some(function) = &options.source {
             let listing = profile.listing(function, metrics[0])?;
@@ -249,17 +276,24 @@ impl Arguments {
     fn write_profile_diff(&self, runs: [&Merged; 2], out: &mut dyn Write) -> Result<Vec<String>> {
         ensure!(
             self.json.is_none(),
-            "profiles are compared as text or with --csv"
+            "profiles are compared as text or with --csv or --html"
         );
         let diff = profile::Diff::new([&self.paths[0], &self.paths[1]], runs, &self.metrics)?;
         write(&self.csv, &|to| diff.write_csv(to), out)?;
+        write(&self.html, &|to| diff.write_html(to), out)?;
         let text: Writer = &|to| diff.write_text(to, style(), &self.profiles, self.extent);
         write(&self.text(), text, out)?;
         self.breaches(|limit| diff.pairs(limit))
     }
 
     fn outputs(&self) -> impl Iterator<Item = &Path> {
-        let outputs = [&self.json, &self.csv, &self.html, &self.profiles.pprof];
+        let outputs = [
+            &self.json,
+            &self.csv,
+            &self.html,
+            &self.trace,
+            &self.profiles.pprof,
+        ];
         let folded = self.profiles.folded.then_some(Path::new(STANDARD_OUTPUT));
         (outputs.into_iter().filter_map(Option::as_deref)).chain(folded)
     }
@@ -288,6 +322,12 @@ impl Arguments {
             }
         }
         Ok(())
+    }
+}
+
+fn tell(errors: &mut dyn Write, remarks: impl IntoIterator<Item = String>) {
+    for remark in remarks {
+        let _ = writeln!(errors, "papi: {}", render::printable(&remark));
     }
 }
 

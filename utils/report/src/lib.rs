@@ -10,6 +10,7 @@
 
 mod command;
 mod destination;
+mod detail;
 mod diff;
 mod extent;
 mod formula;

@@ -10,8 +10,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::detail::Detail;
 use crate::input::{Format, Input, find};
-use crate::merge::{Merger, bind};
+use crate::merge::measurement::Measurement;
+use crate::merge::{Merger, Place, Ranks, bind};
 use crate::runs::{self, doubts, place};
 use crate::summary::{Column, Skipped, Summary};
 use crate::{profile, render};
@@ -33,6 +35,7 @@ pub(crate) struct Loader<'a> {
     notes: Vec<String>,
     /// Whether the user has asked for some ranks only.
     is_partial: bool,
+    detail: Detail,
 }
 
 fn identity(path: &Path) -> Option<Identity> {
@@ -43,6 +46,7 @@ fn identity(path: &Path) -> Option<Identity> {
 impl<'a> Loader<'a> {
     pub(crate) fn new<'p>(
         outputs: impl Iterator<Item = &'p Path>,
+        detail: Detail,
         errors: &'a mut dyn Write,
     ) -> Self {
         // The bar shows only if standard error is a terminal.
@@ -55,6 +59,7 @@ impl<'a> Loader<'a> {
             skipped: Vec::new(),
             notes: Vec::new(),
             is_partial: false,
+            detail,
         }
     }
 
@@ -91,8 +96,48 @@ impl<'a> Loader<'a> {
                 .is_ok()
         });
         self.progress.finish_and_clear();
+        let notable = Vec::from_iter(merger.notable_ranks());
+        self.revisit(&placed, notable.into_iter(), |files| {
+            let keep = |(place, input): &(Place, Input)| {
+                merger.keep_threads(&input.profile(&ProgressBar::hidden())?, place.rank)
+            };
+            files.iter().map(keep).sum()
+        });
         let notes = [doubts(&placed, self.is_partial), self.notes].concat();
         merger.finish(notes, self.skipped).context(NOTHING)
+    }
+
+    /// Hands the files of single ranks to `keep`, which says how many numbers it has kept, while there is room.
+    /// `placed` is in the order of the ranks.
+    fn revisit(
+        &mut self,
+        placed: &[(Place, Input)],
+        notable: impl Iterator<Item = u32>,
+        mut keep: impl FnMut(&[(Place, Input)]) -> Result<usize>,
+    ) {
+        let all = Vec::from_iter(placed.iter().map(|(place, _)| place.rank));
+        let chosen = self
+            .detail
+            .choose(notable, &all)
+            .into_iter()
+            .flat_map(|rank| {
+                let files = &placed
+                    [all.partition_point(|&it| it < rank)..all.partition_point(|&it| it <= rank)];
+                files.chunk_by(|a, b| a.0.position == b.0.position)
+            });
+        let mut size = 0;
+        for files in chosen {
+            match keep(files) {
+                Ok(more) => size += more,
+                Err(error) => self.notes.push(format!(
+                    "{} could not be read again: {error}",
+                    files[0].1.path.display()
+                )),
+            }
+            if size >= self.detail.values {
+                break;
+            }
+        }
     }
 
     /// Keeps the files that can be merged with each other.
@@ -117,7 +162,7 @@ impl<'a> Loader<'a> {
                 let summary = only.summary(&self.progress);
                 summary.map_err(|error| self.skip(&only.path, &error)).ok()
             }
-            _ => Some(self.merge(inputs, metrics)).filter(|summary| summary.files > 0),
+            _ => Some(self.merge(inputs, metrics)?).filter(|summary| summary.files > 0),
         };
         summary.context(NOTHING)
     }
@@ -241,13 +286,20 @@ impl<'a> Loader<'a> {
         newest
     }
 
-    fn merge(&mut self, inputs: Vec<Input>, metrics: &[Column]) -> Summary {
+    fn merge(&mut self, inputs: Vec<Input>, metrics: &[Column]) -> Result<Summary> {
         let mut placed = place(inputs);
         let mut merger = Merger::new(placed.last().map_or(0, |(last, _)| last.position + 1));
         placed.sort_by(|(a, _), (b, _)| a.host.cmp(&b.host));
+        let read = |input: &Input, progress: &ProgressBar| -> Result<Measurement> {
+            let mut file = input.measurement(progress)?;
+            file.metrics.extend_from_slice(metrics);
+            Ok(file)
+        };
+        // A lone file may be huge, and is not read twice.
+        let (has_details, is_lone, mut lone) = (self.detail.ranks > 0, placed.len() == 1, None);
         placed.retain(|(place, input)| {
-            let added = input.measurement(&self.progress).and_then(|mut file| {
-                file.metrics.extend_from_slice(metrics);
+            let added = read(input, &self.progress).and_then(|file| {
+                lone = (has_details && is_lone).then(|| file.clone());
                 merger.add(file, place)
             });
             added
@@ -257,7 +309,18 @@ impl<'a> Loader<'a> {
         placed.sort_by_key(|(place, _)| place.position);
         let mut summary = merger.finish();
         summary.notes.extend(doubts(&placed, self.is_partial));
-        summary
+        if has_details {
+            let mut ranks = Ranks::new(&summary)?;
+            self.revisit(&placed, summary.notable_ranks(), |files| {
+                let again = |(_, input): &(Place, Input)| {
+                    lone.take()
+                        .map_or_else(|| read(input, &ProgressBar::hidden()), Ok)
+                };
+                ranks.add(&files[0].0, files.iter().map(again).collect::<Result<_>>()?)
+            });
+            summary.details = ranks.finish();
+        }
+        Ok(summary)
     }
 }
 

@@ -17,7 +17,7 @@ pub(crate) const TIME: usize = 1;
 pub(crate) const FIRST_EVENT: usize = 2;
 
 /// In a row of values NaN stands for unknown, and time is in nanoseconds, so that it adds up exactly.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Measurement {
     pub(crate) command: Vec<String>,
     /// Calls, time and the events.
@@ -38,7 +38,7 @@ pub(crate) struct Measurement {
 }
 
 /// Further rows of the whole command.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Series {
     /// Each after the time of its end.
     pub(crate) intervals: Vec<(f64, Vec<f64>)>,
@@ -50,7 +50,7 @@ pub(crate) struct Series {
 pub(crate) type Records = ByPath<Record>;
 
 /// The finished calls of one path on one thread.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Record {
     pub(crate) inclusive: Vec<f64>,
     /// Whether its children may have run in a call that never ended.

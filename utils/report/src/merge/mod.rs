@@ -8,6 +8,7 @@ mod notes;
 pub(crate) mod paths;
 mod placement;
 mod pool;
+mod ranks;
 mod series;
 
 use std::collections::BTreeMap;
@@ -26,6 +27,7 @@ use paths::{PathId, Paths, ROOT};
 pub(crate) use placement::Affinity;
 use placement::Placement;
 use pool::{Pool, Rows, Shared};
+pub(crate) use ranks::Ranks;
 use series::Series;
 
 /// Whose measurement is merged. The files of a rank must follow each other, as must the ranks of a

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Place;
 
 /// The CPUs that a rank may use, as in `0-3,8`, and how many threads one of its processes has in regions at once.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Affinity {
     pub(crate) cpus: String,
     pub(crate) threads: usize,

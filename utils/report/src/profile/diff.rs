@@ -13,7 +13,7 @@ use super::csv::{DESCRIPTION, describe, exact};
 use super::merge::Merged;
 use super::text::{self, Unit};
 use super::tree::Cost;
-use super::{Metric, Options, Site, verdict};
+use super::{Kind, Metric, Options, Site, verdict};
 use crate::Extent;
 use crate::extent::MORE;
 use crate::gate::{Limit, NOISE, Pair};
@@ -21,18 +21,20 @@ use crate::render::csv::Sheet;
 use crate::render::{self, Cell, Style};
 
 pub(crate) struct Diff<'a> {
-    paths: [&'a Path; 2],
-    runs: [&'a Merged; 2],
-    metrics: Vec<Comparison<'a>>,
+    pub(super) paths: [&'a Path; 2],
+    pub(super) runs: [&'a Merged; 2],
+    pub(super) metrics: Vec<Comparison<'a>>,
     /// The metrics that only one run has.
     unmatched: Vec<&'a str>,
 }
 
-struct Comparison<'a> {
-    metric: &'a Metric,
-    sums: [u64; 2],
+pub(super) struct Comparison<'a> {
+    pub(super) metric: &'a Metric,
+    /// Its number in each run.
+    pub(super) numbers: [usize; 2],
+    pub(super) sums: [u64; 2],
     /// The longer of the two.
-    period: u64,
+    pub(super) period: u64,
     /// The greatest change first.
     rows: Vec<(&'a Site, [Cost; 2])>,
 }
@@ -136,12 +138,7 @@ impl<'a> Diff<'a> {
             let greater = sums[0].max(sums[1]);
             let unit = Unit::new(metric, greater);
             let cells = |[a, b]: [u64; 2]| {
-                let change = match (a, b) {
-                    _ if a == b => String::new(),
-                    _ if a.abs_diff(b) as f64 <= comparison.noise([a, b]) => NOISE.into(),
-                    (0, _) => "new".into(),
-                    _ => format!("{:+.1}%", 100.0 * (b as f64 / a as f64 - 1.0)),
-                };
+                let change = comparison.change([a, b]);
                 [unit.show(a), unit.show(b), change].map(Cell::from)
             };
             let heading = ["self A", "self B", "change", "total A", "total B", "change"];
@@ -169,9 +166,12 @@ impl<'a> Diff<'a> {
         }
         writeln!(out)?;
         most.map_or(Ok(()), |_| writeln!(out, "{MORE}"))?;
-        let unmatched = self.unmatched.iter();
-        notes.extend(unmatched.map(|name| format!("Only one of the runs measured {name}")));
+        notes.extend(self.unmatched_notes());
         render::write_notes(out, style, &notes)
+    }
+
+    pub(super) fn unmatched_notes(&self) -> impl Iterator<Item = String> {
+        (self.unmatched.iter()).map(|name| format!("Only one of the runs measured {name}"))
     }
 
     pub(crate) fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -186,42 +186,64 @@ impl<'a> Diff<'a> {
     }
 }
 
+/// What is equal for the same function, or line, of two runs.
+type Key<'a> = (Kind, &'a str, Option<&'a str>, &'a str, u32);
+
+/// Gives the key of a site of the first or the second run.
+pub(super) fn keys<'a>(runs: [&'a Merged; 2]) -> impl Fn(usize, &'a Site) -> Key<'a> {
+    // The two programs are likely to have different file names.
+    let programs = runs.map(Merged::program);
+    let names = runs.map(|run| {
+        let sites = run.tree.paths().map(|path| &run.sites[run.tree.site(path)]);
+        BTreeSet::from_iter(sites.map(|site| &site.name))
+    });
+    move |index, site| {
+        // Only one of the runs may have met the overloads of a function.
+        let signature = runs[index].sites.signature(site);
+        let name = signature.filter(|it| names[1 - index].contains(it));
+        let module = Some(&*site.module).filter(|&it| Some(it) != programs[index]);
+        (
+            site.kind,
+            name.unwrap_or(&site.name),
+            module,
+            &site.source,
+            site.line,
+        )
+    }
+}
+
 impl<'a> Comparison<'a> {
     fn new(runs: [&'a Merged; 2], metrics: [usize; 2]) -> Self {
-        // The two programs are likely to have different file names.
-        let programs = runs.map(Merged::program);
-        let mut rows = BTreeMap::new();
-        let names = runs.map(|run| {
-            let sites = run.tree.paths().map(|path| &run.sites[run.tree.site(path)]);
-            BTreeSet::from_iter(sites.map(|site| &site.name))
-        });
+        let (key, mut rows) = (keys(runs), BTreeMap::new());
         for (index, run) in runs.into_iter().enumerate() {
             for (site, cost) in run.tree.costs(metrics[index]) {
                 let site = &run.sites[site];
-                // Only one of the runs may have met the overloads of a function.
-                let signature = run.sites.signature(site);
-                let name = signature.filter(|it| names[1 - index].contains(it));
-                let module = Some(&*site.module).filter(|&it| Some(it) != programs[index]);
-                let key = (
-                    site.kind,
-                    name.unwrap_or(&site.name),
-                    module,
-                    &site.source,
-                    site.line,
-                );
-                rows.entry(key).or_insert((site, [Cost::default(); 2])).1[index] = cost;
+                rows.entry(key(index, site))
+                    .or_insert((site, [Cost::default(); 2]))
+                    .1[index] = cost;
             }
         }
         let mut rows: Vec<_> = rows.into_values().collect();
         rows.sort_by_key(|(_, [a, b])| Reverse((a.own.abs_diff(b.own), a.total.abs_diff(b.total))));
         Self {
             metric: &runs[0].heading.metrics[metrics[0]],
+            numbers: metrics,
             sums: [0, 1].map(|run| runs[run].columns[metrics[run]].sum),
             period: [0, 1]
                 .map(|run| runs[run].heading.metrics[metrics[run]].period)
                 .into_iter()
                 .fold(0, u64::max),
             rows,
+        }
+    }
+
+    /// Empty if the values are equal.
+    pub(super) fn change(&self, [a, b]: [u64; 2]) -> String {
+        match (a, b) {
+            _ if a == b => String::new(),
+            _ if a.abs_diff(b) as f64 <= self.noise([a, b]) => NOISE.into(),
+            (0, _) => "new".into(),
+            _ => format!("{:+.1}%", 100.0 * (b as f64 / a as f64 - 1.0)),
         }
     }
 

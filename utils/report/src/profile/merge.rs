@@ -9,6 +9,7 @@ use super::division::{Activity, Division};
 use super::parts::Selection;
 use super::sites::{SiteId, Sites};
 use super::symbols::Symbols;
+use super::threads::Thread;
 use super::tree::{Shape, Tree};
 use super::verdict::Threads;
 use super::{Kind, Metric, Profile};
@@ -32,6 +33,8 @@ pub(crate) struct Merged {
     pub(crate) skipped: Vec<Skipped>,
     /// What its threads have shown, for the verdict.
     pub(super) findings: Vec<String>,
+    /// Those of some ranks, if a page or a trace is wanted.
+    pub(super) threads: Vec<Thread>,
     /// With lines, for files that other programs read, unless `tree` will do.
     detailed: Option<Tree>,
 }
@@ -124,6 +127,7 @@ impl Merger {
                 sites: Sites::default(),
                 tree: Tree::new(shape),
                 findings: Vec::new(),
+                threads: Vec::new(),
                 skipped: Vec::new(),
                 detailed: (exports_lines && !shape.has_lines).then(|| {
                     Tree::new(Shape {
@@ -155,6 +159,16 @@ impl Merger {
         self.merged.ranks += ranks.saturating_sub(1);
         self.further_ranks += ranks.saturating_sub(1);
         Ok(())
+    }
+
+    /// The ranks that a reader is most likely to look at.
+    pub(crate) fn notable_ranks(&self) -> impl Iterator<Item = u32> {
+        self.merged.notable_ranks()
+    }
+
+    /// Keeps the threads of a file that has been added, and says how many numbers they have.
+    pub(crate) fn keep_threads(&mut self, profile: &Profile, rank: u32) -> Result<usize> {
+        (self.merged).keep_threads(profile, rank, self.selection, &mut self.symbols)
     }
 
     /// Adds all of its call paths, or none.

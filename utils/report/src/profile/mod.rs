@@ -19,6 +19,8 @@ mod sites;
 mod source;
 mod symbols;
 mod text;
+mod threads;
+mod trace;
 mod tree;
 mod verdict;
 mod views;
@@ -232,6 +234,12 @@ impl Profile {
         let format = self.ranks.map_or(Self::FORMAT, |_| Self::MERGED_FORMAT);
         serde_json::to_writer(&mut *out, &Tagged::new(format, Self::VERSION, self))?;
         writeln!(out)
+    }
+
+    /// Whether the command was a launcher of several ranks.
+    fn has_ranks(&self) -> bool {
+        let mut ranks = self.tasks.iter().flat_map(|task| task.rank);
+        (ranks.next()).is_some_and(|first| ranks.any(|rank| rank != first))
     }
 
     /// Checks all that later code relies on, and gives each metric's sum, which fits an `i64`.

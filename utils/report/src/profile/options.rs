@@ -112,7 +112,7 @@ impl Options {
         shapes_text || selects || writes || !self.debug_folders.is_empty()
     }
 
-    pub(crate) fn merger(&self, writes_json: bool) -> Merger {
+    pub(crate) fn merger(&self, needs_lines: bool) -> Merger {
         let [from, to] = [self.from, self.to].map(|time| time.map(|it| it.as_nanos() as u64));
         let selection = Selection {
             by: self.by,
@@ -124,7 +124,7 @@ impl Options {
                 has_lines: self.lines,
                 folds_mpi: !self.mpi_insides,
             },
-            writes_json || self.pprof.is_some() || self.source.is_some(),
+            needs_lines || self.pprof.is_some() || self.source.is_some(),
             selection,
             Symbols::new(&self.debug_folders),
         )

@@ -1,6 +1,7 @@
 //! Divides a profile by who took its samples, and cuts it by when. The parts are profiles again.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
@@ -30,6 +31,18 @@ pub(super) struct Selection {
     pub(super) by: Option<By>,
     pub(super) from: Option<u64>,
     pub(super) to: Option<u64>,
+}
+
+/// A part of a node's value that is wanted.
+pub(super) struct Piece {
+    /// These two are not known of all.
+    pub(super) task: Option<u32>,
+    pub(super) slice: Option<u32>,
+    /// What `--by` puts above it.
+    pub(super) top: Option<String>,
+    pub(super) node: u32,
+    pub(super) metric: usize,
+    pub(super) amount: u64,
 }
 
 /// A new tree from nodes of another.
@@ -82,20 +95,72 @@ impl Selection {
         self.from.is_some() || self.to.is_some()
     }
 
+    /// The length of a slice of time, and the slices that are wanted.
+    fn slices(&self, profile: &Profile) -> (u64, Range<u64>) {
+        let slice = profile.slice_nanoseconds.unwrap_or(1).max(1);
+        let nearest = |time: u64| time.saturating_add(slice / 2) / slice;
+        (
+            slice,
+            self.from.map_or(0, nearest)..self.to.map_or(u64::MAX, nearest),
+        )
+    }
+
+    fn sleepers(&self, profile: &Profile) -> Vec<u32> {
+        match self.by {
+            Some(By::Thread) => Vec::new(),
+            _ => sleepers(profile),
+        }
+    }
+
+    /// Goes through what is wanted of a checked profile, and says whether it has values whose time is not known.
+    pub(super) fn visit(
+        &self,
+        profile: &Profile,
+        mut add: impl FnMut(Piece) -> Result<()>,
+    ) -> Result<bool> {
+        let (slices, sleepers) = (self.slices(profile).1, self.sleepers(profile));
+        let mut add = |task: Option<u32>, slice, region, node, metric, amount| {
+            let whose = task.map(|it| &profile.tasks[it as usize]);
+            let top = self.by.map(|by| title(by, profile, whose, region, node));
+            add(Piece {
+                task,
+                slice,
+                top,
+                node,
+                metric,
+                amount,
+            })
+        };
+        let mut rests = Vec::from_iter(profile.nodes.iter().map(|node| node.values.clone()));
+        for &Share(task, region, slice, node, metric, amount) in &profile.shares {
+            let Some(rest) = rests[node as usize].get_mut(usize::from(metric)) else {
+                continue;
+            };
+            let amount = amount.min(*rest);
+            *rest -= amount;
+            let is_hidden = sleepers.binary_search(&task).is_ok() && is_sleep(profile, node);
+            if slices.contains(&slice.into()) && !is_hidden {
+                add(Some(task), Some(slice), region, node, metric.into(), amount)?;
+            }
+        }
+        let mut has_rests = false;
+        for (node, values) in (0..).zip(&rests) {
+            for (metric, &amount) in values.iter().enumerate().filter(|it| *it.1 != 0) {
+                has_rests = true;
+                if !self.is_cut() {
+                    add(None, None, None, node, metric, amount)?;
+                }
+            }
+        }
+        Ok(has_rests)
+    }
+
     /// Gives a checked profile as it is wanted. If it has several ranks, each is a part, with its number; the part
     /// without one has the other processes, and all that is not about call paths.
     pub(super) fn apply(&self, mut profile: Profile) -> Result<Vec<(Option<u32>, Profile)>> {
-        let mut ranks = profile.tasks.iter().flat_map(|task| task.rank);
-        let has_ranks = ranks
-            .next()
-            .is_some_and(|first| ranks.any(|rank| rank != first));
         // A thread or a process is in one rank anyway.
-        let has_ranks = has_ranks && !matches!(self.by, Some(By::Thread | By::Process));
-        let sleepers = if self.by == Some(By::Thread) {
-            Vec::new()
-        } else {
-            sleepers(&profile)
-        };
+        let has_ranks = profile.has_ranks() && !matches!(self.by, Some(By::Thread | By::Process));
+        let sleepers = self.sleepers(&profile);
         if !has_ranks && !self.is_cut() && self.by.is_none() && sleepers.is_empty() {
             return Ok(vec![(None, profile)]);
         }
@@ -104,62 +169,37 @@ impl Selection {
             profile.slice_nanoseconds.is_some() || !needs_shares,
             "it does not say who took its samples, or when; use a file that this release's papi record has written"
         );
-        let slice = profile.slice_nanoseconds.unwrap_or(1).max(1);
-        let nearest = |time: u64| time.saturating_add(slice / 2) / slice;
-        let slices = self.from.map_or(0, nearest)..self.to.map_or(u64::MAX, nearest);
+        let (slice, slices) = self.slices(&profile);
 
         let (mut parts, mut copied) = (BTreeMap::from([(None, Copy::default())]), 0);
-        let mut add = |task: Option<&Task>, region, node, metric, amount| {
-            let part = parts
-                .entry(task.and_then(|it| it.rank).filter(|_| has_ranks))
-                .or_default();
-            let top = self.by.map(|by| title(by, &profile, task, region, node));
+        let has_rests = self.visit(&profile, |piece| {
+            let rank = piece.task.and_then(|it| profile.tasks[it as usize].rank);
+            let part = parts.entry(rank.filter(|_| has_ranks)).or_default();
             let earlier = part.nodes.len();
-            part.add(&profile.nodes, top, node, metric, amount);
+            part.add(
+                &profile.nodes,
+                piece.top,
+                piece.node,
+                piece.metric,
+                piece.amount,
+            );
             copied += part.nodes.len() - earlier;
             limits::check_profile(copied, profile.metrics.len())
-        };
-        let mut rests: Vec<_> = profile
-            .nodes
-            .iter()
-            .map(|node| node.values.clone())
-            .collect();
-        for &Share(task, region, slice, node, metric, amount) in &profile.shares {
-            let Some(rest) = rests[node as usize].get_mut(usize::from(metric)) else {
-                continue;
-            };
-            let amount = amount.min(*rest);
-            *rest -= amount;
-            let is_hidden = sleepers.binary_search(&task).is_ok() && is_sleep(&profile, node);
-            if slices.contains(&slice.into()) && !is_hidden {
-                add(
-                    Some(&profile.tasks[task as usize]),
-                    region,
-                    node,
-                    metric.into(),
-                    amount,
-                )?;
-            }
-        }
-        let rests = (0..)
-            .zip(&rests)
-            .flat_map(|(node, values)| values.iter().enumerate().map(move |it| (node, it)));
-        let mut rests = rests.filter(|(_, (_, amount))| **amount != 0);
+        })?;
         if self.is_cut() {
             let seconds = |slices: u64| slices as f64 * slice as f64 / 1e9;
             let end = self
                 .to
                 .map_or("the end".into(), |_| format!("{} s", seconds(slices.end)));
-            let others = rests
-                .next()
-                .map_or("", |_| "; values whose time is not known are left out");
+            let others = if has_rests {
+                "; values whose time is not known are left out"
+            } else {
+                ""
+            };
             let (start, step) = (seconds(slices.start), seconds(1));
             profile.notes.push(format!(
                 "This is the time from {start} s to {end}, in steps of {step} s{others}"
             ));
-        } else {
-            rests
-                .try_for_each(|(node, (metric, &amount))| add(None, None, node, metric, amount))?;
         }
         if !sleepers.is_empty() {
             let note =

@@ -12,7 +12,8 @@ use super::{Kind, Site};
 use crate::render::{self, Align, Cell, Style, Table};
 
 /// So many lines are shown around each that has a value.
-const CONTEXT: u32 = 3;
+pub(super) const CONTEXT: u32 = 3;
+pub(super) const MAX_COLUMNS: usize = 200;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_SUGGESTIONS: usize = 5;
 
@@ -41,6 +42,16 @@ pub(super) fn read(path: &str, started: Option<u64>) -> Option<(Vec<String>, boo
         lines.collect(),
         started.is_some_and(|started| status.mtime() > started.cast_signed()),
     ))
+}
+
+/// What a reader must know of a file that [`read`] has given.
+pub(super) fn doubt(file: Option<&(Vec<String>, bool)>) -> Option<&'static str> {
+    match file {
+        None => Some("The file cannot be read here, so only its line numbers are shown"),
+        Some((_, is_newer)) => {
+            is_newer.then_some("The file has changed since the run, so its lines may have moved")
+        }
+    }
 }
 
 impl Merged {
@@ -132,7 +143,7 @@ impl Listing<'_> {
                     costs.get(&line).copied().unwrap_or_default(),
                     lines.get(line as usize - 1),
                 );
-                let text = text.map_or(String::new(), |it| render::shortened(it, 200));
+                let text = text.map_or(String::new(), |it| render::shortened(it, MAX_COLUMNS));
                 table.row([
                     share(cost.own),
                     share(cost.total),
@@ -141,14 +152,7 @@ impl Listing<'_> {
                 ]);
             }
             table.write(out, style)?;
-            let doubt = match source {
-                None => {
-                    Some("The file cannot be read here, so only its line numbers are shown".into())
-                }
-                Some((_, is_newer)) => is_newer.then(|| {
-                    "The file has changed since the run, so its lines may have moved".into()
-                }),
-            };
+            let doubt = doubt(source.as_ref()).map(String::from);
             render::write_notes(out, style, doubt.as_slice())?;
             writeln!(out)?;
         }

@@ -57,6 +57,16 @@ impl Tree {
         named: &[Rc<[SiteId]>],
         sites: &Sites,
     ) -> Result<Self> {
+        Ok(self.of_nodes(profile, named, sites)?.0)
+    }
+
+    /// Likewise, with the path that has each node's values.
+    pub(super) fn of_nodes(
+        &self,
+        profile: &Profile,
+        named: &[Rc<[SiteId]>],
+        sites: &Sites,
+    ) -> Result<(Self, Vec<PathId>)> {
         let mut tree = Self::new(self.shape);
         let mut callers = Vec::with_capacity(named.len());
         let mut charged = Vec::new();
@@ -78,18 +88,22 @@ impl Tree {
                         path = tree.child(path, if self.shape.has_lines { site } else { function });
                     }
                 }
-                charged.push((path, &node.values));
             }
+            charged.push(path);
             limits::check_profile(tree.len(), profile.metrics.len())?;
             callers.push(if is_hidden { parent } else { path });
         }
         tree.own = vec![vec![0; tree.len()]; profile.metrics.len()];
-        for (path, values) in charged {
-            for (own, value) in tree.own.iter_mut().zip(values) {
+        for (&path, node) in charged.iter().zip(&profile.nodes) {
+            for (own, value) in tree.own.iter_mut().zip(&node.values) {
                 own[path] += value;
             }
         }
-        Ok(tree)
+        Ok((tree, charged))
+    }
+
+    pub(super) fn find(&self, parent: PathId, site: SiteId) -> Option<PathId> {
+        self.numbers.get(&(parent, site)).copied()
     }
 
     fn child(&mut self, parent: PathId, site: SiteId) -> PathId {
@@ -103,7 +117,7 @@ impl Tree {
     pub(super) fn len_with(&self, other: &Self) -> usize {
         let mut ours = vec![Some(ROOT)];
         for &(parent, site) in &other.paths[1..] {
-            ours.push(ours[parent].and_then(|parent| self.numbers.get(&(parent, site)).copied()));
+            ours.push(ours[parent].and_then(|parent| self.find(parent, site)));
         }
         self.len() + ours.iter().filter(|path| path.is_none()).count()
     }

@@ -5,15 +5,17 @@ mod outline;
 mod page;
 mod style;
 mod table;
+mod trace;
 
 use std::io::{self, Write};
 
 use serde::Serialize;
 
 pub(crate) use outline::Outline;
-pub(crate) use page::Page;
+pub(crate) use page::{Heading, Page, Room, Short};
 pub use style::Style;
 pub(crate) use table::{Align, Cell, Strip, Table};
+pub(crate) use trace::Trace;
 
 /// A JSON document, which begins with what tells it from all others.
 #[derive(Serialize)]

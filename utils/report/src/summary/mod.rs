@@ -5,8 +5,10 @@ mod csv;
 mod html;
 mod measure;
 pub(crate) mod mpi;
+pub(crate) mod ranks;
 mod statistics;
 mod text;
+mod trace;
 mod verdict;
 
 use std::io::{self, Write};
@@ -50,6 +52,9 @@ pub(crate) struct Summary {
     /// What the ranks' files have shown beyond these numbers, in sentences.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) findings: Vec<String>,
+    /// Some ranks by themselves, the most notable first, if a page or a trace is wanted.
+    #[serde(skip)]
+    pub(crate) details: Vec<ranks::Rank>,
 }
 
 /// How the whole command's totals differ between repeated runs.

@@ -166,6 +166,11 @@ impl Point {
         }
     }
 
+    /// The minimum, the mean and the maximum.
+    pub(crate) fn range(self) -> [f64; 3] {
+        [self.min, self.sum / self.count, self.max]
+    }
+
     pub(crate) fn join(self, other: Self) -> Self {
         Self {
             min: self.min.min(other.min),
@@ -179,7 +184,7 @@ impl Point {
 impl From<Point> for StoredPoint {
     fn from(point: Point) -> Self {
         if point.min < point.max {
-            Self::Range([point.min, point.sum / point.count, point.max].map(Number))
+            Self::Range(point.range().map(Number))
         } else {
             Self::One(Number(point.min))
         }

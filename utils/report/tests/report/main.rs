@@ -7,6 +7,7 @@ mod merging;
 mod outputs;
 mod profiles;
 mod runs;
+mod traces;
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
