@@ -74,9 +74,11 @@ export function drawFunctions() {
 /** Goes to its source, or without one to its frames. @param {number} site */
 function showFunction(site) {
   if (data.listings.some((it) => it.site === site)) return go({ view: "source", site, sort: "", rows: "" });
-  const { totals } = choice.drawn;
   const paths = [...siteOf.keys()].filter((path) => siteOf[path] === site);
-  go({ view: "flame", zoom: "", at: paths.reduce((a, b) => (totals[b] > totals[a] ? b : a)), sort: "", rows: "" });
+  const isGone = paths.every((path) => choice.now.totals[path] === 0);
+  const { totals } = (isGone && choice.before) || choice.now;
+  const at = paths.reduce((a, b) => (totals[b] > totals[a] ? b : a));
+  go({ view: "flame", widths: isGone ? "A" : "", zoom: "", at, sort: "", rows: "" });
 }
 
 /** @param {string} id @param {Callers["paths"]} paths */

@@ -30,11 +30,15 @@ function itemsOf(region) {
     return knownThreads().map(({ rank, thread, label }) => {
       const [value, index] = [thread.values[region.id]?.[slot()], rank.threads.indexOf(thread)];
       const range = value == null ? undefined : [value, value, value];
-      const tick = namesThreads() ? `${index}` : `${rank.number}.${index}`;
+      const tick = namesThreads() ? `${index}` : `${rank.number}:${index}`;
       return { tick, name: label, count: 1, range, opens: { rank: rank.number, thread: thread.name } };
     });
   }
-  const points = region.cells[slot()]?.[3] ?? [];
+  const cell = region.cells[slot()];
+  const points =
+    cell?.length === 2
+      ? data.bins.map(({ first, last }) => (first <= cell[1] && cell[1] <= last ? cell[0] : null))
+      : (cell?.[3] ?? []);
   return points.map((point, index) => {
     const { first, last, ranks } = data.bins[index];
     const range = typeof point === "number" ? [point, point, point] : (point ?? undefined);

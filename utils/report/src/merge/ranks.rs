@@ -63,7 +63,9 @@ impl<'a> Ranks<'a> {
             position: 0,
             ..place.clone()
         };
-        for file in files {
+        for mut file in files {
+            // The summary may have such a column for the sake of another rank.
+            (file.events_mut()).for_each(|column| column.is_optional = false);
             threads.extend(self.threads(&file)?);
             merger.add(file, &alone)?;
         }

@@ -24,7 +24,7 @@ const PAGE: Page = Page {
 const ROOM_FOR_REGIONS: usize = 11_000_000;
 const ROOM_FOR_RANKS: usize = 6_000_000;
 const ROOM_FOR_INTERVALS: usize = 1_000_000;
-/// Single ranks and threads have their values in so many regions.
+/// Single ranks and threads have their values in at most so many regions.
 const DETAILED_REGIONS: usize = 2000;
 
 #[derive(Serialize)]
@@ -181,8 +181,7 @@ impl Summary {
         let mut room = Room(ROOM_FOR_REGIONS);
         let regions = (self.by_time().into_iter()).map(|index| region(index, &self.regions[index]));
         let mut regions = Vec::from_iter(regions.take_while(|it| room.take(it)));
-        let mut wanted = vec![false; self.regions.len()];
-        (regions.iter().take(DETAILED_REGIONS)).for_each(|it| wanted[it.0] = true);
+        let longest = Vec::from_iter(regions.iter().map(|it| it.0).take(DETAILED_REGIONS));
         regions.sort_by_key(|it| it.0);
 
         let mut room = Room(ROOM_FOR_INTERVALS);
@@ -193,14 +192,10 @@ impl Summary {
                 .take_while(|it| room.take(it)),
         );
 
-        let mut room = Room(ROOM_FOR_RANKS);
-        let details = (self.details.iter().take(Detail::PAGE.ranks))
-            .map(|it| rank_data(it, &wanted, intervals.len()));
-        let mut details = Vec::from_iter(details.filter(|it| room.take(it)));
-        details.sort_by_key(|it| it.number);
+        let (details, detailed) = self.rank_details(&longest, intervals.len());
 
         let skip = |Skipped { file, reason }: &Skipped| format!("Skipped {file}: {reason}");
-        let mut remarks = self.left_out(regions.len(), details.len(), intervals.len());
+        let mut remarks = self.left_out(regions.len(), details.len(), detailed, intervals.len());
         remarks.extend(
             self.remarks()
                 .into_iter()
@@ -244,8 +239,30 @@ impl Summary {
         PAGE.write(out, &data)
     }
 
+    /// The ranks that fit, and how many of the `longest` regions they have: fewer, if no rank would fit otherwise.
+    fn rank_details(&self, mut longest: &[usize], intervals: usize) -> (Vec<RankData>, usize) {
+        loop {
+            let (mut room, mut wanted) = (Room(ROOM_FOR_RANKS), vec![false; self.regions.len()]);
+            longest.iter().for_each(|&row| wanted[row] = true);
+            let ranks = self.details.iter().take(Detail::PAGE.ranks);
+            let all = ranks.map(|it| rank_data(it, &wanted, intervals));
+            let mut kept = Vec::from_iter(all.take_while(|it| room.take(it)));
+            if !kept.is_empty() || longest.len() <= 1 {
+                kept.sort_by_key(|it| it.number);
+                return (kept, longest.len());
+            }
+            longest = &longest[..longest.len() / 2];
+        }
+    }
+
     /// What is missing from a page that has so many of each.
-    fn left_out(&self, regions: usize, ranks: usize, intervals: usize) -> Vec<String> {
+    fn left_out(
+        &self,
+        regions: usize,
+        ranks: usize,
+        detailed: usize,
+        intervals: usize,
+    ) -> Vec<String> {
         let number = |count: usize| render::integer(count as i64);
         let remarks = [
             (regions < self.regions.len()).then(|| {
@@ -253,8 +270,8 @@ impl Summary {
                 format!("The page leaves out the {missing} shortest of {all} regions; --csv and --json have all")
             }),
             detail::remark("page", ranks, self.ranks),
-            (ranks > 0 && regions > DETAILED_REGIONS).then(|| {
-                format!("Single ranks and threads have only the {} longest regions", number(DETAILED_REGIONS))
+            (ranks > 0 && regions > detailed).then(|| {
+                format!("Single ranks and threads have only the {} longest regions", number(detailed))
             }),
             (intervals < self.intervals.len()).then(|| {
                 let (kept, all) = (number(intervals), number(self.intervals.len()));

@@ -32,7 +32,7 @@ export function run(name, ranks) {
 /** Opens the page of `papi report WORDS`, and gives its file. */
 export async function open(page, ...words) {
   const file = test.info().outputPath("page.html");
-  execFileSync(process.env.PAPI, ["report", ...words, "--html", file]);
+  writeFileSync(file, execFileSync(process.env.PAPI, ["report", ...words, "--html"], { maxBuffer: 1e9 }));
   await page.goto(pathToFileURL(file).href);
   return file;
 }

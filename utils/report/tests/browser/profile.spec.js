@@ -185,6 +185,8 @@ test("a comparison colours what is beyond the noise, and can show what is gone",
   await openView(page, "Table");
   await expect(names(page)).toHaveText(["up", "down", "gone", "steady", "main"]);
   await expect(row(page, "steady")).toContainText("noise");
+  await row(page, "gone").click();
+  await expect(page.locator("#name")).toHaveText("gone");
 });
 
 test("a huge profile fits in 20 MB, and keeps its sum", async ({ page }) => {

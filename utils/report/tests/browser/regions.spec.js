@@ -146,6 +146,7 @@ test("a region of one rank among many names it, and the page has that rank", asy
   await row(page, "checkpoint").click();
   await expect(row(page, "checkpoint").locator("td").nth(2)).toHaveText("777");
   await expect(page.locator("#readout")).toHaveText("3, only on rank 777");
+  await expect(page.locator("#plot .bars")).toHaveCount(1);
   await expect(page.locator("#remarks")).toContainText("64 of 1,000 ranks");
   await page.locator("#rank").selectOption("777");
   await expect(row(page, "checkpoint").locator("td").nth(1)).toHaveText("3");

@@ -13,6 +13,8 @@ use crate::render::{Page, Room};
 const ROOM: usize = 7_000_000;
 /// Before a rank is left out, so many slices of time are joined.
 const MOST_JOINED: u32 = 8;
+/// Before the last rank is left out, all are.
+const ALL_SLICES: u32 = 128;
 
 #[derive(Serialize)]
 pub(super) struct ThreadData {
@@ -64,7 +66,12 @@ impl Merged {
             let all = (ranks.iter())
                 .map(|threads| Vec::from_iter(threads.iter().map(|it| data(it, joined))));
             let mut kept = Vec::from_iter(all.take_while(|it| room.take(it)));
-            if kept.len() == ranks.len() || joined == MOST_JOINED {
+            let most = if kept.is_empty() {
+                ALL_SLICES
+            } else {
+                MOST_JOINED
+            };
+            if kept.len() == ranks.len() || joined >= most {
                 kept.sort_by_key(|threads| threads[0].rank.unwrap_or(u32::MAX));
                 let count = kept.iter().filter(|it| it[0].rank.is_some()).count();
                 let remark = detail::remark("page", count, self.ranks)
