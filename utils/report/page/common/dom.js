@@ -46,7 +46,7 @@ export function drawHeading({ title, verdict, remarks }) {
   element("remarks").hidden = remarks.length === 0;
   element("remarks").toggleAttribute("open", innerWidth >= 700 && innerHeight >= 800);
   summary.textContent = remarks.length === 1 ? "1 note" : `${remarks.length} notes`;
-  add(summary, "span", {}, `: ${remarks[0]}`);
+  add(summary, "span", { class: "preview" }, `: ${remarks[0]}`);
   for (const line of remarks) add(list, "li", {}, line);
 }
 
