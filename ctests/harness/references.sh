@@ -18,6 +18,9 @@ bats_prefix=$cache/bats
 nvidia_wheels=$cache/nvidia-13.0
 cuda_13=$nvidia_wheels/nvidia/cu13
 
+# AMD's ROCm SMI library, from conda-forge.
+rocm_smi=$cache/rocm-smi
+
 # NVTX's headers and its Python package: PyPI's nvidia-nvtx and nvtx, installed with pip's --target.
 nvtx=$cache/nvtx
 

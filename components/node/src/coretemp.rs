@@ -28,8 +28,7 @@ pub fn coretemp() -> Sysfs {
     Sysfs::new(
         About::new("coretemp", "Temperatures and other sensors of the machine"),
         events,
-        "/sys/class/hwmon has no sensor; on a machine that is not virtual, load its driver, such \
-         as coretemp or k10temp",
+        crate::lmsensors::IF_NONE,
     )
 }
 

@@ -78,6 +78,12 @@ impl CounterFile {
         number.ok_or_else(|| self.no_value())
     }
 
+    /// As much of the file as one read puts into `buffer`.
+    pub(crate) fn beginning<'a>(&self, buffer: &'a mut [u8]) -> Result<&'a [u8]> {
+        let length = self.read_at(buffer, 0)?;
+        Ok(&buffer[..length])
+    }
+
     /// Shows `visit` each line until it has seen enough. The file may be of any length; a line that
     /// is longer than `buffer` ends it.
     pub(crate) fn lines(

@@ -71,9 +71,14 @@ impl Tree {
 
     /// Runs the conformance suite, with work that makes the number in `counter` grow.
     pub(crate) fn check(&self, component: Sysfs, events: &[&str], counter: &Path) {
+        self.check_with(component, events, counter, "");
+    }
+
+    /// The same, for a file in which the number is followed by `rest`.
+    pub(crate) fn check_with(&self, component: Sysfs, events: &[&str], counter: &Path, rest: &str) {
         // A write of several digits could be read half done, so one changes at a time: 8, 9, 19, 29.
         const DIGITS: usize = 11;
-        fs::write(counter, "0".repeat(DIGITS)).unwrap();
+        fs::write(counter, "0".repeat(DIGITS) + rest).unwrap();
         let file = Mutex::new(
             File::options()
                 .read(true)

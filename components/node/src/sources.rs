@@ -12,15 +12,17 @@ use std::sync::{Arc, Weak};
 use rpapi_kit::{About, Component, Counters, Error, ErrorKind, Event, Result, Target, Value};
 use rpapi_os::intern;
 
+use crate::amd::{self, table::Field};
 use crate::file::{CounterFile, refusal};
 use crate::power_pmu::{Meter, MeterId};
 use crate::rising::Rising;
+use crate::stamped::{Stamped, StampedFiles, between_updates};
 use crate::wrapping::{Energy, Watcher};
 
 /// Finds a component's events under the root of sysfs.
 pub(crate) type Finder = fn(&Path) -> Result<Vec<Event<SysfsValue>>>;
 
-/// One of `powercap`, `rapl`, `coretemp` and `infiniband`.
+/// A component such as `powercap`, `coretemp` or `amd_smi`.
 #[derive(Debug)]
 pub struct Sysfs {
     about: About,
@@ -39,6 +41,14 @@ pub enum SysfsValue {
     Gauge(PathBuf),
     /// Millionths, which are reported as a float.
     Millionths(PathBuf),
+    /// A number that is reported in another unit.
+    Scaled { path: PathBuf, times: i64, per: i64 },
+    /// A field of an AMD GPU's table.
+    GpuTable(PathBuf, Field),
+    /// An AMD GPU's clock, with so many of the event's units to a megahertz.
+    GpuClock(PathBuf, i64),
+    /// Files of Cray's.
+    Stamped(Stamped),
     /// A count that only grows, and may stick at a highest value.
     Count { path: PathBuf, ceiling: u64 },
     /// The sum of the energy of powercap zones, with so many of the event's units to a microjoule.
@@ -53,6 +63,11 @@ pub enum SysfsValue {
 enum Reader {
     Gauge(CounterFile, PathBuf),
     Millionths(CounterFile),
+    Scaled(CounterFile, i64, i64),
+    GpuTable(CounterFile, Field),
+    GpuEnergy(CounterFile, Rising),
+    GpuClock(CounterFile, i64),
+    Stamped(StampedFiles),
     Count {
         file: CounterFile,
         rising: Rising,
@@ -68,6 +83,8 @@ enum Reader {
 pub struct Readers {
     readers: Vec<Reader>,
     watcher: Arc<Watcher>,
+    /// See [`Stamped::freshness`].
+    freshness: Option<CounterFile>,
 }
 
 impl Sysfs {
@@ -109,8 +126,11 @@ impl Component for Sysfs {
         let shared = shared.filter(|watcher| !watcher.is_inherited());
         let watcher = shared.unwrap_or_else(|| Arc::new(Watcher::new()));
         self.watcher.replace(Arc::downgrade(&watcher));
-        let readers = Vec::new();
-        Ok(Readers { readers, watcher })
+        Ok(Readers {
+            readers: Vec::new(),
+            watcher,
+            freshness: None,
+        })
     }
 }
 
@@ -130,6 +150,16 @@ impl SysfsValue {
         let mut reader = match self {
             Self::Gauge(path) => Reader::Gauge(CounterFile::open(path)?, path.clone()),
             Self::Millionths(path) => Reader::Millionths(CounterFile::open(path)?),
+            Self::Scaled { path, times, per } => {
+                Reader::Scaled(CounterFile::open(path)?, *times, *per)
+            }
+            Self::GpuTable(path, Field::Energy) => {
+                let rising = Rising::new(format_args!("the energy in {}", path.display()));
+                Reader::GpuEnergy(CounterFile::open(path)?, rising)
+            }
+            Self::GpuTable(path, field) => Reader::GpuTable(CounterFile::open(path)?, *field),
+            Self::GpuClock(path, step) => Reader::GpuClock(CounterFile::open(path)?, *step),
+            Self::Stamped(source) => Reader::Stamped(source.open()?),
             Self::Count { path, ceiling } => Reader::Count {
                 file: CounterFile::open(path)?,
                 rising: Rising::new(path.display()),
@@ -157,7 +187,8 @@ impl SysfsValue {
 impl Reader {
     fn start(&mut self) -> Result<()> {
         match self {
-            Self::Count { rising, .. } => rising.start(),
+            Self::Count { rising, .. } | Self::GpuEnergy(_, rising) => rising.start(),
+            Self::Stamped(files) => files.start(),
             Self::Zones(zones, _) => zones.iter().try_for_each(|zone| zone.start())?,
             _ => {}
         }
@@ -168,6 +199,15 @@ impl Reader {
         Ok(match self {
             Self::Gauge(file, _) => file.number::<i64>()?.into(),
             Self::Millionths(file) => (file.number::<i64>()? as f64 / 1e6).into(),
+            Self::Scaled(file, times, per) => {
+                let scaled =
+                    i128::from(file.number::<i64>()?) * i128::from(*times) / i128::from(*per);
+                i64::try_from(scaled).map_err(|_| file.no_value())?.into()
+            }
+            Self::GpuTable(file, field) => field.read(file)?.into(),
+            Self::GpuEnergy(file, rising) => rising.check(Field::Energy.read(file)?)?.into(),
+            Self::GpuClock(file, step) => (amd::megahertz(file)? * *step).into(),
+            Self::Stamped(files) => files.read()?.into(),
             Self::Count {
                 file,
                 rising,
@@ -201,6 +241,11 @@ impl Counters for Readers {
         if let Reader::Zones(zones, _) = &reader {
             zones.iter().for_each(|zone| self.watcher.add(zone));
         }
+        if let SysfsValue::Stamped(source) = source
+            && let (Some(path), None) = (&source.freshness, &self.freshness)
+        {
+            self.freshness = Some(CounterFile::open(path)?);
+        }
         self.readers.push(reader);
         Ok(())
     }
@@ -210,10 +255,16 @@ impl Counters for Readers {
     }
 
     fn read(&mut self, values: &mut [Value]) -> Result<()> {
-        for (value, reader) in values.iter_mut().zip(&mut self.readers) {
-            *value = reader.read()?;
+        let mut read_all = || {
+            for (value, reader) in values.iter_mut().zip(&mut self.readers) {
+                *value = reader.read()?;
+            }
+            Ok(())
+        };
+        match &self.freshness {
+            Some(file) => between_updates(|| file.number(), read_all),
+            None => read_all(),
         }
-        Ok(())
     }
 
     fn write(&mut self, index: usize, value: Value) -> Result<()> {

@@ -3,6 +3,7 @@
 use rpapi_engine::Result;
 use rpapi_machine::{Cpu, Hardware, Vendor, try_hardware};
 
+use crate::amd;
 use crate::nvidia::{self, Gpu};
 
 /// A type of device.
@@ -34,6 +35,8 @@ pub enum Devices {
     Cpu(&'static Hardware),
     /// NVIDIA's GPUs, in CUDA's order.
     Cuda(&'static [Gpu]),
+    /// AMD's GPUs, in the order of the kernel's compute driver.
+    Rocm(&'static [Gpu]),
     /// None was detected, for this reason.
     NotDetected(&'static str),
 }
@@ -65,9 +68,12 @@ impl DeviceType {
             Self::Rocm => Detection {
                 vendor_name: "AMD/ATI",
                 vendor_code: 0,
-                devices: Devices::NotDetected(
-                    "Not detected: this library does not look for ROCm devices",
-                ),
+                devices: match amd::gpus()? {
+                    [] => Devices::NotDetected(
+                        "Not detected: /sys/class/kfd has no GPU for ROCm; load the amdgpu driver",
+                    ),
+                    gpus => Devices::Rocm(gpus),
+                },
             },
         })
     }
@@ -92,7 +98,7 @@ impl Detection {
     pub fn count(&self) -> u32 {
         match self.devices {
             Devices::Cpu(_) => 1,
-            Devices::Cuda(gpus) => gpus.len() as u32,
+            Devices::Cuda(gpus) | Devices::Rocm(gpus) => gpus.len() as u32,
             Devices::NotDetected(_) => 0,
         }
     }
@@ -100,7 +106,7 @@ impl Detection {
     /// That the devices were found, or why not.
     pub fn status(&self) -> &'static str {
         match self.devices {
-            Devices::Cpu(_) | Devices::Cuda(_) => "Device Initialized",
+            Devices::Cpu(_) | Devices::Cuda(_) | Devices::Rocm(_) => "Device Initialized",
             Devices::NotDetected(reason) => reason,
         }
     }

@@ -17,6 +17,7 @@
 
 #![deny(unsafe_code)]
 
+mod amd;
 mod component;
 mod devices;
 mod nvidia;

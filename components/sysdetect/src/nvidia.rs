@@ -12,7 +12,7 @@ use rpapi_abi::*;
 const CUDA_ERROR_STUB_LIBRARY: c_int = 34;
 const CUDA_ERROR_NO_DEVICE: c_int = 100;
 
-/// A GPU that CUDA programs can use.
+/// A GPU that programs can compute on.
 #[derive(Debug)]
 pub struct Gpu {
     /// The model's name.

@@ -95,3 +95,54 @@ TEST(a_metric_stays_whole_among_multiplexed_events)
     }
     check_retiring(count_loop(set, 20 * LOOP), 20 * LOOP);
 }
+
+/* The component's events, and the guest's share for each. The last eight are of the second level. */
+static const struct {
+    const char *name;
+    int share;
+} percentages[] = {{"RETIRING", 102}, {"BAD_SPEC", 17},       {"FE_BOUND", 51},   {"BE_BOUND", 85},
+                   {"HEAVY_OPS", 34}, {"BR_MISPREDICT", 5},   {"FETCH_LAT", 15},  {"MEM_BOUND", 68},
+                   {"LIGHT_OPS", 68}, {"MACHINE_CLEARS", 12}, {"FETCH_BAND", 36}, {"CORE_BOUND", 17}};
+
+TEST(the_topdown_component_gives_percentages)
+{
+    init_top_down();
+    const char *file = is_hybrid() ? PMUS "/cpu_core/events/topdown-mem-bound" : PMUS "/cpu/events/topdown-mem-bound";
+    int set = PAPI_NULL, events = access(file, F_OK) == 0 ? LENGTH(percentages) : 4;
+    CHECK_OK(PAPI_create_eventset(&set));
+    for (int event = 0; event < events; event++) {
+        char name[64];
+        snprintf(name, sizeof name, "topdown:::TOPDOWN_%s_PERC", percentages[event].name);
+        CHECK_OK(PAPI_add_named_event(set, name));
+    }
+    for (int round = 0; round < 2; round++) {
+        union {
+            long long bits[LENGTH(percentages)];
+            double percent[LENGTH(percentages)];
+        } values;
+        CHECK_OK(PAPI_start(set));
+        run_loop(LOOP);
+        CHECK_OK(PAPI_stop(set, values.bits));
+        CHECK_RANGE(values.percent[0] + values.percent[1] + values.percent[2] + values.percent[3], 97, 102);
+        for (int event = 0; pmu_is_exact() && event < events; event++)
+            CHECK_RANGE(255 * values.percent[event], 100 * percentages[event].share - 25, 100 * percentages[event].share + 25);
+    }
+}
+
+TEST(the_group_topdown_of_papi_stat_gives_percentages)
+{
+    init_top_down();
+    char line[300];
+    double retiring = 0, core_bound = 0;
+    FILE *output = popen("papi stat --all -g topdown sh -c 'for i in $(seq 300); do :; done' 2>&1", "r");
+    while (fgets(line, sizeof line, output)) {
+        sscanf(line, " retiring %lf", &retiring);
+        sscanf(line, " core bound %lf", &core_bound);
+    }
+    CHECK_EQ(pclose(output), 0);
+    CHECK_RANGE(retiring, 1, 100);
+    if (pmu_is_exact()) {
+        CHECK_RANGE(10 * retiring, 395, 405);
+        CHECK_RANGE(10 * core_bound, 62, 72);
+    }
+}

@@ -86,25 +86,24 @@ pub(crate) fn device_attribute(type_id: c_int, id: c_int, attribute: c_int) -> R
             Ok(Value::Text(&machine.cpu.model_name))
         }
         Devices::Cpu(machine) => cpu_number(machine, id, attribute).map(Value::Number),
-        Devices::Cuda(gpus) => {
-            let gpu = nth(gpus, id).ok_or_else(|| invalid("there is no GPU with this id"))?;
-            gpu_attribute(gpu, attribute)
-        }
+        Devices::Cuda(gpus) => gpu_attribute(gpus, id, attribute, PAPI_DEV_ATTR__CUDA_ULONG_UID),
+        Devices::Rocm(gpus) => gpu_attribute(gpus, id, attribute, PAPI_DEV_ATTR__ROCM_ULONG_UID),
         _ => Err(invalid(
             "there is no device of this type; its status attribute says why",
         )),
     }
 }
 
-fn gpu_attribute(gpu: &'static Gpu, attribute: c_int) -> Result<Value> {
-    match attribute {
-        PAPI_DEV_ATTR__CUDA_ULONG_UID => Ok(Value::Long(gpu.uid)),
-        PAPI_DEV_ATTR__CUDA_CHAR_DEVICE_NAME => Ok(Value::Text(&gpu.name)),
+/// `uid` is the vendor's attribute for the UID. That for the name follows it.
+fn gpu_attribute(gpus: &'static [Gpu], id: c_int, attribute: c_int, uid: c_int) -> Result<Value> {
+    let gpu = nth(gpus, id).ok_or_else(|| invalid("there is no GPU with this id"))?;
+    match attribute.checked_sub(uid) {
+        Some(0) => Ok(Value::Long(gpu.uid)),
+        Some(1) => Ok(Value::Text(&gpu.name)),
         _ => {
             let found = gpu.attributes.iter().find(|it| it.id == attribute);
-            Ok(Value::Number(int(found
-                .ok_or_else(no_such_attribute)?
-                .value)))
+            let value = found.ok_or_else(no_such_attribute)?.value;
+            Ok(Value::Number(value.cast_signed()))
         }
     }
 }

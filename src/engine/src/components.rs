@@ -15,6 +15,7 @@ const MAX_COMPONENTS: usize = 64;
 static TABLE: [OnceLock<Box<Entry>>; MAX_COMPONENTS] = [const { OnceLock::new() }; MAX_COMPONENTS];
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 static REGISTERING: Mutex<()> = Mutex::new(());
+static WHY_ABSENT: OnceLock<fn(&str) -> Option<&'static str>> = OnceLock::new();
 
 struct Entry {
     identity: Identity,
@@ -102,10 +103,20 @@ impl ComponentId {
     pub fn named(name: &str) -> Result<Self> {
         Self::all()
             .find(|id| id.identity().name == name)
-            .ok_or(Error::new(
-                ErrorKind::NoComponent,
-                "no component has this name; papi_component_avail lists them",
-            ))
+            .ok_or_else(|| {
+                let unknown = "no component has this name; papi_component_avail lists them";
+                let reason = Self::why_absent(name).unwrap_or(unknown);
+                Error::new(ErrorKind::NoComponent, reason)
+            })
+    }
+
+    /// Gives the function that says, for a name, why such a component was not registered.
+    pub fn explain_absence_with(why_absent: fn(&str) -> Option<&'static str>) {
+        WHY_ABSENT.get_or_init(|| why_absent);
+    }
+
+    pub(crate) fn why_absent(name: &str) -> Option<&'static str> {
+        WHY_ABSENT.get()?(name)
     }
 
     /// The component's place in the table.

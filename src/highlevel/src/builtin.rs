@@ -21,6 +21,8 @@ fn register(plugins: Plugins) -> Result<()> {
     #[cfg(feature = "node")]
     register_system_components()?;
     ComponentId::register(rpapi_sysdetect::Sysdetect)?;
+    #[cfg(feature = "node")]
+    register_where_present()?;
     plugins.register();
     Ok(())
 }
@@ -34,6 +36,17 @@ fn register_system_components() -> Result<()> {
     rpapi_engine::kit::register(rpapi_node::infiniband())?;
     rpapi_engine::kit::register(rpapi_node::Io)?;
     rpapi_engine::kit::register(rpapi_node::Stealtime).map(drop)
+}
+
+/// These come after the components that are always there, whose indexes they so leave alone.
+#[cfg(feature = "node")]
+fn register_where_present() -> Result<()> {
+    use rpapi_engine::kit::register;
+    ComponentId::explain_absence_with(rpapi_node::why_absent);
+    rpapi_node::for_devices_here().try_for_each(|it| register(it).map(drop))?;
+    rpapi_node::topdown_here().map(register).transpose()?;
+    rpapi_node::lmsensors_here().map(register).transpose()?;
+    Ok(())
 }
 
 /// Every component, in order. None is started by this, and it may be called before [`initialize`].

@@ -35,7 +35,7 @@
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `perf_event_uncore` | yes | Memory controllers and other PMUs outside the cores |
-//! | `node` | yes | `rapl`, `powercap`, `coretemp`, `net`, `infiniband`, `io` and `stealtime` |
+//! | `node` | yes | `rapl`, `powercap`, `coretemp`, `net`, `infiniband`, `io` and `stealtime`; where they apply, `amd_smi`, `rocm_smi`, `cray_pm`, `cray_cassini`, `topdown` and `lmsensors` |
 //! | `cuda`, `nvml` | yes | NVIDIA's GPUs. Their libraries are looked for at run time |
 //! | `criterion` | no | `rpapi::criterion`, for criterion 0.8 |
 

@@ -33,7 +33,7 @@ complete -c papi -n "__fish_papi_needs_command" -f -a "record" -d 'Find out wher
 complete -c papi -n "__fish_papi_needs_command" -f -a "list" -d 'Search the events that can be counted here, and the groups'
 complete -c papi -n "__fish_papi_needs_command" -f -a "doctor" -d 'Say what works on this machine, what does not, and how to mend it'
 complete -c papi -n "__fish_papi_using_subcommand stat" -s e -l event -l events -d 'Events to count, separated by commas; see \'papi list\'' -r
-complete -c papi -n "__fish_papi_using_subcommand stat" -s g -l group -d 'Groups of events and metrics: ipc, flops, flops_dp, flops_sp, cache, branch, memory, energy, os, gpu, or your own' -r
+complete -c papi -n "__fish_papi_using_subcommand stat" -s g -l group -d 'Groups of events and metrics: ipc, flops, flops_dp, flops_sp, cache, branch, memory, energy, os, gpu, topdown, or your own' -r
 complete -c papi -n "__fish_papi_using_subcommand stat" -s p -l pid -d 'Count these running processes, until they end or Ctrl-C is pressed, or else while COMMAND runs' -r
 complete -c papi -n "__fish_papi_using_subcommand stat" -s r -l repeat -d 'Run the command N times, and show the mean and the standard deviation' -r
 complete -c papi -n "__fish_papi_using_subcommand stat" -s I -l interval -d 'Also print the counts of each interval of this many milliseconds' -r

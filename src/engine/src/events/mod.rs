@@ -192,10 +192,12 @@ impl Native {
                 Err(error) => first_error = first_error.or(Some(error)),
             }
         }
-        Err(first_error.unwrap_or(Error::new(
-            ErrorKind::NoSuchEvent,
-            "no component has this prefix; papi_component_avail lists them",
-        )))
+        Err(first_error.unwrap_or_else(|| {
+            let unknown = "no component has this prefix; papi_component_avail lists them";
+            let prefix = name.split_once(":::").map_or(name, |(prefix, _)| prefix);
+            let reason = ComponentId::why_absent(prefix).unwrap_or(unknown);
+            Error::new(ErrorKind::NoSuchEvent, reason)
+        }))
     }
 
     /// Looks up the name of one of `component`'s events, given without a prefix.

@@ -27,7 +27,7 @@ pub(super) fn run(out: &mut dyn Write) -> Result<()> {
                 cpus(out, found.vendor_name, hardware)?;
                 writeln!(out)?;
             }
-            Devices::Cuda(devices) => {
+            Devices::Cuda(devices) | Devices::Rocm(devices) => {
                 row(out, "Vendor", &found.vendor_name)?;
                 for (id, device) in devices.iter().enumerate() {
                     gpu(out, id, device)?;

@@ -211,12 +211,16 @@ impl Column {
             process_wide: matches!(component, "cuda" | "io" | "sde"),
             node_wide: matches!(
                 component,
-                "infiniband"
+                "amd_smi"
+                    | "cray_cassini"
+                    | "cray_pm"
+                    | "infiniband"
                     | "net"
                     | "nvml"
                     | "perf_event_uncore"
                     | "powercap"
                     | "rapl"
+                    | "rocm_smi"
                     | "stealtime"
             ),
             ..Self::new(name, kind, unit)

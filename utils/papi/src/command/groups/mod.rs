@@ -24,7 +24,7 @@ macro_rules! built_in {
     };
 }
 
-const BUILT_IN: &[(&str, &str)] = built_in!("default" "ipc" "flops" "flops_dp" "flops_sp" "cache" "branch" "memory" "energy" "os" "gpu");
+const BUILT_IN: &[(&str, &str)] = built_in!("default" "ipc" "flops" "flops_dp" "flops_sp" "cache" "branch" "memory" "energy" "os" "gpu" "topdown");
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Group {

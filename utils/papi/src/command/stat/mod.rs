@@ -53,7 +53,7 @@ pub(super) struct Stat {
     /// Events to count, separated by commas; see 'papi list'
     #[arg(short, long = "event", visible_alias = "events", value_name = "EVENTS")]
     events: Vec<String>,
-    /// Groups of events and metrics: ipc, flops, flops_dp, flops_sp, cache, branch, memory, energy, os, gpu, or your own
+    /// Groups of events and metrics: ipc, flops, flops_dp, flops_sp, cache, branch, memory, energy, os, gpu, topdown, or your own
     #[arg(short, long = "group", value_name = "GROUPS", value_delimiter = ',')]
     groups: Vec<String>,
     /// Count these running processes, until they end or Ctrl-C is pressed, or else while COMMAND runs

@@ -152,6 +152,9 @@ fn candidates(pattern: &str) -> rpapi_highlevel::Result<Vec<String>> {
     if prefix.is_some_and(|prefix| prefix.eq_ignore_ascii_case(usage::COMPONENT)) {
         return Ok(usage::EVENTS.map(|event| event.name.into()).into());
     }
-    let component = component_by_prefix(pattern).or(ComponentId::all().next());
+    let component = match (component_by_prefix(pattern), prefix) {
+        (None, Some(prefix)) => Some(ComponentId::named(prefix)?),
+        (found, _) => found.or(ComponentId::all().next()),
+    };
     component.map_or(Ok(Vec::new()), ComponentId::event_names)
 }

@@ -112,7 +112,8 @@ fn an_extra_event_is_counted_but_never_reported_missing() {
 
 #[test]
 fn each_event_of_each_built_in_group_is_counted_or_explained() {
-    for group in "ipc flops flops_dp flops_sp cache branch memory energy os gpu".split(' ') {
+    for group in "ipc flops flops_dp flops_sp cache branch memory energy os gpu topdown".split(' ')
+    {
         let text = run(&format!("list -g {group}")).success();
         let wanted = text
             .lines()
