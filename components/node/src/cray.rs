@@ -56,7 +56,7 @@ fn power_events(root: &Path) -> Result<Vec<Event<SysfsValue>>> {
                 freshness: freshness.clone(),
             };
             let name = format!("{stem}:{}", part.replace("accel", "acc").to_uppercase());
-            let mut event = event(name, format!("{what} of: {part}"), source);
+            let mut event = event(name, format!("{what}, of the part called {part}"), source);
             event.listed = is_listed(&event.key.probe())?;
             events.push(event.unit(follower.trim()));
         }
