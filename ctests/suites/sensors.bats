@@ -70,11 +70,12 @@ agrees_with_amd() {
     needs mpirun.openmpi
     # Each rank is counting before the energy grows, and until it has.
     rank='touch ready.$PMIX_RANK; until [ $(ls ready.* | wc -l) = 3 ]; do sleep 0.05; done
-        [ $PMIX_RANK != 0 ] || { '$advance'; touch grown; }; until [ -e grown ]; do sleep 0.05; done'
+        [ $PMIX_RANK != 0 ] || { '$advance'; touch grown; }; until [ -e grown ]; do sleep 0.05; done; sleep 1'
     made_up bash -c "$(declare -f on_ranks)"'; on_ranks "$@"' bash 3 "$papi" stat -q -g energy -o run -- sh -c "$rank"
     is "$(total '(whole command)' cray_pm:::PM_ENERGY:NODE run --rank 2)" 640
-    is "$(total '(whole command)' cray_pm:::PM_ENERGY:NODE run)" 640
-    is "$(total '(whole command)' 'node energy' run)" 640
+    # The report adds an estimate for the moments in which the ranks do not overlap. Their sum would be 1920.
+    is "$(total '(whole command)' cray_pm:::PM_ENERGY:NODE run)" 640 900
+    is "$(total '(whole command)' 'node energy' run)" 640 900
 }
 
 @test "sysdetect_describes_amds_gpus" {
