@@ -33,7 +33,7 @@ ABIS = 7.0 7.1 7.2 7.3
 DEFAULT_ABI = 7.2
 default_library = libpapi_$(subst .,_,$(DEFAULT_ABI))
 
-# The sonames of LIKWID's library that the library for markers stands in for.
+# The sonames of LIKWID's library that libpapi-likwid.so stands in for.
 LIKWID_ABIS = 4 4.3 5 5.0 5.1 5.2 5.3 5.4 5.5
 
 # The other names under which papi answers; a cross build cannot ask it.
@@ -82,16 +82,18 @@ install-plugin: all
 	install -m 755 $(built)/libexample.so $(libdir)/papi/examples
 
 # Every process under papi stat loads libpapi-markers.so, so it is linked to take as few mappings and pages as can be.
+markers_cc = packaging/target-cc -std=gnu11 -Os -Wall -Wextra -shared -fPIC -nostartfiles -Iinclude \
+	-Wl,-z,nodelete,-z,noseparate-code,-z,norelro,-z,lazy,-Bsymbolic,--as-needed
 install-markers: all
 	install -d $(libdir)/papi/likwid
 	install -m 755 $(built)/libpapi_stat.so $(libdir)/papi/libpapi-stat.so
-	packaging/target-cc -std=gnu11 -Os -Wall -Wextra -shared -fPIC -nostartfiles -Iinclude utils/stat-preload/markers.c \
-		-o $(libdir)/papi/libpapi-markers.so \
-		-Wl,-z,nodelete,-z,noseparate-code,-z,norelro,-z,lazy,-Bsymbolic,--as-needed -ldl
+	$(markers_cc) $(patsubst %,utils/stat-preload/markers/%.c,dlsym getenv injection likwid load papi roctx) \
+		-o $(libdir)/papi/libpapi-markers.so -ldl
+	$(markers_cc) $(patsubst %,utils/stat-preload/markers/%.c,likwid likwid_absent load) -o $(libdir)/papi/libpapi-likwid.so -ldl
 	packaging/target-cc -std=gnu11 -O2 -Wall -Wextra -shared -fPIC -nostartfiles utils/stat-preload/mpi/wrappers.c \
 		-o $(libdir)/papi/libpapi-mpi.so -Wl,--version-script=utils/stat-preload/mpi/versions.map,-z,nodelete,--as-needed -ldl
-	chmod 755 $(libdir)/papi/libpapi-markers.so $(libdir)/papi/libpapi-mpi.so
-	for abi in $(LIKWID_ABIS); do ln -sf ../libpapi-markers.so $(libdir)/papi/likwid/liblikwid.so.$$abi || exit; done
+	chmod 755 $(libdir)/papi/libpapi-markers.so $(libdir)/papi/libpapi-likwid.so $(libdir)/papi/libpapi-mpi.so
+	for abi in "" $(LIKWID_ABIS:%=.%); do ln -sf ../libpapi-likwid.so $(libdir)/papi/likwid/liblikwid.so$$abi || exit; done
 
 install-record: all
 	install -D -m 755 $(built)/libpapi_record.so $(libdir)/papi/libpapi-record.so

@@ -21,6 +21,9 @@ cuda_13=$nvidia_wheels/nvidia/cu13
 # NVTX's headers and its Python package: PyPI's nvidia-nvtx and nvtx, installed with pip's --target.
 nvtx=$cache/nvtx
 
+# ITT's header and static library, from conda-forge.
+itt=$cache/ittapi
+
 # A folder for each CPython from conda-forge. Debian 12 has 3.11.
 pythons=$cache/python
 python_versions=(3.10 3.12 3.13 3.14 3.14t)

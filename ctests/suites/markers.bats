@@ -106,6 +106,146 @@ lost 1 ends that matched no open region
 END
 }
 
+# mock_likwid SONAME FUNCTION...: makes ./liblikwid.so, whose functions do nothing.
+mock_likwid() {
+    printf 'int %s() { return 0; }\n' "${@:2}" | cc -shared -fPIC -xc - "-Wl,-soname,$1" -o liblikwid.so
+}
+
+@test "likwid_saves_a_file_and_names_its_events" {
+    cd "$work"
+    mock_likwid liblikwid.so.5.4 likwid_marker{Init,StartRegion,StopRegion,GetRegion,WriteFile} \
+        perfmon_get{IdOfActiveGroup,NumberOfEvents,EventName}
+    build likwid_files.c -L. -llikwid
+    has_regions ./program <<<$'0.0 sweep 2 300\n0.1 sweep 1 400'
+    diff - <(awk 'NR > 2 { $5 = $5 > 0; $7 = int($7 / 100) * 100 } 1' so-far.txt) <<END
+2 1 1
+0:sweep-0
+0 0 0 2 1 1 300
+0 0 1 1 1 1 400
+END
+    mkdir installed && mv liblikwid.so installed/liblikwid.so.5.4
+    LD_LIBRARY_PATH=$work/installed has_regions ./program <<<$'0.0 sweep 2 300\n0.1 sweep 1 400'
+}
+
+@test "likwid_through_a_handle" {
+    needs "$likwid_h"
+    cd "$work"
+    for library in liblikwid.so "$debian_libdir/liblikwid.so.5" "$lib/papi/likwid/liblikwid.so"; do
+        has_regions python3 "$sources/by_handle.py" "$library" likwid_marker{Start,Stop}Region <<<'0.0 axpy 1 300'
+    done
+}
+
+@test "the_stand_in_has_every_function_of_likwid" {
+    needs "$likwid_h"
+    cd "$work"
+    functions() { nm -D --defined-only "$1" | awk '$2 == "T" && $3 !~ /^(_|luaopen)/ { print $3 }' | sort; }
+    diff /dev/null <(comm -23 <(functions "$debian_libdir/liblikwid.so") <(functions "$lib/papi/likwid/liblikwid.so"))
+    mock_likwid liblikwid.so.5.0 topology_init get_cpuTopology perfmon_{init,getResult}
+    cc -xc - -L. -llikwid -Wl,-z,now -o program <<<'#include <likwid.h>
+        int main(void) { double none = perfmon_getResult(0, 0, 0);
+            return topology_init() >= 0 || get_cpuTopology()->numHWThreads || perfmon_init(0, 0) >= 0 || none == none; }'
+    "${papi[@]}" stat -q ./program
+}
+
+# The mock's counting has 7 events, and its topology 3 threads.
+@test "likwids_own_counting_and_topology_stay_its_own" {
+    cd "$work"
+    cc -shared -fPIC -xc - -o liblikwid.so <<<'void likwid_markerInit() {} int perfmon_init() { return 0; }
+        int perfmon_getNumberOfEvents() { return 7; } int likwid_getNumberOfNodes() { return 3; }'
+    "${papi[@]}" stat -q -e page-faults python3 -c 'import ctypes
+likwid = ctypes.CDLL("./liblikwid.so")
+assert likwid.perfmon_getNumberOfEvents(0) == 7
+likwid.likwid_markerInit()
+assert likwid.perfmon_getNumberOfEvents(0) == 1 and likwid.likwid_getNumberOfNodes() == 3
+assert likwid.perfmon_init(0, None) == 0 and likwid.perfmon_getNumberOfEvents(0) == 7'
+}
+
+# The preloaded library has a dlsym. If that called libc's, the next after it would be the wrapper again.
+@test "rtld_next_starts_from_the_caller" {
+    cd "$work"
+    cc -shared -fPIC -D_GNU_SOURCE -xc - -ldl -o libwrapper.so <<<'#include <dlfcn.h>
+        int getpid(void) { return 0; } int finds_itself(void) { return dlsym(RTLD_NEXT, "getpid") == getpid; }'
+    cc -xc - -L. -lwrapper "-Wl,-rpath,$work" -o program <<<'int finds_itself(void); int main(void) { return finds_itself(); }'
+    "${papi[@]}" stat -q ./program
+}
+
+@test "kokkos_3_and_its_other_tools" {
+    needs c++ /usr/include/trilinos/Kokkos_Core.hpp
+    cd "$work"
+    c++ -isystem /usr/include/trilinos "$sources/kokkos.cc" -ltrilinos_kokkoscore -ldl -o program
+    has_regions sh -c './program >output 2>&1' <<END
+0.0 solve 1 500
+0.0 solve/fill 2 200
+0.0 solve/norm 1 300
+0.0 output 1 400
+0.0 output/offsets 1 400
+END
+    ./program 2>&1 | diff - output
+    cc -shared -fPIC -xc - -o tool.so <<<'int puts(const char *); void kokkosp_push_profile_region(char *name) { puts(name); }'
+    KOKKOS_PROFILE_LIBRARY=./tool.so "${papi[@]}" stat ./program 2>table | grep -x solve
+    grep "Kokkos's regions went to the tool that KOKKOS_PROFILE_LIBRARY names" table
+    "${papi[@]}" stat ./program --kokkos-tools-library=./tool.so 2>table | grep -x solve
+    grep "Kokkos's regions went to the tool of --kokkos-tools-library" table
+}
+
+@test "kokkos_5_gets_the_new_variable_and_no_fences" {
+    build kokkos_5.c -ldl
+    has_regions ./program <<<'0.0 solve 1 100'
+    # Kokkos aborts if the two variables differ.
+    cc -xc - -o asks <<<'char *getenv(const char *); int main(void) { return getenv("KOKKOS_TOOLS_LIBS") != 0; }'
+    "${papi[@]}" stat -q env KOKKOS_PROFILE_LIBRARY=tool.so ./asks
+}
+
+@test "roctx_is_counted_and_passed_on" {
+    cd "$work"
+    cc -shared -fPIC "${strict[@]}" "$sources/roctx_library.c" -o libroctx64.so
+    build roctx.c -L. -lroctx64 "-Wl,-rpath,$work"
+    has_regions sh -c './program >heard' <<END
+0.0 outer 1 300
+0.0 outer/inner 1 100
+0.0 request 1 400
+lost 1 ends that matched no open region
+END
+    ./program | diff - heard
+    # shellcheck disable=SC2016
+    has_regions sh -c 'python3 "$0" ./libroctx64.so roctxRangePushA roctxRangePop >heard' "$sources/by_handle.py" <<<'0.0 axpy 1 300'
+    diff heard - <<<$'push axpy\npop'
+}
+
+@test "itt_and_its_other_tools" {
+    needs "$itt/lib/libittnotify.a"
+    build itt.c -isystem "$itt/include" "$itt/lib/libittnotify.a" -ldl
+    has_regions ./program <<END
+0.0 app:solve 1 300
+0.0 app:solve/app:(unnamed) 1 100
+0.0 io:read 1 100
+0.0 io:solve 1 500
+END
+    cc -shared -fPIC -xc - -o tool.so <<<'int puts(const char *); void __itt_api_init(void) { puts("started"); }'
+    INTEL_LIBITTNOTIFY64=./tool.so "${papi[@]}" stat ./program 2>table | grep -x started
+    grep "ITT's tasks went to the tool that INTEL_LIBITTNOTIFY64 names" table
+}
+
+@test "a_group_of_likwids_is_counted_or_says_why_not" {
+    cd "$work"
+    printf '\xef\xbb\xbfSHORT Pace\r\nEVENTSET\r\nMBOX0C0\tCAS_COUNT_RD\r\nMETRICS\r\nReads [MB] MBOX0C0*64E-6\r\nWall [ms]\ttime*1.E3' >PACE.txt
+    "${papi[@]}" stat -g PACE.txt --json report.json sleep 0.2 2>table
+    grep "CAS_COUNT_RD was not counted: only LIKWID's counters" table
+    grep "The metric 'Reads' was not measured: it needs CAS_COUNT_RD" table
+    python3 -c 'import json
+[wall] = json.load(open("report.json"))["totals"]["metrics"]
+assert wall["name"] == "Wall" and 200 <= wall["value"] < 60000'
+}
+
+@test "every_group_of_debians_likwid_loads" {
+    local folder groups=/usr/share/likwid/perfgroups
+    needs "$groups"
+    cd "$work"
+    for folder in "$groups"/*; do
+        "${papi[@]}" stat -q --no-regions -g "$(printf '%s\n' "$folder"/*.txt | paste -sd ,)" true
+    done
+}
+
 # fortran ARGUMENT...
 fortran() {
     build touch.c -c

@@ -1,17 +1,23 @@
-//! All that only `papi stat` needs inside a program: regions from the markers of PAPI, LIKWID and NVTX,
-//! the time in MPI, and the totals of the events that only a process can read of itself.
+//! All that only `papi stat` needs inside a program: regions from the markers of PAPI, LIKWID, NVTX,
+//! ROCTX, ITT and Kokkos, the time in MPI, and the totals of the events that only a process can read of itself.
 //!
-//! `papi stat` preloads `markers.c`, which loads this library when it is needed and calls its
+//! `papi stat` preloads `markers/`, which loads this library when it is needed and calls its
 //! [`Entries`]. The library has its own copy of the engine, and one recorder for each thread, to which
 //! any libpapi in the process passes its regions too.
 
 mod boundary;
 mod checkpoints;
 mod cuda;
+mod itt;
+mod kokkos;
 mod likwid;
+mod likwid_file;
 mod mpi;
+mod names;
 mod nvtx;
 mod ranges;
+mod roctx;
+mod tags;
 mod thread;
 mod totals;
 
@@ -26,7 +32,7 @@ use rpapi_highlevel::sharing;
 #[global_allocator]
 static ALLOCATOR: rpapi_os::heap::WithReserve = rpapi_os::heap::WithReserve;
 
-/// `struct entries` of `markers.c`.
+/// `struct entries` of `markers/load.h`.
 #[repr(C)]
 struct Entries {
     region: unsafe extern "C" fn(Call, *const u8, usize) -> c_int,
@@ -39,6 +45,14 @@ struct Entries {
         &mut c_double,
         &mut c_int,
     ),
+    likwid_events: extern "C" fn() -> c_int,
+    likwid_event_name: extern "C" fn(c_int) -> *const c_char,
+    likwid_write: unsafe extern "C" fn(*const u8, usize) -> c_int,
+    roctx_push: unsafe extern "C" fn(*const c_char) -> c_int,
+    roctx_pop: extern "C" fn() -> c_int,
+    roctx_start: unsafe extern "C" fn(*const c_char, u64) -> u64,
+    roctx_stop: extern "C" fn(u64) -> u64,
+    kokkos_has_tool: extern "C" fn() -> bool,
     nvtx_initializes: unsafe extern "C" fn(nvtx::TableOf) -> c_int,
     cuda_initializes: extern "C" fn(),
     sde_changes: unsafe extern "C" fn(*const c_void),
@@ -65,6 +79,14 @@ unsafe extern "C" fn papi_stat_start(
         region,
         likwid: likwid::mark,
         likwid_results: likwid::results,
+        likwid_events: likwid::events,
+        likwid_event_name: likwid::event_name,
+        likwid_write: likwid::write,
+        roctx_push: roctx::push,
+        roctx_pop: roctx::pop,
+        roctx_start: roctx::start,
+        roctx_stop: roctx::stop,
+        kokkos_has_tool: kokkos::has_tool,
         nvtx_initializes: nvtx::initialize,
         cuda_initializes: cuda::initializes,
         sde_changes: totals::sde_changes,

@@ -1,7 +1,8 @@
-//! LIKWID's marker API. `markers.c` has its symbols for C and Fortran.
+//! LIKWID's marker API. `markers/likwid.c` has its symbols for C and Fortran.
 
-use std::ffi::{c_double, c_int};
-use std::slice;
+use std::ffi::{OsStr, c_char, c_double, c_int};
+use std::os::unix::ffi::OsStrExt;
+use std::{fs, ptr, slice};
 
 use rpapi_highlevel::regions::columns::{self, FIRST_EVENT, TIME};
 use rpapi_highlevel::regions::record::Record;
@@ -9,8 +10,9 @@ use rpapi_highlevel::regions::recorder::{Recorder, Tag};
 
 use crate::cuda::traced;
 use crate::thread::with_recorder;
+use crate::{likwid_file, names};
 
-/// `enum operation` of `markers.c`.
+/// `enum operation` of `markers/load.h`.
 #[repr(C)]
 #[expect(dead_code, reason = "only C makes these")]
 pub(crate) enum Operation {
@@ -39,6 +41,46 @@ pub(crate) unsafe extern "C" fn mark(operation: Operation, name: *const u8, leng
         }
     });
     done == Some(true)
+}
+
+const EIO: c_int = 5;
+const EFAULT: c_int = 14;
+
+/// How many values [`results`] has.
+pub(crate) extern "C" fn events() -> c_int {
+    with_recorder(|recorder| Ok(recorder.sampler().events().len() as c_int)).unwrap_or(0)
+}
+
+/// The name of one of them, or null.
+pub(crate) extern "C" fn event_name(event: c_int) -> *const c_char {
+    let name = with_recorder(|recorder| {
+        let column = recorder.sampler().events().get(event as usize);
+        Ok(column.map(|column| column.name.clone()))
+    });
+    (name.flatten()).map_or(ptr::null(), |name| {
+        names::register(name.as_bytes()).as_ptr()
+    })
+}
+
+/// Saves the finished calls of all threads. Gives 0 or a negative `errno`.
+///
+/// # Safety
+/// `path` points to `length` bytes.
+pub(crate) unsafe extern "C" fn write(path: *const u8, length: usize) -> c_int {
+    // SAFETY: the caller's promise.
+    let path = OsStr::from_bytes(unsafe { slice::from_raw_parts(path, length) });
+    let written = with_recorder(|recorder| {
+        traced::catch_up();
+        Ok(fs::write(
+            path,
+            likwid_file::text(recorder.sampler().events()),
+        ))
+    });
+    match written {
+        Some(Ok(())) => 0,
+        Some(Err(error)) => -error.raw_os_error().unwrap_or(EIO),
+        None => -EFAULT,
+    }
 }
 
 fn records(recorder: &mut Recorder, name: &[u8]) -> impl Iterator<Item = Record<'static>> {

@@ -5,27 +5,16 @@
 //! Each pointer is null, or is what NVTX's headers say. Handles are those that were given out here.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::ptr;
-use std::sync::Mutex;
 
-use rpapi_highlevel::regions::recorder::Tag;
-use rpapi_os::fork::Gate;
-use rpapi_os::lock;
-use rustc_hash::{FxBuildHasher, FxHashSet};
-
-use crate::boundary::guarded;
-use crate::ranges;
-use crate::thread::{with_recorder, with_stand_ins};
+use crate::names::{self, UNNAMED};
+use crate::thread::{self, with_stand_ins};
+use crate::{ranges, tags};
 
 const CALLBACKS_TABLE: u32 = 1;
 const CORE_MODULE: c_int = 1;
 const DOMAIN_MODULE: c_int = 5;
-
-/// What the strings and domains that a program registers may take.
-const MAX_REGISTERED_BYTES: usize = 16 << 20;
-const UNREGISTERED: &CStr = c"(too many names)";
-const UNNAMED: &[u8] = b"(unnamed)";
 
 /// A registered string or a domain: its text, of which there is one copy. Null is the default domain.
 type Handle = *const c_char;
@@ -59,8 +48,7 @@ trait Text: Copy {
 impl Text for *const c_char {
     unsafe fn bytes<'a>(self) -> Cow<'a, [u8]> {
         // SAFETY: the module's contract.
-        let text = (!self.is_null()).then(|| unsafe { CStr::from_ptr(self) });
-        text.map_or(UNNAMED, CStr::to_bytes).into()
+        unsafe { names::of(self) }.into()
     }
 }
 
@@ -143,17 +131,7 @@ pub(crate) unsafe extern "C" fn initialize(table_of: TableOf) -> c_int {
 /// A region's name: the message, after its domain's name and a colon.
 unsafe fn name<'a>(domain: Handle, message: impl Text) -> Cow<'a, [u8]> {
     // SAFETY: the module's contract.
-    unsafe {
-        if domain.is_null() || *domain == 0 {
-            return message.bytes();
-        }
-        [&*domain.bytes(), &*message.bytes()].join(&b':').into()
-    }
-}
-
-/// A pop ends the innermost range that was pushed in its domain.
-fn tag_of(domain: Handle) -> Tag {
-    Tag((domain.addr() as u64).saturating_add(1))
+    unsafe { names::in_domain(domain, message.bytes()) }
 }
 
 unsafe extern "C" fn push<T: Text>(message: T) -> c_int {
@@ -164,12 +142,8 @@ unsafe extern "C" fn push<T: Text>(message: T) -> c_int {
 /// Gives the range's level in its domain.
 unsafe extern "C" fn push_in<T: Text>(domain: Handle, message: T) -> c_int {
     // SAFETY: the module's contract.
-    let (name, tag) = (unsafe { name(domain, message) }, tag_of(domain));
-    let level = with_recorder(|recorder| {
-        let level = recorder.depth_of(tag);
-        recorder.begin(tag, &name).map(|()| level)
-    });
-    level.map_or(-1, |level| level as c_int)
+    let (name, tag) = (unsafe { name(domain, message) }, tags::of_domain(domain));
+    thread::push(tag, &name)
 }
 
 extern "C" fn pop() -> c_int {
@@ -177,10 +151,7 @@ extern "C" fn pop() -> c_int {
 }
 
 extern "C" fn pop_in(domain: Handle) -> c_int {
-    let tag = tag_of(domain);
-    let level =
-        with_recorder(|recorder| Ok(recorder.end(tag, b"").then(|| recorder.depth_of(tag))));
-    level.flatten().map_or(-1, |level| level as c_int)
+    thread::pop(tags::of_domain(domain))
 }
 
 unsafe extern "C" fn start<T: Text>(message: T) -> u64 {
@@ -211,23 +182,5 @@ unsafe extern "C" fn register_in<T: Text>(_domain: Handle, text: T) -> Handle {
 unsafe extern "C" fn register<T: Text>(text: T) -> Handle {
     // SAFETY: the module's contract.
     let text = unsafe { text.bytes() };
-    let copy = guarded(|| intern(CString::new(text).ok()?)).flatten();
-    copy.unwrap_or(UNREGISTERED).as_ptr()
-}
-
-fn intern(text: CString) -> Option<&'static CStr> {
-    /// The texts, and the bytes that they take.
-    static TEXTS: Mutex<(FxHashSet<&CStr>, usize)> =
-        Mutex::new((FxHashSet::with_hasher(FxBuildHasher), 0));
-    const OVERHEAD_BYTES: usize = 48;
-    let _gate = Gate::enter().ok()?;
-    let (texts, bytes) = &mut *lock(&TEXTS);
-    if let Some(known) = texts.get(&*text) {
-        return Some(known);
-    }
-    let more = *bytes + text.count_bytes() + OVERHEAD_BYTES;
-    *bytes = Some(more).filter(|&more| more <= MAX_REGISTERED_BYTES)?;
-    let copy = Box::leak(text.into_boxed_c_str());
-    texts.insert(copy);
-    Some(copy)
+    names::register(&text).as_ptr()
 }

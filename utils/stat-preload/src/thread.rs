@@ -2,10 +2,12 @@
 
 #![forbid(unsafe_code)]
 
+use std::ffi::c_int;
+
 use rpapi_highlevel::regions::columns::Column;
 use rpapi_highlevel::regions::console::Problem;
 use rpapi_highlevel::regions::record::Record;
-use rpapi_highlevel::regions::recorder::{self, Call, Recorder};
+use rpapi_highlevel::regions::recorder::{self, Call, Recorder, Tag};
 use rpapi_highlevel::regions::sampler::Shared;
 use rpapi_highlevel::regions::table::Process;
 use rpapi_highlevel::regions::{self, redirect};
@@ -79,6 +81,22 @@ pub(crate) fn serve(call: Call, name: &[u8]) -> Result<()> {
 /// reach the table: nobody has asked for another kind of report.
 pub(crate) fn with_recorder<T>(body: impl FnOnce(&mut Recorder) -> Result<T>) -> Option<T> {
     with_stand_ins(|recorder, _| body(recorder))
+}
+
+/// Begins a region on the thread's stack of those with this tag. Gives its level there, or -1.
+pub(crate) fn push(tag: Tag, name: &[u8]) -> c_int {
+    let level = with_recorder(|recorder| {
+        let level = recorder.depth_of(tag);
+        recorder.begin(tag, name).map(|()| level)
+    });
+    level.map_or(-1, |level| level as c_int)
+}
+
+/// Ends the innermost region with this tag. Gives its level, or -1.
+pub(crate) fn pop(tag: Tag) -> c_int {
+    let level =
+        with_recorder(|recorder| Ok(recorder.end(tag, b"").then(|| recorder.depth_of(tag))));
+    level.flatten().map_or(-1, |level| level as c_int)
 }
 
 /// Like [`with_recorder`], for a range that any thread may end.

@@ -136,7 +136,7 @@ fn preloaded() -> [Check; 2] {
         (
             "Regions",
             rpapi_shared_memory::stat::PRELOAD,
-            "from the markers of PAPI, LIKWID and NVTX",
+            "from the markers of PAPI, LIKWID, Kokkos, NVTX, ROCTX and ITT",
         ),
         ("Profiles", record::LIBRARY, "by 'papi record'"),
     ]

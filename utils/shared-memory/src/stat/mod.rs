@@ -18,6 +18,8 @@ pub const COUNTING_LIBRARY: &str = "papi/libpapi-stat.so";
 
 /// NVIDIA's driver calls the library that this names, as a process initialises CUDA.
 pub const CUDA_VARIABLE: &str = "CUDA_INJECTION64_PATH";
+/// How the option starts with which a Kokkos program is given a tool.
+pub const KOKKOS_OPTION: &str = "--kokkos-tools-lib";
 /// Has libsde say when its events come and go.
 pub const SDE_VARIABLE: &str = "PAPI_SDE_LISTENER";
 /// Has the preloaded library start the other events of a process as it is loaded.

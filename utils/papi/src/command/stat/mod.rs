@@ -44,7 +44,7 @@ Examples:
 /// Count a command, with all its threads and children
 ///
 /// The table goes to standard error. Regions that the program marks with PAPI_hl calls, LIKWID's
-/// markers or NVTX ranges are counted too, and so is the time in MPI. Signals are passed on, and papi ends as the command does.
+/// markers, Kokkos, NVTX, ROCTX or ITT are counted too, and so is the time in MPI. Signals are passed on, and papi ends as the command does.
 /// Its own statuses are 125 if it fails itself, 126 if the command cannot be run, and 127 if that is
 /// not found.
 #[derive(clap::Args)]

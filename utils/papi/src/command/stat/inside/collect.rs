@@ -37,7 +37,7 @@ const LOSSES: [(table::Loss, &str); 5] = [
     ),
     (
         table::Loss::TooManyRanges,
-        "NVTX ranges that began while 65,536 were open; check that each is ended",
+        "NVTX or ROCTX ranges that began while 65,536 were open; check that each is ended",
     ),
     (table::Loss::Unmatched, "ends that matched no open region"),
     (

@@ -20,7 +20,10 @@ pub(crate) fn needs_stand_in(command: &[OsString]) -> bool {
     let needed = &program.libraries;
     let is_in_run_path = |name: &String| program.run_path.iter().any(|it| it.join(name).exists());
     let mut wanted = needed.iter().filter(|name| name.starts_with(SONAME_START));
-    !wanted.any(is_in_run_path)
+    // A program that is not linked with LIKWID may open it by this name.
+    let opens_its_own = wanted.clone().next().is_none() && is_in_run_path(&"liblikwid.so".into());
+    !opens_its_own
+        && !wanted.any(is_in_run_path)
         && is_missing_from(&std::fs::read(LOADER_CACHE).unwrap_or_default(), needed)
 }
 

@@ -8,7 +8,8 @@ use rpapi_highlevel::regions::redirect;
 use rpapi_highlevel::regions::table::{Plan, Table};
 use rpapi_report::{Report, Sample};
 use rpapi_shared_memory::stat::{
-    COUNTING_LIBRARY, CUDA_VARIABLE, Family, MPI_PRELOAD, PRELOAD, SDE_VARIABLE, TOTALS_VARIABLE,
+    COUNTING_LIBRARY, CUDA_VARIABLE, Family, KOKKOS_OPTION, MPI_PRELOAD, PRELOAD, SDE_VARIABLE,
+    TOTALS_VARIABLE,
 };
 
 use super::collect::{self, Column, Request};
@@ -20,6 +21,14 @@ const LIBSDE: &str = "libsde.so.1";
 
 const NVTX_VARIABLE: &str = "NVTX_INJECTION64_PATH";
 
+/// The markers that serve one tool, and the variables in which the user may have named another.
+const OTHER_TOOLS: [(&str, &str); 4] = [
+    ("NVTX's ranges", NVTX_VARIABLE),
+    ("Kokkos's regions", "KOKKOS_TOOLS_LIBS"),
+    ("Kokkos's regions", "KOKKOS_PROFILE_LIBRARY"),
+    ("ITT's tasks", "INTEL_LIBITTNOTIFY64"),
+];
+
 /// What one run of a command writes to.
 #[derive(Debug)]
 pub(super) struct Markers {
@@ -27,6 +36,7 @@ pub(super) struct Markers {
     table: Table,
     variables: Vec<Variable>,
     installation: Installation,
+    notes: Vec<String>,
 }
 
 impl Markers {
@@ -45,6 +55,7 @@ impl Markers {
                 .context("cannot share memory with the command")?,
             request,
             variables: Vec::new(),
+            notes: notes_on_other_tools(command),
         };
         markers.variables = markers.variables_for(command, has_mpi)?;
         Ok(markers)
@@ -96,17 +107,32 @@ impl Markers {
     /// Puts the regions so far into `report`, in place of an earlier run's, and the totals of the
     /// events inside the command into `sample`. The command may still be running.
     pub(super) fn collect(&self, report: &mut Report, sample: &mut Sample) {
-        if is_taken(NVTX_VARIABLE) {
-            let note = format!(
-                "NVTX's ranges went to the tool that {NVTX_VARIABLE} names; unset it to count them here"
-            );
-            collect::add_once(&mut report.notes, note);
+        for note in &self.notes {
+            collect::add_once(&mut report.notes, note.clone());
         }
         collect::collect(&self.request, &self.table, report, sample);
     }
 }
 
-/// NVTX and CUDA each serve one tool, and the user's choice stands.
+fn notes_on_other_tools(command: &[OsString]) -> Vec<String> {
+    let taken = OTHER_TOOLS
+        .iter()
+        .filter(|(_, variable)| is_taken(variable));
+    let by_variables = taken.map(|(markers, variable)| {
+        format!("{markers} went to the tool that {variable} names; unset it to count them here")
+    });
+    let mut words = command.iter().map(|word| word.to_string_lossy());
+    let by_option = words
+        .find(|word| word.starts_with(KOKKOS_OPTION))
+        .map(|option| {
+            format!(
+                "Kokkos's regions went to the tool of {option}; leave that out to count them here"
+            )
+        });
+    by_variables.chain(by_option).collect()
+}
+
+/// The user's choice of a tool stands.
 fn is_taken(variable: &str) -> bool {
     inherited(variable).is_some_and(|tool| !Path::new(&tool).ends_with(PRELOAD))
 }
