@@ -1,5 +1,6 @@
 //! Groups: text files of events and of the metrics computed from them. `docs/stat.md` has the format.
 
+mod likwid;
 mod parse;
 
 use std::collections::BTreeSet;
@@ -31,16 +32,31 @@ pub struct Group {
     pub about: String,
     pub events: Vec<Alias>,
     pub metrics: Vec<Metric>,
+    /// Whether a report names the metrics that lack an event. Our own format has spares for other machines.
+    pub(super) names_missing_metrics: bool,
+    /// The title of each metric whose formula is of no use, and why.
+    pub(super) faulty_metrics: Vec<(String, String)>,
+    /// Whether the metrics hold only on cores that run one thread each.
+    pub(super) needs_whole_cores: bool,
 }
 
 /// A short name for the first of some events that can be counted.
 #[derive(Debug, PartialEq)]
 pub struct Alias {
     pub name: String,
-    /// At least one. A name with a `*` stands for the sum of the events that match it.
+    /// At least one, unless it is foreign. A name with a `*` stands for the sum of the events that match it.
     pub choices: Vec<String>,
     /// Whether it is of some machines only, so that the others do not report it missing.
     pub is_extra: bool,
+    pub(super) foreign: Option<Foreign>,
+}
+
+/// An event of another tool, whose choices are its possible names here.
+#[derive(Debug, PartialEq)]
+pub(super) struct Foreign {
+    pub(super) name: String,
+    /// Why it cannot be counted if none of those is an event.
+    pub(super) obstacle: &'static str,
 }
 
 #[derive(Debug, PartialEq)]
@@ -95,16 +111,29 @@ impl Group {
             bytes.len() as u64 <= MAX_BYTES,
             "{origin}: a group can have at most {MAX_BYTES} bytes"
         );
-        let text = String::from_utf8(bytes)
-            .ok()
-            .filter(|text| !text.contains('\0'));
+        // LIKWID takes any bytes, and the prose at the end of its groups comes in any encoding.
+        let lossy = String::from_utf8_lossy(&bytes);
+        let is_text = str::from_utf8(&bytes).is_ok() || likwid::is_format_of(&lossy);
+        let text = (is_text && !lossy.contains('\0')).then(|| lossy.into_owned());
         let text =
             text.with_context(|| format!("{origin}: this is not UTF-8 text; save it as that"))?;
-        Ok((parse::group(&text, &origin)?, text))
+        let group = match likwid::is_format_of(&text) {
+            true => likwid::group(&text, &origin)?,
+            false => parse::group(&text, &origin)?,
+        };
+        Ok((group, text))
     }
 }
 
 impl Metric {
+    /// The positions of its events.
+    pub(super) fn aliases(&self) -> impl Iterator<Item = usize> {
+        self.formula.iter().filter_map(|token| match token {
+            Token::Alias(index) => Some(*index),
+            Token::Text(_) => None,
+        })
+    }
+
     /// The formula with each alias replaced by its meaning, if all of them have one.
     pub fn substituted(&self, meaning: impl Fn(usize) -> Option<String>) -> Option<String> {
         let words = self.formula.iter().map(|token| match token {

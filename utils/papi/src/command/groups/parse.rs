@@ -10,10 +10,7 @@ const VERSION: &str = "1";
 
 /// An error starts with `origin` and the line's number.
 pub(super) fn group(text: &str, origin: &str) -> Result<Group> {
-    let text = text.trim_start_matches('\u{feff}');
-    // Old Macs, and spreadsheets on new ones, end lines with a carriage return alone.
-    let lines = text.lines().flat_map(|line| line.split('\r'));
-    let statements = lines.zip(1..).filter_map(|(line, number)| {
+    let statements = lines(text).filter_map(|(line, number)| {
         let line = line.split('#').next()?.trim();
         let (keyword, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         (!line.is_empty()).then(|| (number, keyword.to_lowercase(), rest.trim()))
@@ -34,10 +31,27 @@ pub(super) fn group(text: &str, origin: &str) -> Result<Group> {
     Ok(group)
 }
 
+/// Each line, and its number.
+pub(super) fn lines(text: &str) -> impl Iterator<Item = (&str, usize)> {
+    let text = text.trim_start_matches('\u{feff}');
+    // Old Macs, and spreadsheets on new ones, end lines with a carriage return alone.
+    let lines = text.lines().flat_map(|line| line.split('\r'));
+    lines.zip(1..)
+}
+
+/// The parts of `NAME [UNIT]`.
+pub(super) fn name_and_unit(title: &str) -> (&str, &str) {
+    let with_unit = title
+        .strip_suffix(']')
+        .and_then(|rest| rest.rsplit_once('['));
+    let (name, unit) = with_unit.unwrap_or((title, ""));
+    (name.trim(), unit.trim())
+}
+
 fn check_version(keyword: &str, version: &str) -> Result<()> {
     ensure!(
         keyword == "version",
-        "a group starts with the line 'version {VERSION}'; 'papi list -g ipc' prints an example"
+        "a group starts with the line 'version {VERSION}', or with SHORT in LIKWID's format; 'papi list -g ipc' prints an example"
     );
     ensure!(
         version == VERSION,
@@ -90,19 +104,17 @@ impl Group {
             name: name.into(),
             choices,
             is_extra,
+            foreign: None,
         })
     }
 
     fn metric(&self, text: &str) -> Result<Metric> {
         let (title, formula) = sides(text).context("write 'metric NAME [UNIT] = FORMULA'")?;
-        let with_unit = title
-            .strip_suffix(']')
-            .and_then(|rest| rest.rsplit_once('['));
-        let (name, unit) = with_unit.unwrap_or((title, ""));
-        ensure!(!name.trim().is_empty(), "the metric has no name");
+        let (name, unit) = name_and_unit(title);
+        ensure!(!name.is_empty(), "the metric has no name");
         let metric = Metric {
-            name: name.trim().into(),
-            unit: unit.trim().into(),
+            name: name.into(),
+            unit: unit.into(),
             formula: self.tokens(formula)?,
         };
         let spaced = metric.substituted(|index| Some(self.events[index].name.clone()));
@@ -169,7 +181,7 @@ fn continues_name(character: char) -> bool {
 }
 
 /// A sign belongs to a number only after the `e` of its exponent.
-fn length_of_number(text: &str) -> usize {
+pub(super) fn length_of_number(text: &str) -> usize {
     let belongs = |&(at, character): &(usize, char)| match character {
         '+' | '-' => text[..at].ends_with(['e', 'E']),
         _ => continues_name(character) || character == '.',

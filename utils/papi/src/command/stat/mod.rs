@@ -170,6 +170,7 @@ impl Stat {
                 .notes
                 .push("Events are counted in user mode only ('papi doctor' says why)".into());
         }
+        report.notes.append(&mut selection.notes);
         selection.counters.add_operands();
         report.events = selection.counters.events.clone();
         if selection.counters.reads_inside && inside::mpi::is_expected(&self.command, report.rank) {

@@ -6,8 +6,9 @@ use rpapi_highlevel::{ComponentId, EventCode};
 use rpapi_report::{Metric, Uncounted};
 
 use super::counters::{Counters, Refusal, component_by_prefix};
+use super::inside::collect::add_once;
 use super::usage;
-use crate::command::groups::Group;
+use crate::command::groups::{Alias, Group};
 use crate::command::pattern;
 
 /// The events, and what is computed from them.
@@ -15,6 +16,8 @@ pub(in crate::command) struct Selection {
     pub(in crate::command) counters: Counters,
     pub(in crate::command) metrics: Vec<Metric>,
     pub(in crate::command) uncounted: Vec<Uncounted>,
+    /// Which metrics are not measured, and why.
+    pub(super) notes: Vec<String>,
 }
 
 impl Selection {
@@ -23,6 +26,7 @@ impl Selection {
             counters,
             metrics: Vec::new(),
             uncounted: Vec::new(),
+            notes: Vec::new(),
         }
     }
 
@@ -58,7 +62,8 @@ impl Selection {
         let (asked_for, has_hardware) = (self.uncounted.len(), self.counters.has_hardware_events());
         for alias in &mut group.events {
             // The user's must not be multiplexed for the sake of these.
-            if has_hardware && !rpapi_perf_event::is_software_event(&alias.choices[0]) {
+            let is_software = |name: &String| rpapi_perf_event::is_software_event(name);
+            if has_hardware && !alias.choices.first().is_some_and(is_software) {
                 alias
                     .choices
                     .retain(|name| self.counters.spelling_of(name).is_some());
@@ -76,13 +81,13 @@ impl Selection {
     pub(in crate::command) fn add_group(&mut self, group: &Group) {
         let mut meanings = Vec::new();
         for alias in &group.events {
-            let mut reasons = Vec::new();
+            let mut refusals = Vec::new();
             let names = alias.choices.iter().find_map(|choice| {
                 let added = self.add_matching(choice);
-                added.map_err(|refusal| reasons.push(refusal.reason)).ok()
+                added.map_err(|refusal| refusals.push(refusal)).ok()
             });
             if names.is_none() && !alias.is_extra {
-                self.note(&alias.choices[0], reasons.swap_remove(0));
+                self.note(name_of(alias), reason_for(alias, refusals));
             }
             meanings.push(names.map(|names| match &names[..] {
                 [name] => name.clone(),
@@ -90,6 +95,45 @@ impl Selection {
             }));
         }
         self.add_metrics(group, &meanings);
+        if group.names_missing_metrics {
+            self.note_missing_metrics(group, &meanings);
+        }
+    }
+
+    fn note_missing_metrics(&mut self, group: &Group, meanings: &[Option<String>]) {
+        let mut by_reason: Vec<(String, Vec<&str>)> = Vec::new();
+        for metric in &group.metrics {
+            let missing = |&alias: &usize| {
+                meanings[alias].is_none() && metric.aliases().any(|it| it == alias)
+            };
+            let mut names = Vec::new();
+            for alias in (0..meanings.len()).filter(missing) {
+                add_once(&mut names, name_of(&group.events[alias]));
+            }
+            let reason = format!("it needs {}", names.join(", "));
+            match by_reason.iter_mut().find(|(known, _)| *known == reason) {
+                _ if names.is_empty() => {}
+                Some((_, metrics)) => metrics.push(&metric.name),
+                None => by_reason.push((reason, vec![&metric.name])),
+            }
+        }
+        let faulty = group.faulty_metrics.iter();
+        by_reason.extend(faulty.map(|(title, reason)| (reason.clone(), vec![&**title])));
+        for (reason, metrics) in by_reason {
+            let note = match metrics[..] {
+                [one] => format!("The metric '{one}' was not measured: {reason}"),
+                _ => format!(
+                    "The metrics '{}' were not measured: each {}",
+                    metrics.join("', '"),
+                    &reason["it ".len()..]
+                ),
+            };
+            add_once(&mut self.notes, note);
+        }
+        if group.needs_whole_cores && rpapi_machine::hardware().topology.threads_per_core > 1 {
+            let note = "The group's metrics hold only where a core runs one thread (REQUIRE_NOHT), and these run several";
+            add_once(&mut self.notes, note.into());
+        }
     }
 
     /// Adds those of a group's metrics whose events are counted anyway.
@@ -144,6 +188,23 @@ impl Selection {
             self.uncounted.push(Uncounted { name, reason });
         }
     }
+}
+
+fn name_of(alias: &Alias) -> &str {
+    match &alias.foreign {
+        Some(foreign) => &foreign.name,
+        None => &alias.choices[0],
+    }
+}
+
+/// Why none of an event's choices can be counted. Most spellings of a foreign event are no events at all.
+fn reason_for(alias: &Alias, refusals: Vec<Refusal>) -> String {
+    let is_guess = alias.foreign.is_some() && alias.choices.len() > 1;
+    let mut telling = refusals
+        .into_iter()
+        .filter(|it| !(is_guess && it.is_misspelt));
+    let obstacle = alias.foreign.as_ref().map_or("", |it| it.obstacle);
+    telling.next().map_or(obstacle.into(), |it| it.reason)
 }
 
 /// The names among which a pattern's prefix chooses.
