@@ -35,7 +35,7 @@ install_and_move() {
 @test "has_what_papis_clients_look_for" {
     [[ -e $lib/libpapi.so.7.2.0.0 && -e $lib/libsde.so.1.0 ]]
     PKG_CONFIG_PATH=$lib/pkgconfig pkg-config --exists papi-7.2 papi-7.2.0.0
-    cc -Wall -Werror -I"$TEST_PREFIX/include" -xc - "$lib/libpapi.so.7.3" "-Wl,-rpath,$lib" -o "$work/presets" <<'END'
+    cc -Wall -Werror -I"$TEST_PREFIX/include" -xc - -xnone "$lib/libpapi.so.7.3" "-Wl,-rpath,$lib" -o "$work/presets" <<'END'
 #include <papi_cuda_std_event_defs.h>
 #include <papi.h>
 #include <stdio.h>

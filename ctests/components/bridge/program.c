@@ -21,7 +21,8 @@ int main(int count, char **words) {
     }
     int set = PAPI_NULL, code;
     long long values[4];
-    const char *names[] = {"lustre:::scratch-0/stats_llread", "io:::wchar", "example:::EXAMPLE_CONSTANT", "EXAMPLE_AUTOINC"};
+    const char *names[] = {"lustre:::scratch-0/stats_llread", "io:::wchar", "example:::EXAMPLE_CONSTANT",
+                           "example:::EXAMPLE_AUTOINC"};
     assert(PAPI_library_init(PAPI_VER_CURRENT) == PAPI_VER_CURRENT && PAPI_create_eventset(&set) == PAPI_OK);
     for (int i = 0; i < 4; i++) assert(PAPI_add_named_event(set, names[i]) == PAPI_OK);
     assert(PAPI_add_named_event(set, "example:::NO_SUCH") == PAPI_ENOEVNT);

@@ -43,7 +43,7 @@ export function drawCalls() {
       });
     }
   }
-  if (lanes.length > 0) drawLanes("since the first region", lanes);
+  if (lanes.length > 0) drawLanes("since the beginning", lanes);
   else say("No region with known times matches.");
 }
 

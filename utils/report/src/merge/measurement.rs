@@ -34,6 +34,8 @@ pub(crate) struct Measurement {
     pub(crate) notes: Vec<String>,
     pub(crate) mpi: Vec<MpiFunction>,
     pub(crate) affinity: Affinity,
+    /// When the command began, by the clock of the timelines.
+    pub(crate) start: Option<i64>,
     records: usize,
 }
 

@@ -63,6 +63,7 @@ impl<'a> Ranks<'a> {
             position: 0,
             ..place.clone()
         };
+        let start = files.iter().filter_map(|file| file.start).min();
         for mut file in files {
             // The summary may have such a column for the sake of another rank.
             (file.events_mut()).for_each(|column| column.is_optional = false);
@@ -94,6 +95,7 @@ impl<'a> Ranks<'a> {
             number: place.rank,
             host: place.host.clone(),
             origin: 0,
+            start,
             rows: rows.collect(),
             threads: named(threads),
             intervals: own.intervals.iter().map(interval).collect(),
@@ -139,7 +141,11 @@ impl<'a> Ranks<'a> {
         let mut origins = HashMap::new();
         for rank in &self.kept {
             let origin = origins.entry(rank.host.clone()).or_insert(i64::MAX);
-            *origin = rank.times().map(|it| it.first).fold(*origin, i64::min);
+            *origin = rank
+                .times()
+                .map(|it| it.first)
+                .chain(rank.start)
+                .fold(*origin, i64::min);
         }
         (self.kept.iter_mut()).for_each(|rank| rank.origin = origins[&rank.host]);
         self.kept

@@ -34,6 +34,9 @@ pub struct Report {
     /// Stands for this start of `papi`. Without a job it is the name of the run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<String>,
+    /// When the last run began, by the clock of the regions' timelines.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_raw_nanoseconds: Option<i64>,
     /// The machine's name.
     pub host: String,
     /// The CPUs that the command was allowed to use as it started, as in `0-3,8`.

@@ -69,6 +69,7 @@ impl Report {
         };
         file.series.intervals = self.intervals.iter().map(interval).collect();
         file.command = self.command.clone();
+        file.start = self.started_raw_nanoseconds.filter(|&it| it >= 0);
         file.mpi.clone_from(&self.mpi);
         file.affinity = Affinity {
             cpus: self.cpus.clone(),

@@ -8,8 +8,10 @@ use super::{Interval, Scope, Summary};
 pub(crate) struct Rank {
     pub(crate) number: u32,
     pub(crate) host: String,
-    /// When the first region of its host began.
+    /// When the first command of its host began or, if that is not known, the first region.
     pub(crate) origin: i64,
+    /// When its own command began.
+    pub(crate) start: Option<i64>,
     pub(crate) rows: Vec<Values>,
     pub(crate) threads: Vec<Thread>,
     pub(crate) intervals: Vec<Interval>,

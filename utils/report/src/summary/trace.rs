@@ -16,7 +16,7 @@ use crate::render::Trace;
 
 const NOTES: [&str; 2] = [
     "A region with several calls is drawn around those of 256 moments at which one was under way",
-    "Regions are timed from the first region of their host, and counters from the start of their command",
+    "Times are from the start of the first command on each host or, where the files lack that, of the first region",
 ];
 
 impl Summary {
@@ -58,6 +58,7 @@ impl Summary {
                 Kind::Count => format!("{} per second", column.title()),
                 Kind::Gauge | Kind::Metric => column.title(),
             };
+            let offset = rank.start.map_or(0, |start| start - rank.origin) as f64;
             let (mut start, mut last) = (0.0, None);
             for interval in &rank.intervals {
                 let mut value = interval.values[index].0 * column.readable().0;
@@ -65,13 +66,13 @@ impl Summary {
                     value /= interval.end_seconds - start;
                 }
                 if value.is_finite() {
-                    trace.counter(start * 1e9, &name, value)?;
+                    trace.counter(offset + start * 1e9, &name, value)?;
                     last = Some((interval.end_seconds, value));
                 }
                 start = interval.end_seconds;
             }
             last.map_or(Ok(()), |(end, value)| {
-                trace.counter(end * 1e9, &name, value)
+                trace.counter(offset + end * 1e9, &name, value)
             })?;
         }
         Ok(())

@@ -125,6 +125,7 @@ fn intervals_become_counters_of_their_rank() {
             interval(1000, 1000, 30),
             interval(1500, 500, 10 * i64::from(number)),
         ],
+        started_raw_nanoseconds: Some(i64::from(7 + number) * MS),
         ..rank(number, Vec::new())
     };
     let events = trace(folder(&[report(0), report(1)]).path(), &[]);
@@ -136,7 +137,10 @@ fn intervals_become_counters_of_their_rank() {
         .iter()
         .filter(|it| it["pid"] == *pid && it["name"] == "faults per second");
     let counts = Json::from_iter(counts.map(|it| json!([it["ts"], it["args"]["value"]])));
-    assert_eq!(counts, json!([[0.0, 30.0], [1e6, 20.0], [1.5e6, 20.0]]));
+    assert_eq!(
+        counts,
+        json!([[1e3, 30.0], [1.001e6, 20.0], [1.501e6, 20.0]])
+    );
 }
 
 #[test]

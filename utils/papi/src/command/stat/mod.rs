@@ -209,6 +209,7 @@ impl Stat {
                 session.report.notes.push(note);
                 Outcome::Counted(Some(ExitStatus::from_raw(i32::from(code) << 8)))
             };
+            let earlier_start = session.report.started_raw_nanoseconds;
             let earlier = (session.report.processes.clone(), session.report.mpi.clone());
             let status = match session.run() {
                 Ok(Outcome::Counted(Some(status))) => status,
@@ -226,6 +227,7 @@ impl Stat {
                 if run > 1 {
                     session.report.runs.pop();
                     (session.report.processes, session.report.mpi) = earlier;
+                    session.report.started_raw_nanoseconds = earlier_start;
                     session.report.notes.push(format!(
                         "Run {run} of {wanted} was cut short, and is left out"
                     ));

@@ -72,6 +72,7 @@ impl Session<'_> {
         if self.report.runs.is_empty() {
             self.report.started_microseconds = (rpapi_os::clock::real_ns() / 1000).try_into().ok();
         }
+        self.report.started_raw_nanoseconds = Some(rpapi_os::clock::raw_ns());
         let start = Instant::now();
         let mut clock = Clock {
             start,
