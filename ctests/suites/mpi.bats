@@ -80,7 +80,7 @@ has_the_calls() {
         read -r tool program <<<"$case"
         [[ $tool == none ]] && tool= || tool=$scratch/$tool
         LD_PRELOAD=$tool count mpich "$scratch/$program"
-        is "$(grep -c 'the tool saw' output)" 10
+        is "$(grep -o 'the tool saw' output | wc -l)" 10
         has_the_calls
     done
 }

@@ -8,6 +8,7 @@ export OPENBLAS_NUM_THREADS=1
 time_limit 200
 
 setup_file() { needs_perf_events; }
+setup() { cd "$work"; }
 
 # record ARGUMENT...: its output is in the file "output", its notes in "notes", and the call paths in "folded".
 record() {
