@@ -12,7 +12,11 @@ def work():
 
 code = work.__code__
 words = (ctypes.c_uint64 * 22).from_address(id(code))
-sound = {index: word for index, word in enumerate(words) if word in (id(code.co_name), id(code.co_linetable))}
+sound = {
+    index: word
+    for index, word in enumerate(words)
+    if word in (id(code.co_name), id(code.co_linetable))
+}
 assert len(sound) >= 2
 for pointer in 8, 1 << 62, id(code):
     for index in sound:
