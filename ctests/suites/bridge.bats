@@ -25,7 +25,7 @@ setup() {
 
 @test "works_under_a_sanitizer" {
     build cc program.c sanitized -fsanitize=address
-    ASAN_OPTIONS=detect_leaks=0 "$scratch/sanitized"
+    "$scratch/sanitized"
 }
 
 @test "debians_utilities_list_and_count_on_our_library" {

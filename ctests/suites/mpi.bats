@@ -31,7 +31,7 @@ seconds() { awk -v ns="$(total "$2" "$3" run --rank "$1")" 'BEGIN { if (ns != ""
 has_the_calls() {
     local both=$'MPI_Allreduce 5 80\nMPI_Alltoallv 1 16\nMPI_Bcast 1 0\nMPI_Finalize 1 0\nMPI_Gather 1 8\nMPI_Init 1 0'
     diff <(functions 0) - <<<$'MPI_Allgatherv 1 4\n'"$both"$'\nMPI_Sendrecv 1 80'
-    diff <(functions 1) - <<<$'MPI_Allgatherv 1 12\n'"$both"$'\nMPI_Recv 1 80\nMPI_Send 1 24'
+    diff <(functions 1) - <<<$'MPI_Allgatherv 1 12\n'"$both"$'\nMPI_Recv 1 80\nMPI_Send 2 24'
 }
 
 @test "one_build_counts_open_mpi_and_mpich" {

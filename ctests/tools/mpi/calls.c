@@ -15,6 +15,7 @@ static void wait_for_rank_1(int rank) {
         PAPI_hl_region_begin("work");
         usleep(300000);
         PAPI_hl_region_end("work");
+        MPI_Send(out, 50, MPI_DOUBLE, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
         MPI_Send(out, 3, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD);
     }
     PAPI_hl_region_end("exchange");

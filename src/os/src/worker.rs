@@ -26,6 +26,13 @@ extern "C" fn run(work: *mut c_void) -> *mut c_void {
 }
 
 impl Worker {
+    /// Lets it run on, with nobody to wait for its end.
+    pub fn detach(self) {
+        // SAFETY: the thread has been neither joined nor detached, and forgetting `self` keeps it from being joined.
+        unsafe { libc::pthread_detach(self.0) };
+        mem::forget(self);
+    }
+
     /// Starts a thread that has every signal blocked.
     pub fn spawn(
         name: &'static CStr,

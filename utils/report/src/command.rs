@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::detail::Detail;
 use crate::diff::Diff;
-use crate::gate::{Limit, Pair};
+use crate::gate::{self, Limit, Pair};
 use crate::input::{Format, Head, Input, decoded, find};
 use crate::load::Loader;
 use crate::profile::{self, Merged};
@@ -117,6 +117,12 @@ impl Arguments {
             Run::Counts(summary) => summary.skipped.is_empty(),
             Run::Profile(profile) => profile.skipped.is_empty(),
         });
+        for run in runs.iter().filter(|_| !self.limits.is_empty()) {
+            gate::check_end(&match run {
+                Run::Counts(summary) => summary.remarks(),
+                Run::Profile(profile) => profile.remarks(),
+            })?;
+        }
         let mut runs = runs.into_iter();
         let breaches = match (runs.next(), runs.next()) {
             (Some(Run::Counts(a)), None) => {

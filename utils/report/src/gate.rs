@@ -1,6 +1,6 @@
 //! `--fail-above`, which lets a comparison of two runs fail a build.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use crate::render;
 
@@ -23,11 +23,32 @@ pub(crate) struct Pair {
 /// What stands for a change that says nothing.
 pub(crate) const NOISE: &str = "noise";
 
+/// A run that has ended early is faster in every way. Every format tells of that in its notes.
+pub(crate) fn check_end(notes: &[String]) -> Result<()> {
+    let signs = [
+        "The command was killed",
+        "The command exited",
+        "The command had",
+        "runs failed",
+    ];
+    match notes
+        .iter()
+        .find(|note| signs.iter().any(|sign| note.contains(sign)))
+    {
+        Some(note) => bail!(
+            "--fail-above needs runs that have succeeded. {}",
+            render::printable(note)
+        ),
+        None => Ok(()),
+    }
+}
+
 impl Limit {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let limit = text.rsplit_once('=').and_then(|(name, percent)| {
             let percent: f64 = percent.trim().trim_end_matches('%').parse().ok()?;
-            let name = name.trim().to_owned();
+            // The table of `papi stat` has this name for it.
+            let name = name.trim().replacen("elapsed time", "time", 1);
             (!name.is_empty() && percent.is_finite() && percent >= 0.0)
                 .then_some(Self { name, percent })
         });

@@ -45,8 +45,15 @@ static uint64_t received(const struct call *call, int type, int status) {
     return bytes_of(call, call->is_large ? count.large : count.small, type);
 }
 
+/* MPI_PROC_NULL is -2 in Open MPI and -1 in MPICH, and MPI_ANY_SOURCE is the other of the two. */
+static bool is_no_rank(const struct call *call, int rank) {
+    static struct symbol open_mpi = {"ompi_mpi_comm_world", NULL};
+    return rank < 0 && rank == (target_of(&open_mpi, call->caller) ? -2 : -1);
+}
+
 #define ARGUMENT(position) call->arguments[position]
 #define BUFFER(count, type) bytes_of(call, call->is_large ? ARGUMENT(count) : (int)ARGUMENT(count), type)
+#define MESSAGE(count, type, rank) (is_no_rank(call, ARGUMENT(rank)) ? 0 : BUFFER(count, type))
 #define ELEMENT(type) bytes_of(call, 1, type)
 #define RECEIVED(type, status) ((int)ARGUMENT(1) ? received(call, type, status) : 0)
 #define RANKS(communicator) ranks_of(call, ARGUMENT(communicator))

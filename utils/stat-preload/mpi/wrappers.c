@@ -13,11 +13,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "targets.h"
 
 #include "bytes.h"
 #include "hooks.h"
+#include "weak.h"
 
 enum { MOST_WORDS = 13, MPI_ERR_OTHER = 16 };
 

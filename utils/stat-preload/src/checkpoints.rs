@@ -25,8 +25,7 @@ pub(crate) fn start(save: fn() -> bool) {
             pause = LONGEST_PAUSE.min(2 * pause);
         }
     };
-    // Dropping it would wait for its end.
-    std::mem::forget(Worker::spawn(c"papi-totals", STACK_BYTES, work));
+    let _ = Worker::spawn(c"papi-totals", STACK_BYTES, work).map(Worker::detach);
 }
 
 /// A program may end by having each of its threads end, and must not wait for ours. This opens no file, which

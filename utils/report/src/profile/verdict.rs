@@ -10,6 +10,8 @@ use crate::render;
 
 /// A rank or a thread is slow from this multiple of the mean on.
 const SLOW: f64 = 1.1;
+/// A load balance says nothing if sampling alone can change it by more than this.
+const MOST_NOISE: f64 = 0.2;
 /// A thread is busy if it has samples in more than half of the slices of time, and in so many at least.
 const LEAST_SLICES: usize = 8;
 
@@ -183,7 +185,8 @@ impl Merged {
                 " outside MPI"
             };
             let mut line = format!("Load balance {}", render::percent(mean / work.max as f64));
-            if is_slow(work.max as f64, mean, about.period) {
+            let has_slowest = is_slow(work.max as f64, mean, about.period);
+            if has_slowest {
                 let [most, mean] =
                     [work.max, mean as u64].map(|it| format!("{} {}", unit.show(it), unit.name));
                 line += &format!(
@@ -191,7 +194,9 @@ impl Merged {
                     work.max_rank
                 );
             }
-            lines.push(line);
+            let is_known =
+                noise([work.max as f64, mean], about.period) <= MOST_NOISE * work.max as f64;
+            lines.extend((has_slowest || is_known).then_some(line));
         }
         lines.extend(self.findings.iter().cloned());
         lines

@@ -30,14 +30,7 @@ impl Summary {
     /// The run's time is without what it takes to start and to end MPI, which is the least that any rank needed.
     pub(crate) fn efficiency(&self) -> Option<Efficiency> {
         let (useful, elapsed) = (self.of_whole(OUTSIDE_MPI)?, self.of_whole("time")?);
-        let is_edge =
-            |it: &&Function| ["MPI_Init", "MPI_Init_thread", "MPI_Finalize"].contains(&&*it.name);
-        let edges: f64 = self
-            .mpi
-            .iter()
-            .filter(is_edge)
-            .map(|it| it.seconds.min)
-            .sum();
+        let edges: f64 = self.edges().map(|it| it.seconds.min).sum();
         let load_balance = useful.mean() / useful.max;
         let communication = (useful.max / 1e9 / (elapsed.max - edges)).clamp(0.0, 1.0);
         let parallel = load_balance * communication;
@@ -48,18 +41,33 @@ impl Summary {
         })
     }
 
+    /// The functions that start and end MPI.
+    fn edges(&self) -> impl Iterator<Item = &Function> {
+        let is_edge =
+            |it: &&Function| ["MPI_Init", "MPI_Init_thread", "MPI_Finalize"].contains(&&*it.name);
+        self.mpi.iter().filter(is_edge)
+    }
+
     /// Empty for a run without MPI.
     pub(super) fn mpi_verdict(&self) -> Vec<String> {
         let Some((inside, outside)) = self.of_whole(MPI_TIME).zip(self.of_whole(OUTSIDE_MPI))
         else {
             return Vec::new();
         };
-        let share = inside.mean() / (inside.mean() + outside.mean());
-        let mut lines = vec![format!(
+        let edges = self.edges().map(|it| 1e9 * it.seconds.mean()).sum::<f64>();
+        // The functions of a launcher's ranks are summed, and say nothing of one rank.
+        let is_one_each = self
+            .edges()
+            .all(|it| it.calls == u64::from(it.seconds.count));
+        let edges = Some(edges).filter(|&it| it > 0.0 && it <= inside.mean() && is_one_each);
+        let share = |time: f64| render::percent(time / (inside.mean() + outside.mean()));
+        let mut line = format!(
             "Time: outside MPI {}, MPI {}",
-            render::percent(1.0 - share),
-            render::percent(share)
-        )];
+            share(outside.mean()),
+            share(inside.mean() - edges.unwrap_or(0.0))
+        );
+        line.extend(edges.map(|it| format!(", starting and ending MPI {}", share(it))));
+        let mut lines = vec![line];
         lines.extend(self.efficiency.filter(|_| outside.count > 1).map(|it| {
             let [balance, communication, parallel] = [it.load_balance, it.communication, it.parallel].map(render::percent);
             format!("Load balance {balance} × communication efficiency {communication} = parallel efficiency {parallel}")

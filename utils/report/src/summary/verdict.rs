@@ -26,7 +26,7 @@ impl Summary {
         let mut lines = self.mpi_verdict();
         if lines.is_empty() {
             lines.extend(self.division());
-            lines.extend(self.slowest(Measure::ranks, "Rank", "is the slowest"));
+            lines.extend(self.slowest(Measure::ranks, |rank| format!("Rank {rank}")));
         }
         let of_threads = |it: &Measure| {
             Some(it.threads())
@@ -42,8 +42,13 @@ impl Summary {
                     of_threads(it)
                 }
             },
-            "A thread of rank",
-            "is the slowest",
+            |rank| {
+                if self.ranks > 1 {
+                    format!("One thread of rank {rank}")
+                } else {
+                    "One thread".into()
+                }
+            },
         ));
         lines.extend(self.findings.iter().cloned());
         lines.extend(self.memory());
@@ -76,12 +81,12 @@ impl Summary {
         })
     }
 
-    /// Names the large region in which the slowest takes the most beyond the mean, the innermost of equals.
+    /// Names the large region in which the slowest takes the most beyond the mean. Of equals it takes the first, since
+    /// the others wait as long in a later one, and then the innermost there.
     fn slowest(
         &self,
         spread_of: impl Fn(&Measure) -> Spread,
-        who: &str,
-        does: &str,
+        who: impl Fn(u32) -> String,
     ) -> Option<String> {
         let time = self.time_column()?;
         let spread = |row: &Row| spread_of(row.measure(time, Scope::Inclusive));
@@ -90,14 +95,26 @@ impl Summary {
             .iter()
             .map(|row| row.measure(time, Scope::Inclusive).ranks().max)
             .fold(0.0, f64::max);
-        let mut slow = self
+        let slow = self
             .regions
             .iter()
             .map(|row| (row, spread(row)))
             .filter(|(_, it)| is_slow(it) && it.max >= LARGE * longest);
         let excess = |it: &Spread| it.max - it.mean();
         let most = slow.clone().map(|(_, it)| excess(&it)).fold(0.0, f64::max);
-        let (row, spread) = slow.rfind(|(_, it)| excess(it) >= 0.9 * most)?;
+        let is_inside = |row: &Row, outer: &Row| {
+            let mut outwards = std::iter::successors(row.parent, |&it| self.regions[it].parent);
+            outer.whole || outwards.any(|it| std::ptr::eq(&self.regions[it], outer))
+        };
+        let (row, spread) =
+            slow.filter(|(_, it)| excess(it) >= 0.9 * most)
+                .reduce(|outer, next| {
+                    if next.1.max_rank == outer.1.max_rank && is_inside(next.0, outer.0) {
+                        next
+                    } else {
+                        outer
+                    }
+                })?;
         let place = if row.whole {
             String::new()
         } else {
@@ -105,8 +122,8 @@ impl Summary {
         };
         let (most, mean) = (seconds(spread.max), seconds(spread.mean()));
         Some(format!(
-            "{who} {} {does}{place}, with {most} against a mean of {mean}",
-            spread.max_rank
+            "{} is the slowest{place}, with {most} against a mean of {mean}",
+            who(spread.max_rank)
         ))
     }
 

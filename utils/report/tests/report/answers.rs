@@ -44,7 +44,7 @@ fn verdict(reports: &[Report]) -> Vec<String> {
 #[test]
 fn the_efficiencies_are_those_of_pop() {
     let expected = [
-        "Time: outside MPI 45.0%, MPI 55.0%",
+        "Time: outside MPI 45.0%, MPI 45.0%, starting and ending MPI 10.0%",
         "Load balance 56.2% × communication efficiency 88.9% = parallel efficiency 50.0%",
         "Rank 2 is the slowest, with 8.000 s outside MPI against a mean of 4.500 s",
     ];
@@ -74,6 +74,44 @@ fn even_ranks_have_no_slowest() {
 fn without_mpi_the_slowest_rank_is_named_with_its_innermost_region() {
     let expected = "Rank 2 is the slowest in \"solve\", with 5.000 s against a mean of 2.000 s";
     assert_eq!(verdict(&imbalanced()), [expected]);
+}
+
+#[test]
+fn a_rank_that_only_waits_is_not_the_slowest() {
+    let report = |number, work| {
+        rank(
+            number,
+            vec![vec![
+                region("work", None, work, &[]),
+                region("barrier", None, 9 - work, &[]),
+            ]],
+        )
+    };
+    assert!(
+        verdict(&[report(0, 1), report(1, 8)])[0].starts_with("Rank 1 is the slowest in \"work\"")
+    );
+}
+
+#[test]
+fn a_run_that_has_failed_passes_no_gate() {
+    let failed = Report {
+        exit: Some(rpapi_report::Exit::Signal(6)),
+        ..rank(1, Vec::new())
+    };
+    let [a, b] = [rank(1, Vec::new()), failed].map(|it| folder(&[rank(0, Vec::new()), it]));
+    let gate = |b: &TempDir| {
+        run(
+            &[a.path(), b.path()],
+            &["--diff", "--fail-above", "elapsed time=10"],
+        )
+    };
+    assert_eq!(gate(&a).unwrap().0, 0);
+    assert!(
+        gate(&b)
+            .unwrap_err()
+            .to_string()
+            .contains("killed by signal 6")
+    );
 }
 
 #[test]

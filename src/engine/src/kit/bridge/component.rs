@@ -7,7 +7,7 @@ use rpapi_kit::{
     About, Component, Counters, Error, ErrorKind, Event, Meaning, Result, Target, Value,
 };
 
-use super::papi::{Papi, text};
+use super::papi::{Description, Papi, text};
 
 /// PAPI's components that read sensors without saying so. Their energy is a running total.
 const SENSORS: [&str; 10] = [
@@ -39,7 +39,7 @@ pub(super) struct Bridged {
     papi: &'static Papi,
     index: c_int,
     about: About,
-    short_name: String,
+    short_name: &'static str,
     /// The modifier that steps through an event's qualifiers.
     qualifiers: c_int,
     events: Vec<Event<Key>>,
@@ -63,24 +63,22 @@ pub(super) struct Set {
 }
 
 impl Bridged {
-    pub(super) fn new(papi: &'static Papi, index: c_int) -> Option<Self> {
-        let found = papi.component(index)?;
-        let description = format!("{} (bridged)", found.text);
-        let mut about = About::new(found.name.leak(), description.leak())
-            .version(found.version.leak())
+    pub(super) fn new(papi: &'static Papi, index: c_int, found: &'static Description) -> Self {
+        let mut about = About::new(&found.name, &found.text)
+            .version(&found.version)
             .locks();
         about.node_wide = SENSORS.contains(&about.name) || NODE_WIDE.contains(&about.name);
-        Some(Self {
+        Self {
             papi,
             index,
             about,
-            short_name: found.short_name,
+            short_name: &found.short_name,
             qualifiers: 0,
             events: Vec::new(),
-        })
+        }
     }
 
-    pub(super) fn name(&self) -> &'static str {
+    fn name(&self) -> &'static str {
         self.about.name
     }
 
@@ -175,7 +173,7 @@ impl Component for Bridged {
     }
 
     fn event_named(&self, name: &str) -> Option<Event<Key>> {
-        let prefixes = [self.name(), &self.short_name];
+        let prefixes = [self.name(), self.short_name];
         self.describe(
             prefixes
                 .iter()

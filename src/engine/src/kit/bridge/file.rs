@@ -5,6 +5,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::fs::{self, File};
+use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -52,7 +53,7 @@ unsafe extern "C" fn filtered_getenv(name: *const c_char) -> *mut c_char {
 }
 
 /// The library is never unloaded.
-pub(super) fn open(path: &Path) -> Result<&'static Library> {
+pub(super) fn open(path: &Path) -> Result<ManuallyDrop<Library>> {
     let refusal = |message| Error::new(ErrorKind::Component, message);
     let unreadable = |cause| {
         Error::system(
@@ -76,7 +77,7 @@ pub(super) fn open(path: &Path) -> Result<&'static Library> {
     }
     // SAFETY: the user vouches for the library by naming it.
     let library = unsafe { Library::open(Some(&path), RTLD_NOW | RTLD_LOCAL) };
-    let library = Box::leak(Box::new(library.map_err(refused_by_loader)?));
+    let library = ManuallyDrop::new(library.map_err(refused_by_loader)?);
     // SAFETY: the address of a symbol is a pointer.
     let initializer =
         *unsafe { library.get::<*mut c_void>(INITIALIZER) }.map_err(refused_by_loader)?;

@@ -12,7 +12,7 @@ use rpapi_kit::Result;
 use rpapi_os::loader;
 
 use self::component::Bridged;
-use self::papi::Papi;
+use self::papi::{Description, Papi};
 use super::adapter::register;
 use super::plugins::Refused;
 use crate::ComponentId;
@@ -34,7 +34,7 @@ impl Bridge {
         else {
             return Ok(None);
         };
-        match file::open(path.as_ref()).and_then(Papi::new) {
+        match file::open(path.as_ref()).and_then(|library| Papi::new(&library)) {
             Err(error) if error.is_shortage() => Err(error),
             papi => Ok(Some(Self(
                 path.into(),
@@ -47,12 +47,18 @@ impl Bridge {
     pub(super) fn register(self) {
         match self.1 {
             Ok(papi) => {
-                let add = |index| {
-                    let component = Bridged::new(papi, index)
-                        .filter(|it| !NEVER_BRIDGED.contains(&it.name()))?;
-                    register(component).ok()
+                // Leak checkers must find a way to the texts of those that are left out, too.
+                static FOUND: OnceLock<Vec<Description>> = OnceLock::new();
+                let found = FOUND.get_or_init(|| {
+                    (0..papi.components())
+                        .map_while(|it| papi.component(it))
+                        .collect()
+                });
+                let add = |(index, found): (_, &'static Description)| {
+                    let is_bridged = !NEVER_BRIDGED.contains(&&*found.name);
+                    is_bridged.then(|| register(Bridged::new(papi, index, found)).ok())?
                 };
-                REGISTERED.get_or_init(|| (papi, (0..papi.components()).map(add).collect()));
+                REGISTERED.get_or_init(|| (papi, (0..).zip(found).map(add).collect()));
             }
             // A table that is full has no room for the reason either.
             Err(error) => {
@@ -72,8 +78,12 @@ pub(crate) fn initialize() -> Result<c_int> {
     let Some((papi, ours)) = REGISTERED.get() else {
         return Ok(0);
     };
-    let is_wanted =
-        |index: c_int| ours[index as usize].is_some_and(|id| id.check_enabled().is_ok());
+    let is_wanted = |index: c_int| {
+        ours.get(index as usize)
+            .copied()
+            .flatten()
+            .is_some_and(|id| id.check_enabled().is_ok())
+    };
     loader::lock(&OUTCOME)?
         .get_or_insert_with(|| papi.initialize(is_wanted))
         .clone()

@@ -79,7 +79,7 @@ impl Papi {
             Description {
                 name: text(&(*info).name),
                 short_name: text(&(*info).short_name),
-                text: text(&(*info).description),
+                text: text(&(*info).description) + " (bridged)",
                 version: text(&(*info).version),
                 failure: (!works).then(|| text(&(*info).disabled_reason)),
             }

@@ -115,6 +115,15 @@ impl Stat {
             let note = "The regions are those of the last whole run, and not a mean";
             session.report.notes.push(note.into());
         }
+        if session.report.runs.len() > 1 && !session.report.mpi.is_empty() {
+            let note = match session.report.rank {
+                Some(_) => {
+                    "A launcher lets a rank start MPI only once; put papi stat -r before the launcher"
+                }
+                None => "MPI's functions are those of the last whole run, and not a mean",
+            };
+            session.report.notes.push(note.into());
+        }
         inside::mpi::remove_unused_events(&mut session.report);
         let is_written = outputs.write(&session.report, out);
         Ok(match status.map_or(SUCCESS, launch::end_as) {

@@ -22,7 +22,7 @@ pub struct Usage {
     functions: BTreeMap<String, MpiFunction>,
 }
 
-/// Whether a command gets the wrappers. Others are spared their symbols, which a weak reference would find.
+/// Whether a command gets the wrappers. Others are spared the time that loading them takes.
 pub(in crate::command::stat) fn is_expected(command: &[OsString], rank: Option<u32>) -> bool {
     let Some(name) = command.first() else {
         return false;
