@@ -76,7 +76,7 @@ unpack_the_tarball() {
 
 # newest_version GLIBC|GCC: of the symbols that the tarball takes from that library.
 newest_version() {
-    find "$prefix" -type f \( -path '*/bin/*' -o -name '*.so*' \) -exec objdump --dynamic-syms {} + |
+    find "$prefix" -type f ! -name '*.py' \( -path '*/bin/*' -o -name '*.so*' \) -exec objdump --dynamic-syms {} + |
         grep -oE "\b$1_[0-9.]+" | cut -d_ -f2 | sort --version-sort | tail -n 1
 }
 

@@ -162,10 +162,9 @@ fn components_for(name: &str) -> (impl Iterator<Item = ComponentId>, &str) {
     let (prefix, rest) = name
         .split_once(":::")
         .map_or((None, name), |(p, r)| (Some(p), r));
-    let components = ComponentId::all().filter(move |id| {
-        let identity = id.identity();
-        prefix.map_or(identity.bare_names, |prefix| identity.answers_to(prefix))
-    });
+    let selected = prefix.map(ComponentId::with_prefix);
+    let components = ComponentId::all()
+        .filter(move |&id| selected.map_or(id.identity().bare_names, |it| it == Some(id)));
     (components, rest)
 }
 
