@@ -41,7 +41,7 @@ pub fn executable() -> Result<LoadedObject> {
 /// The file of the program, whose code is at `address`.
 pub fn executable_path(address: usize) -> Result<PathBuf> {
     // SAFETY: any number may be asked for.
-    let [loader, name] = [libc::AT_BASE, libc::AT_EXECFN].map(|it| unsafe { libc::getauxval(it) });
+    let loader = unsafe { libc::getauxval(libc::AT_BASE) };
     // If the loader was run as a command, the kernel takes that for the program.
     let maps = (loader == 0).then(|| if_present(fs::read("/proc/self/maps")));
     let maps = maps.transpose()?.flatten().unwrap_or_default();
@@ -49,9 +49,13 @@ pub fn executable_path(address: usize) -> Result<PathBuf> {
     if let Some(path) = lines.find_map(|line| file_in(line, address)) {
         return Ok(path);
     }
+    Ok(if_present(env::current_exe())?.unwrap_or_else(path_as_started))
+}
+
+/// The path that `execve` was given.
+pub fn path_as_started() -> PathBuf {
     // SAFETY: this entry of the auxiliary vector is null or a C string that lasts as long as the process.
-    let as_started = || unsafe { path_from(name as *const c_char) };
-    Ok(if_present(env::current_exe())?.unwrap_or_else(as_started))
+    unsafe { path_from(libc::getauxval(libc::AT_EXECFN) as *const c_char) }
 }
 
 /// The path in a line of `/proc/self/maps`, if the line has that address.

@@ -103,7 +103,8 @@ impl<'a> Loaded<'a> {
         if !name.is_empty() {
             return name.into();
         }
-        objects::executable_path(self.code().unwrap_or_default().start as usize).unwrap_or_default()
+        objects::executable_path(self.code().unwrap_or_default().start as usize)
+            .unwrap_or_else(|_| objects::path_as_started())
     }
 
     /// Its absolute path; for the vDSO, its name.

@@ -26,22 +26,41 @@ pub(crate) struct Listing<'a> {
 }
 
 /// The lines of a source file, whose path comes from a profile; and whether it has changed since the run `started`.
-pub(super) fn read(path: &str, started: Option<u64>) -> Option<(Vec<String>, bool)> {
-    let status = std::fs::metadata(path)
-        .ok()
-        .filter(|it| it.is_file() && it.len() <= MAX_FILE_BYTES)?;
-    let bytes = std::fs::read(path)
-        .ok()
-        .filter(|bytes| !bytes.contains(&0))?;
+/// A file that is not there is no error, but one that may be readable at another time is.
+pub(super) fn read(path: &str, started: Option<u64>) -> io::Result<Option<(Vec<String>, bool)>> {
+    use io::ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound, PermissionDenied};
+    let found = std::fs::metadata(path).and_then(|status| {
+        let is_readable = status.is_file() && status.len() <= MAX_FILE_BYTES;
+        is_readable
+            .then(|| Ok((std::fs::read(path)?, status)))
+            .transpose()
+    });
+    let (bytes, status) = match found {
+        Ok(Some((bytes, status))) if !bytes.contains(&0) => (bytes, status),
+        Err(error)
+            if ![
+                NotFound,
+                PermissionDenied,
+                NotADirectory,
+                InvalidFilename,
+                InvalidInput,
+            ]
+            .contains(&error.kind()) =>
+        {
+            return Err(io::Error::other(format!(
+                "cannot read {}: {error}",
+                render::printable(path)
+            )));
+        }
+        _ => return Ok(None),
+    };
     let text = String::from_utf8_lossy(&bytes);
     let lines = text
         .trim_start_matches('\u{feff}')
         .lines()
         .map(|line| line.replace('\t', "    "));
-    Some((
-        lines.collect(),
-        started.is_some_and(|started| status.mtime() > started.cast_signed()),
-    ))
+    let is_newer = started.is_some_and(|started| status.mtime() > started.cast_signed());
+    Ok(Some((lines.collect(), is_newer)))
 }
 
 /// What a reader must know of a file that [`read`] has given.
@@ -124,7 +143,7 @@ impl Listing<'_> {
                 self.name, heading.metrics[self.metric].name
             );
             writeln!(out, "{}", style.strong(&title))?;
-            let source = read(path, heading.started);
+            let source = read(path, heading.started)?;
             let lines = source.as_ref().map_or(&[][..], |it| &it.0);
             let around =
                 |&line: &u32| line.saturating_sub(CONTEXT).max(1)..=line.saturating_add(CONTEXT);

@@ -10,7 +10,7 @@ pub(super) mod usage;
 
 use std::ffi::OsString;
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
@@ -140,6 +140,13 @@ impl Stat {
             .map(|name| Group::load(name.trim()))
             .collect::<Result<_>>()?;
         let mut report = self.heading();
+        match allowed_cpus(self.pids.first().copied()) {
+            Ok(cpus) => report.cpus = cpus,
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => report
+                .notes
+                .push(format!("The command's CPUs are not known: {error}")),
+        }
         if !self.pids.is_empty() {
             attached::allow_many_descriptors();
         }
@@ -197,7 +204,6 @@ impl Stat {
             job_size: heading.job_size,
             origin: heading.origin,
             host: heading.host,
-            cpus: allowed_cpus(self.pids.first().copied()).unwrap_or_default(),
             command: match self.pids.first() {
                 Some(&pid) => attached::command_of(pid),
                 None => heading.command,
@@ -255,12 +261,12 @@ impl Stat {
 }
 
 /// Those of a process, or else of this one, which a command inherits.
-fn allowed_cpus(pid: Option<i32>) -> Option<String> {
+fn allowed_cpus(pid: Option<i32>) -> io::Result<String> {
     let process = pid.map_or("self".into(), |pid| pid.to_string());
-    let status = std::fs::read(format!("/proc/{process}/status")).ok()?;
+    let status = std::fs::read(format!("/proc/{process}/status"))?;
     let status = String::from_utf8_lossy(&status);
     let list = status
         .lines()
-        .find_map(|line| line.strip_prefix("Cpus_allowed_list:"))?;
-    Some(list.trim().into())
+        .find_map(|line| line.strip_prefix("Cpus_allowed_list:"));
+    Ok(list.unwrap_or_default().trim().into())
 }

@@ -94,7 +94,7 @@ impl Merged {
             }
         };
         let (threads, of_threads) = self.thread_data(&calls, metrics);
-        let (listings, of_listings) = self.listings(&calls, metrics);
+        let (listings, of_listings) = self.listings(&calls, metrics)?;
         let left_out = [calls.remark(), of_threads, of_listings]
             .into_iter()
             .flatten();

@@ -1,6 +1,8 @@
 //! The source lines of the largest functions, as far as a page has room for them.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::io;
 
 use serde::Serialize;
 
@@ -27,7 +29,7 @@ impl Merged {
         &self,
         calls: &Calls,
         metrics: &[usize],
-    ) -> (Vec<Listing>, Option<String>) {
+    ) -> io::Result<(Vec<Listing>, Option<String>)> {
         // By function and file: its share of the run, and the costs of its lines.
         let mut all = BTreeMap::<_, (f64, BTreeMap<u32, Vec<[u64; 2]>>)>::new();
         for (index, &metric) in metrics.iter().enumerate() {
@@ -50,10 +52,12 @@ impl Merged {
         let mut all = Vec::from_iter(all);
         all.sort_by(|(_, a), (_, b)| b.0.total_cmp(&a.0));
         let (count, mut room, mut files) = (all.len(), Room(ROOM), HashMap::new());
-        let listings = all.into_iter().map(|((site, path), (_, mut costs))| {
-            let file = &*files
-                .entry(path)
-                .or_insert_with(|| source::read(path, self.heading.started));
+        let mut listings = Vec::new();
+        for ((site, path), (_, mut costs)) in all {
+            let file = match files.entry(path) {
+                Entry::Occupied(known) => &*known.into_mut(),
+                Entry::Vacant(place) => place.insert(source::read(path, self.heading.started)?),
+            };
             let text = file.as_ref().map_or(&[][..], |it| &it.0);
             let around =
                 |&line: &u32| line.saturating_sub(CONTEXT).max(1)..=line.saturating_add(CONTEXT);
@@ -67,18 +71,21 @@ impl Merged {
                 let text = Page::text(&render::shortened(text, MAX_COLUMNS));
                 (number, text, costs.remove(&number).unwrap_or_default())
             };
-            Listing {
+            let listing = Listing {
                 site,
                 file: Page::text(path),
                 doubt: source::doubt(file.as_ref()),
                 lines: shown.into_iter().map(line).collect(),
+            };
+            if !room.take(&listing) {
+                break;
             }
-        });
-        let listings = Vec::from_iter(listings.take_while(|it| room.take(it)));
+            listings.push(listing);
+        }
         let remark = (listings.len() < count).then(|| {
             let missing = render::counted(count - listings.len(), "small function");
             format!("The page leaves out the source of {missing}; --source lists any")
         });
-        (listings, remark)
+        Ok((listings, remark))
     }
 }
