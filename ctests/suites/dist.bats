@@ -64,7 +64,7 @@ unpack_the_tarball() {
     cmp CHANGELOG.md "$prefix/share/doc/rpapi/CHANGELOG.md"
     grep -A3 '^libc [0-9]' "$prefix/share/doc/rpapi/THIRD-PARTY-NOTICES" | grep -x 'Licence: MIT OR Apache-2.0'
     grep -q 'Permission is hereby granted' "$prefix/share/doc/rpapi/THIRD-PARTY-NOTICES"
-    find "$prefix" -type f -perm -u=x -exec readelf --dynamic {} + >"$work/dynamic"
+    find "$prefix" -type f -perm -u=x ! -name '*.py' -exec readelf --dynamic {} + >"$work/dynamic"
     if grep -E 'RPATH|RUNPATH' "$work/dynamic"; then fail "a folder is built in"; fi
 }
 
