@@ -1,7 +1,7 @@
 # make              build the libraries and utilities
 # make install      install them under PREFIX; honours DESTDIR, CARGO_BUILD_TARGET and CARGO_TARGET_DIR
 # make uninstall    remove what `make install` put under PREFIX
-# make dist         pack a relocatable tarball and a .deb into DIST, for glibc GLIBC and later; honours CARGO_BUILD_TARGET
+# make dist         pack a relocatable tarball, a .deb and a wheel into DIST, for glibc GLIBC and later; honours CARGO_BUILD_TARGET
 # make example      build and run a small C program on the library
 # make test         run the tests; SUITES="behaviour install" picks from ctests/suites, and SUITES=SUITE/NAME one test
 # make soak         run 200 threads on the library for 10 minutes, or for SOAK_SECONDS
@@ -44,7 +44,7 @@ UTILITIES = papi_avail papi_clockres papi_command_line papi_component_avail papi
 # The installation that the example, the tests and the benchmarks use.
 STAGE = build/stage
 
-parts = $(addprefix install-,arrays docs headers libpapi libsde markers module plugin record utilities)
+parts = $(addprefix install-,arrays docs headers libpapi libsde markers module plugin python record utilities)
 
 .PHONY: all install $(parts) uninstall dist stage example test soak memcheck loom gpu-check fuzz lint bench clean
 
@@ -118,15 +118,18 @@ install-utilities: all
 	install -d $(bindir)
 	install -m 755 $(built)/papi utils/papi/papi_hl_output_writer.py $(bindir)
 	for name in $(UTILITIES); do ln -sf papi $(bindir)/$$name || exit; done
-	for file in $$(cd packaging && find share -type f); do \
-		install -D -m 644 packaging/$$file "$$DESTDIR$$PREFIX/$$file" || exit; \
+	for folder in $$(cd packaging && find share -type f -printf '%h\n' | sort -u); do \
+		install -D -m 644 -t "$$DESTDIR$$PREFIX/$$folder" packaging/$$folder/* || exit; \
 	done
+
+install-python:
+	install -D -m 644 -t $(libdir)/python/rpapi python/rpapi/*.py python/rpapi/py.typed
 
 install-module: all
 	install -D -m 644 packaging/modulefile $(datadir)/modulefiles/rpapi/$(version)
 
 install-docs: all
-	for file in README.md CHANGELOG.md LICENSE LICENSE-PAPI docs/*.md $$(find examples -name '*.c' -o -name CMakeLists.txt); do \
+	for file in README.md CHANGELOG.md LICENSE LICENSE-PAPI docs/* $$(find examples -name '*.c' -o -name '*.cpp' -o -name CMakeLists.txt -o -name 'in.*'); do \
 		install -D -m 644 $$file $(datadir)/doc/rpapi/$$file || exit; \
 	done
 
@@ -176,6 +179,7 @@ bench: stage
 	benches/mpi-overhead
 	benches/record-overhead
 	benches/python-overhead
+	benches/python-api
 	benches/openmp-overhead
 
 clean:

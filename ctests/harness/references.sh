@@ -37,6 +37,10 @@ itt=$cache/ittapi
 pythons=$cache/python
 python_versions=(3.10 3.12 3.13 3.14 3.14t)
 
+# For the Python package's tests: pytest and pandas, in a folder for each of these Pythons; ctests/harness/install-pytest fetches them.
+pytest=$cache/pytest
+wheel_pythons=(3.10 3.13)
+
 # Debian's lmod, and its environment-modules, which conflicts with that and so is only unpacked.
 lmod=/usr/share/lmod/lmod/libexec/lmod
 modulecmd=$cache/environment-modules/usr/lib/modulecmd.tcl

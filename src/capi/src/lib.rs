@@ -27,6 +27,7 @@ mod high_level;
 mod layout;
 mod library;
 mod options;
+mod python;
 mod rates;
 mod reporting;
 mod sampling;

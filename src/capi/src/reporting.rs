@@ -19,6 +19,7 @@ static LAST_CODE: AtomicI32 = AtomicI32::new(PAPI_OK);
 /// Only ever tried, never waited for.
 static LAST_DETAIL: Mutex<Detail> = Mutex::new(Detail {
     code: PAPI_OK,
+    thread: 0,
     errno: 0,
     length: 0,
     text: [0; 1536],
@@ -29,6 +30,8 @@ static HANDLER: AtomicUsize = AtomicUsize::new(0);
 
 struct Detail {
     code: c_int,
+    /// The pointer of the thread that met it.
+    thread: usize,
     /// The system's error behind it, or 0.
     errno: c_int,
     length: usize,
@@ -72,6 +75,7 @@ pub(crate) fn record(error: &Error) -> c_int {
         let mut room = &mut detail.text[..];
         let length = room.write(error.message().as_bytes()).unwrap_or(0);
         (detail.code, detail.length) = (code, length);
+        detail.thread = rpapi_os::thread::pointer();
         detail.errno = error.os_error().unwrap_or(0);
     }
     code
@@ -122,6 +126,19 @@ fn print_error(prefix: &[u8], code: c_int) {
         }
         _ => write_to_stderr([prefix, separator, text, b"\n"]),
     }
+}
+
+/// Copies the cause and remedy of the last error, if this thread met it and it had this code, and
+/// returns their length.
+pub(crate) fn copy_cause(code: c_int, mut out: &mut [u8]) -> usize {
+    let is_ours = |it: &Detail| it.code == code && it.thread == rpapi_os::thread::pointer();
+    let Some(detail) = LAST_DETAIL.try_lock().ok().filter(|it| is_ours(it)) else {
+        return 0;
+    };
+    let mut room = [0; 128];
+    let [before, cause, after] = bracketed(detail.errno, &mut room);
+    let parts = [&detail.text[..detail.length], before, cause, after];
+    parts.iter().map(|part| out.write(part).unwrap_or(0)).sum()
 }
 
 extern "C" fn default_handler(code: c_int) -> c_int {

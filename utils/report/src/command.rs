@@ -12,6 +12,7 @@ use crate::gate::{self, Limit, Pair};
 use crate::input::{Format, Head, Input, decoded, find};
 use crate::load::Loader;
 use crate::profile::{self, Merged};
+use crate::render::csv::Dialect;
 use crate::summary::{Column, Scope, Summary};
 use crate::{Destination, Extent, Metric, Style, render};
 
@@ -51,6 +52,10 @@ pub struct Arguments {
     /// Write CSV, likewise
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = STANDARD_OUTPUT)]
     csv: Option<PathBuf>,
+
+    /// Write the rows of --csv as JSON arrays; this is private to `rpapi.load` in the Python package
+    #[arg(long, hide = true, conflicts_with = "diff")]
+    rows: Option<PathBuf>,
 
     /// Write a self-contained page with the regions or a flame graph, and a timeline, likewise
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = STANDARD_OUTPUT)]
@@ -223,8 +228,14 @@ impl Arguments {
         }
         write(&self.trace, &|to| summary.write_trace(to), out)?;
         write(&self.json, &|to| summary.write_json(to), out)?;
-        write(&self.csv, &|to| summary.write_csv(to), out)?;
+        for (path, dialect) in self.sheets() {
+            write(path, &|to| summary.write_rows(to, dialect), out)?;
+        }
         write(&self.html, &|to| summary.write_html(to), out)?;
+        if self.text().is_none() && self.sheets().iter().any(|(path, _)| path.is_some()) {
+            // Rows have no place for the notes on what is missing.
+            tell(errors, summary.remarks());
+        }
         let text: Writer = &|to| summary.write_text(to, style(), self.scope(), self.extent);
         write(&self.text(), text, out)
     }
@@ -262,7 +273,9 @@ impl Arguments {
         }
         write(&self.trace, &|to| profile.write_trace(to, &metrics), out)?;
         write(&self.json, &|to| profile.write_json(to), out)?;
-        write(&self.csv, &|to| profile.write_csv(to, &metrics), out)?;
+        for (path, dialect) in self.sheets() {
+            write(path, &|to| profile.write_rows(to, dialect, &metrics), out)?;
+        }
         write(&self.html, &|to| profile.write_html(to, &metrics), out)?;
         write(&options.pprof, &|to| profile.write_pprof(to, &metrics), out)?;
         let folded = options.folded.then(|| STANDARD_OUTPUT.into());
@@ -292,10 +305,15 @@ impl Arguments {
         self.breaches(|limit| diff.pairs(limit))
     }
 
+    fn sheets(&self) -> [(&Option<PathBuf>, Dialect); 2] {
+        [(&self.csv, Dialect::Csv), (&self.rows, Dialect::Json)]
+    }
+
     fn outputs(&self) -> impl Iterator<Item = &Path> {
         let outputs = [
             &self.json,
             &self.csv,
+            &self.rows,
             &self.html,
             &self.trace,
             &self.profiles.pprof,

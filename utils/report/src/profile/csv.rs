@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::merge::Merged;
 use super::{Metric, Site};
 use crate::Value;
-use crate::render::csv::{Field, Sheet};
+use crate::render::csv::{Dialect, Field, Sheet};
 
 /// The heading of [`describe`]'s fields.
 pub(super) const DESCRIPTION: &str = "metric,unit,kind,name,module,source,line";
@@ -29,8 +29,13 @@ pub(super) fn exact<'a>(value: u64) -> Field<'a> {
 }
 
 impl Merged {
-    pub(crate) fn write_csv(&self, out: &mut dyn Write, metrics: &[usize]) -> io::Result<()> {
-        let mut sheet = Sheet::new(out, &format!("{DESCRIPTION},{VALUES}"))?;
+    pub(crate) fn write_rows(
+        &self,
+        out: &mut dyn Write,
+        dialect: Dialect,
+        metrics: &[usize],
+    ) -> io::Result<()> {
+        let mut sheet = Sheet::in_dialect(dialect, out, &format!("{DESCRIPTION},{VALUES}"))?;
         for &metric in metrics {
             let column = &self.columns[metric];
             for row in self.flat(metric, 1) {

@@ -1,11 +1,14 @@
-//! CSV in which a spreadsheet takes no name for a formula.
+//! Rows: as CSV in which a spreadsheet takes no name for a formula, or as JSON for the Python package.
 
 use std::io::{self, Write};
+
+use serde::{Serialize, Serializer};
 
 use super::printable;
 use crate::Value;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize)]
+#[serde(untagged)]
 pub(crate) enum Field<'a> {
     Text(&'a str),
     Number(Option<Value>),
@@ -40,36 +43,65 @@ impl From<Option<f64>> for Field<'_> {
     }
 }
 
-pub(crate) struct Sheet<'a>(csv::Writer<&'a mut dyn Write>);
+#[derive(Clone, Copy)]
+pub(crate) enum Dialect {
+    Csv,
+    /// An array on each line. Names are as they are, and are never taken for numbers.
+    Json,
+}
+
+pub(crate) enum Sheet<'a> {
+    Csv(Box<csv::Writer<&'a mut dyn Write>>),
+    Json(&'a mut dyn Write),
+}
 
 impl<'a> Sheet<'a> {
     pub(crate) fn new(out: &'a mut dyn Write, heading: &str) -> io::Result<Self> {
-        let mut sheet = Self::continued(out);
+        Self::in_dialect(Dialect::Csv, out, heading)
+    }
+
+    pub(crate) fn in_dialect(
+        dialect: Dialect,
+        out: &'a mut dyn Write,
+        heading: &str,
+    ) -> io::Result<Self> {
+        let mut sheet = match dialect {
+            Dialect::Csv => Self::continued(out),
+            Dialect::Json => Self::Json(out),
+        };
         sheet.row(heading.split(',').map(Field::Text))?;
         Ok(sheet)
     }
 
-    /// One whose heading has been written.
+    /// CSV whose heading has been written.
     pub(crate) fn continued(out: &'a mut dyn Write) -> Self {
         // Quotes also keep a name whole where a spreadsheet splits at semicolons too.
         let mut builder = csv::WriterBuilder::new();
-        Self(
-            builder
-                .quote_style(csv::QuoteStyle::NonNumeric)
-                .from_writer(out),
-        )
+        builder.quote_style(csv::QuoteStyle::NonNumeric);
+        Self::Csv(builder.from_writer(out).into())
     }
 
     pub(crate) fn row<'f>(&mut self, row: impl IntoIterator<Item = Field<'f>>) -> io::Result<()> {
-        let written = self.0.write_record(row.into_iter().map(Field::to_text));
-        // The crate's own conversion would hide a closed pipe.
-        written.map_err(|error| match error.into_kind() {
-            csv::ErrorKind::Io(error) => error,
-            other => io::Error::other(format!("{other:?}")),
-        })
+        match self {
+            Self::Csv(writer) => {
+                let written = writer.write_record(row.into_iter().map(Field::to_text));
+                // The crate's own conversion would hide a closed pipe.
+                written.map_err(|error| match error.into_kind() {
+                    csv::ErrorKind::Io(error) => error,
+                    other => io::Error::other(format!("{other:?}")),
+                })
+            }
+            Self::Json(out) => {
+                serde_json::Serializer::new(&mut **out).collect_seq(row)?;
+                writeln!(out)
+            }
+        }
     }
 
-    pub(crate) fn finish(mut self) -> io::Result<()> {
-        self.0.flush()
+    pub(crate) fn finish(self) -> io::Result<()> {
+        match self {
+            Self::Csv(mut writer) => writer.flush(),
+            Self::Json(out) => out.flush(),
+        }
     }
 }

@@ -3,15 +3,15 @@
 use std::io::{self, Write};
 
 use super::{Column, Kind, Scope, Spread, Summary, WHOLE};
-use crate::render::csv::{Field, Sheet};
+use crate::render::csv::{Dialect, Field, Sheet};
 
 const HEADING: &str = "id,parent,path,region,name,unit,scope,estimate,total,\
     ranks,rank_min,rank_mean,rank_max,rank_imbalance,max_rank,\
     threads,thread_min,thread_mean,thread_max,thread_imbalance,deviation,end_seconds";
 
 impl Summary {
-    pub(crate) fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut sheet = Sheet::new(out, HEADING)?;
+    pub(crate) fn write_rows(&self, out: &mut dyn Write, dialect: Dialect) -> io::Result<()> {
+        let mut sheet = Sheet::in_dialect(dialect, out, HEADING)?;
         let outline = self.outline();
         for (id, row) in self.regions.iter().enumerate() {
             let path = outline.path(id);

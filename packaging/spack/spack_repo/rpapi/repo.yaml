@@ -1,0 +1,3 @@
+repo:
+  namespace: rpapi
+  api: v2.0
