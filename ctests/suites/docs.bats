@@ -72,7 +72,7 @@ pages() {
     local page
     for page in README.md docs/*.md; do
         # The commands of these pages are the tests and the benchmarks themselves.
-        [[ $page =~ /(performance|reliability|testing).md$ || -z $(commands "$page") ]] || basename "$page" .md
+        [[ $page =~ /(performance|testing).md$ || -z $(commands "$page") ]] || basename "$page" .md
     done
 }
 

@@ -1,4 +1,4 @@
-//! What must hold for any input to each parser. `docs/reliability.md` lists the targets.
+//! What must hold for any input to each parser. `docs/testing.md` says how to run the targets.
 //!
 //! Each function panics if a property fails, and says whether the parser accepted the input.
 //! libFuzzer calls them from `targets/`. The test here runs them on `seeds/`.
