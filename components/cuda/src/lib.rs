@@ -4,6 +4,26 @@
 //!
 //! Nothing of CUDA is loaded until one of its events is asked for. Event sets never subscribe to
 //! CUPTI's callbacks, so a tool that does can start and stop them there. [`launches`] is for such tools.
+//!
+//! # What only a GPU can settle
+//!
+//! CUPTI 13.0.85 without a GPU confirms names, units, configuration images and pass counts, and that
+//! a ratio's weight needs no further counter. Its headers confirm the layouts. All else has met only
+//! mocks, so these are assumptions, which the checks of `make gpu-check` are there to test:
+//!
+//! - Counts are right over repeated reads, inside launch callbacks, in graphs and beside tracing.
+//! - The weight of a ratio, which is inferred from its name, is its divisor.
+//! - A profiler can be configured again for each interval. If not, a new one is made, which is slower.
+//! - An interval without kernels gives one range with numbers. Anything else is an error here.
+//! - A set that starts inside the callback of a launch counts that launch, as `papi stat` needs.
+//! - CUPTI gives the device records each time it is asked, and refuses kernel records while another
+//!   tool traces. That is how another tracer is noticed.
+//! - Records carry the correlation ids and the clock that give a region its kernels, and a graph's
+//!   records name its launch.
+//! - Stacks unwind through NVIDIA's libraries, and the links' counters can be read.
+//!
+//! Also unknown are a real device's pass counts, which call reports a missing permission, and how
+//! long a read takes.
 
 mod activity;
 mod control;

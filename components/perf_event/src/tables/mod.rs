@@ -1,6 +1,19 @@
 //! The CPUs' preset tables: text in `tables/`, which is read only when a name needs it.
 //!
 //! A table carries its own encodings, so its presets work without libpfm.
+//!
+//! # Adding a CPU
+//!
+//! A table is the union of several files, which related CPUs share.
+//!
+//! 1. Write what the CPU does not share into a new file in `tables/`, with a `# Source:` comment
+//!    that says where the numbers come from. `text.rs` has the syntax.
+//! 2. Add the file's name to the list in `text.rs`.
+//! 3. Add the CPU's name, identity and files to `tables/cpus.txt`. On an unknown CPU, the note that
+//!    the utilities print has the identity.
+//! 4. Add the CPU to `audit.txt`, which says how Linux maps its generic events and which of its
+//!    events include others.
+//! 5. Run `make test SUITES="rust presets"`, and the suite `guest` for an Arm CPU.
 
 #[cfg(test)]
 mod audit;

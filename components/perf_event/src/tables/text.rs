@@ -8,6 +8,11 @@
 //! sum EVENT = EVENT + EVENT
 //! veto PRESET... ; REASON
 //! ```
+//!
+//! An event has libpfm's name and the kernel's raw `config`. A formula is a weighted sum of events,
+//! with spaces around its operators. A set that holds two events of a `sum` spends no counter on the
+//! third. A `veto` keeps presets from falling back on the kernel's generic events, where Linux maps
+//! those to something other than the preset's name says.
 
 #![forbid(unsafe_code)]
 
