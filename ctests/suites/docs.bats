@@ -29,7 +29,6 @@ before_markers() { cp "$checkout/ctests/release/docs/solver.c" .; }
 before_languages() { echo "sum(range(10**7))" >solve.py; }
 before_cuda() { papi record -- ./app; }
 before_presets() { block docs/presets.md '' | grep -E '^(#|$|CPU,|EVENT,|PRESET,)' >events.csv; }
-before_profiles() { mkdir run && papi record -o run/one.json -- ./app; }
 before_report() { papi stat -o new-run --json stat.json -- ./app; }
 
 runs_the_commands_of() {

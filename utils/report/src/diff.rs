@@ -22,12 +22,17 @@ const CSV_HEADING: &str = "id,parent,path,region,name,unit,scope,estimate,\
 /// This is the JSON format of `papi report --diff`.
 #[derive(Serialize)]
 pub(crate) struct Diff<'a> {
+    /// The first run that was named.
     a: Run<'a>,
+    /// The second.
     b: Run<'a>,
+    /// Those of both runs. Every list of values is in this order.
     columns: Vec<Column>,
+    /// Those of both runs.
     regions: Vec<Row<'a>>,
 }
 
+/// One side: the `path` that was given, and the members of the same names from its [`Summary`].
 #[derive(Serialize)]
 struct Run<'a> {
     path: String,
@@ -39,14 +44,18 @@ struct Run<'a> {
     summary: &'a Summary,
 }
 
+/// A region or, if `whole` is set, the whole command.
 #[derive(Serialize)]
 struct Row<'a> {
     name: &'a str,
+    /// The position of the enclosing region.
     parent: Option<usize>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     whole: bool,
+    /// `a` or `b`, if the other run lacks the region.
     #[serde(skip_serializing_if = "Option::is_none")]
     only_in: Option<&'static str>,
+    /// One for each column.
     values: Vec<Changes>,
     #[serde(skip)]
     label: &'a str,
@@ -58,10 +67,12 @@ struct Changes {
     exclusive: Change,
 }
 
+/// The totals `a` and `b` of one value, and its imbalance over the ranks of each run. What is not known is `null`.
 #[derive(Serialize)]
 struct Change {
     a: Number,
     b: Number,
+    /// `b` − `a`.
     difference: Number,
     /// The difference as a share of `a`.
     change: Number,

@@ -1,4 +1,4 @@
-//! The reports of the `papi` command. `docs/report.md` describes their formats.
+//! The reports of the `papi` command. `docs/report.md` gives an overview of their formats.
 //!
 //! The crate is internal, and may change in any release.
 //!

@@ -1,4 +1,4 @@
-//! Sorts files into runs, and says what is odd about a set of them. `docs/report.md` has the rules.
+//! Sorts files into runs, and says what is odd about a set of them. `docs/runs.md` has the rules.
 
 use std::cmp::Reverse;
 

@@ -1,5 +1,5 @@
 //! What one `papi record` measured. These types are the JSON format: a member may be added, but none
-//! may be renamed or change its meaning without a new version. `docs/profiles.md` describes it.
+//! may be renamed or change its meaning without a new version. `docs/profiles.md` has an overview.
 //!
 //! `papi report` names each rank's frames (`symbols`, `sites`), adds its tree to that of the others
 //! (`tree`, `merge`), and writes the result in the forms that the other modules are named after.

@@ -1,5 +1,6 @@
 //! What one `papi stat` measured. These types are the JSON format: a member may be added, but none
-//! may be renamed or change its meaning without a new version.
+//! may be renamed or change its meaning without a new version. A file also has `format`, `version`, and the
+//! `totals` that `totals.rs` describes.
 
 mod csv;
 mod json;
@@ -125,7 +126,7 @@ pub enum Meaning {
     /// The growth during a run, an interval or a region.
     #[default]
     Count,
-    /// The state at its end, such as a temperature.
+    /// The state at its end, such as a temperature. JSON calls it `level`.
     #[serde(rename = "level")]
     Gauge,
 }
@@ -225,7 +226,9 @@ pub struct Region {
     pub unfinished: u64,
     /// The time in the finished calls, with nested regions.
     pub nanoseconds: u64,
-    /// When they ran.
+    /// When they ran. In JSON it is one string: the first start and the last end in nanoseconds of
+    /// `CLOCK_MONOTONIC_RAW`; the base-2 logarithm of the nanoseconds between 256 evenly spaced instants; and four
+    /// hexadecimal words, with a bit set for each instant at which a call was in progress.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeline: Option<Timeline>,
     /// The CPU time that the other threads of the process had during them.

@@ -6,13 +6,16 @@ use serde::Serialize;
 use super::{Report, Sample, Value};
 use crate::formula::{self, Bound};
 
+/// The member `totals` of a `papi-stat` file: the printed table, which follows from `runs`.
 #[derive(Debug, Serialize)]
 pub(super) struct Totals<'a> {
+    /// Elapsed, user and system time, and peak memory.
     pub(super) usage: Vec<Total<'a>>,
     pub(super) events: Vec<Total<'a>>,
     pub(super) metrics: Vec<Total<'a>>,
 }
 
+/// One row of that table.
 #[derive(Debug, Serialize)]
 pub(super) struct Total<'a> {
     pub(super) name: &'a str,
@@ -24,6 +27,7 @@ pub(super) struct Total<'a> {
     pub(super) deviation: Option<f64>,
     /// How many samples have a value.
     pub(super) runs: usize,
+    /// The mean share of the time in which it was counted. Below 1 the value is an estimate.
     pub(super) coverage: f64,
     /// Why there is no value.
     #[serde(skip_serializing_if = "Option::is_none")]

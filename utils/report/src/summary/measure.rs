@@ -28,14 +28,19 @@ pub(crate) enum Level {
     Total,
 }
 
+/// An `inclusive` or `exclusive` object of a `papi-report` file.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Full {
+    /// The value of the whole run. `docs/report.md` says how threads and ranks are combined.
     total: Number,
+    /// The spread over the ranks that have a value.
     #[serde(skip_serializing_if = "Spread::is_empty")]
     ranks: Spread,
+    /// The spread over the threads that have one.
     #[serde(skip_serializing_if = "Spread::is_empty")]
     threads: Spread,
+    /// For each bin: its value, `[min, mean, max]` if its ranks differ, or `null`. Absent if there is only one bin.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     by_rank: Vec<Point>,
 }

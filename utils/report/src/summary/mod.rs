@@ -1,5 +1,6 @@
 //! The result of a merge. These types are the JSON format of `papi report`: a member may be added,
-//! but none may be renamed or change its meaning without a new version.
+//! but none may be renamed or change its meaning without a new version. `measure.rs`, `statistics.rs` and
+//! `mpi.rs` describe the values inside. A number that is not known is `null`.
 
 mod csv;
 mod html;
@@ -24,29 +25,42 @@ pub(crate) use statistics::{Number, Point, Spread};
 /// What stands for the name of the whole command.
 const WHOLE: &str = "(whole command)";
 
+/// A `papi-report` file, after its `format` and `version`.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Summary {
+    /// The command and arguments of the first file.
     pub(crate) command: Vec<String>,
+    /// How many files were merged.
     pub(crate) files: usize,
+    /// How many hosts they name.
     pub(crate) hosts: usize,
+    /// How many ranks they are of.
     pub(crate) ranks: usize,
-    /// Those that had regions.
+    /// How many threads had regions.
     pub(crate) threads: usize,
+    /// The files that could not be read, and so add nothing.
     pub(crate) skipped: Vec<Skipped>,
+    /// Whatever else a reader must know, in sentences.
     pub(crate) notes: Vec<String>,
+    /// Calls, time, events and metrics. Every list of values is in this order.
     #[serde(deserialize_with = "bounded_columns")]
     pub(crate) columns: Vec<Column>,
+    /// The ranks behind each entry of a `by_rank` list. A bin is one rank while all those lists together have at
+    /// most 600,000 numbers; beyond that, neighbouring ranks share one.
     pub(crate) bins: Vec<Bin>,
     /// Each is followed by those inside it.
     #[serde(deserialize_with = "bounded_regions")]
     pub(crate) regions: Vec<Row>,
+    /// Present if the command was run several times.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) repeats: Option<Repeats>,
+    /// Those of `papi stat -I`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) intervals: Vec<Interval>,
     /// MPI's functions, by their time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) mpi: Vec<mpi::Function>,
+    /// Present if the run used MPI.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) efficiency: Option<mpi::Efficiency>,
     /// What the ranks' files have shown beyond these numbers, in sentences.
@@ -69,23 +83,28 @@ pub(crate) struct Repeats {
 /// The totals of a piece of the whole command.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Interval {
+    /// When it ended, from the start of the run.
     pub(crate) end_seconds: f64,
     /// One for each column.
     #[serde(deserialize_with = "bounded_columns")]
     pub(crate) values: Vec<Number>,
 }
 
+/// A file that was left out, and why.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Skipped {
     pub(crate) file: String,
     pub(crate) reason: String,
 }
 
+/// One value that every region may have.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Column {
     pub(crate) name: String,
     pub(crate) kind: Kind,
+    /// Such as `ns`. Empty for a plain number.
     pub(crate) unit: String,
+    /// How a metric is computed from the other columns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) formula: Option<String>,
     /// Whether all threads of a process see the same counter.
@@ -116,6 +135,7 @@ pub(crate) enum Combination {
     Unknown,
 }
 
+/// What a column holds. JSON has `calls`, `time`, `count`, `level` (a gauge) or `metric`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Kind {
@@ -130,14 +150,19 @@ pub(crate) enum Kind {
 /// The ranks that share a point of each plot.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Bin {
+    /// The lowest rank.
     pub(crate) first: u32,
+    /// The highest rank.
     pub(crate) last: u32,
+    /// How many ranks it has.
     pub(crate) ranks: usize,
 }
 
+/// A region, or the whole command, which then comes first.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Row {
     pub(crate) name: String,
+    /// The position of the enclosing region.
     pub(crate) parent: Option<usize>,
     /// Whether this is the whole command, which has no name and no children.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -147,6 +172,7 @@ pub(crate) struct Row {
     pub(crate) values: Vec<Cell>,
 }
 
+/// One column of one region, with and without the regions inside it. What is not known is absent.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Cell {

@@ -38,16 +38,20 @@ pub(crate) struct Spread {
     sum: f64,
 }
 
+/// A [`Spread`] in JSON.
 #[derive(Serialize, Deserialize)]
 struct StoredSpread {
+    /// How many ranks or threads have a value.
     count: u32,
     sum: Number,
     min: Number,
     #[serde(skip_deserializing)]
     mean: Number,
     max: Number,
+    /// The maximum / the mean − 1, so that 1 is 100%.
     #[serde(skip_deserializing)]
     imbalance: Number,
+    /// The ranks that have the minimum and the maximum.
     min_rank: u32,
     max_rank: u32,
 }
