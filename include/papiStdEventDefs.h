@@ -23,7 +23,7 @@
 #define PAPI_MAX_USER_EVENTS 50                /**< The most user-defined events. */
 #define USER_EVENT_OPERATION_LEN 512           /**< The room for the formula of a user-defined event. */
 
-/** The place of each preset in the list. */
+/** The index of each preset. */
 enum {
     PAPI_L1_DCM_idx = 0,
     PAPI_L1_ICM_idx = 1,

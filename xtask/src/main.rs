@@ -5,6 +5,8 @@
 
 mod headers;
 mod manuals;
+mod markup;
+mod pages;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -20,7 +22,7 @@ fn in_repository(path: &str) -> PathBuf {
 
 fn generate(task: &str) -> Result<Files> {
     match task {
-        "headers" => Ok(headers::files()),
+        "headers" => headers::files(),
         "manuals" => manuals::files(),
         _ => bail!("usage: cargo xtask headers|manuals"),
     }

@@ -28,7 +28,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use clap::Subcommand;
+use clap::{CommandFactory, Subcommand};
 pub use command::grammar;
 use tools::{FAILURE, SUCCESS, Status, Utility};
 
@@ -40,6 +40,11 @@ pub fn run(words: impl IntoIterator<Item: Into<OsString>>, out: &mut dyn Write) 
         Some((name, arguments)) => conclude(name, tools::run(name, arguments, out), out, FAILURE),
         None => command::run(&words, out),
     }
+}
+
+/// The command line of each utility, from which its manual page is made.
+pub fn utilities() -> Vec<clap::Command> {
+    Utility::command().get_subcommands().cloned().collect()
 }
 
 /// Flushes the results, and turns an error into a complaint and the status `failure`.

@@ -1,16 +1,18 @@
-//! The two C headers: templates into which constants and structures are set.
+//! The two C headers: templates into which constants, structures and declarations are set.
 
+use anyhow::{Result, ensure};
 use rpapi_abi::component_flags::BIT_FIELDS;
 use rpapi_abi::describe::{COMMON_RECORDS, Form, Group, Record};
 use rpapi_abi::{PAPI_PRESET_AND_MASK, v7_2};
 use rpapi_engine::EventCode;
 
 use super::{NOTICE, groups, presets};
+use crate::pages;
 
 /// A longer line of code has its comment above it.
 const MAX_CODE_BEFORE_COMMENT: usize = 56;
 
-pub(crate) fn main_header() -> String {
+pub(crate) fn main_header() -> Result<String> {
     let constants: Vec<_> = groups()
         .filter(|group| !is_about_event_codes(group))
         .map(group)
@@ -20,10 +22,17 @@ pub(crate) fn main_header() -> String {
         .chain(COMMON_RECORDS.into_iter().flatten())
         .map(record)
         .collect();
-    include_str!("papi.h.in")
+    let mut header = include_str!("papi.h.in")
         .replace("@NOTICE@", NOTICE)
         .replace("@CONSTANTS@\n", &constants.join("\n"))
-        .replace("@RECORDS@\n", &records.join("\n"))
+        .replace("@RECORDS@\n", &records.join("\n"));
+    for (topic, pages) in pages::calls()? {
+        let place = format!("@CALLS {topic}@\n");
+        ensure!(header.contains(&place), "papi.h.in needs the line {place}");
+        let declarations: String = pages.iter().map(|page| &*page.declarations).collect();
+        header = header.replace(&place, &declarations);
+    }
+    Ok(header)
 }
 
 pub(crate) fn event_header() -> String {

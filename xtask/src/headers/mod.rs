@@ -5,6 +5,7 @@ mod fortran;
 
 use std::ffi::c_int;
 
+use anyhow::Result;
 use rpapi_abi::describe::{COMMON_GROUPS, Group};
 use rpapi_abi::{PAPI_PRESET_MASK, v7_2};
 use rpapi_engine::presets::{self, Preset};
@@ -23,14 +24,14 @@ fn presets() -> impl Iterator<Item = (&'static Preset, c_int)> {
     presets::ALL.iter().zip(PAPI_PRESET_MASK..)
 }
 
-pub(crate) fn files() -> Files {
-    [
-        ("papi.h", c::main_header()),
+pub(crate) fn files() -> Result<Files> {
+    Ok([
+        ("papi.h", c::main_header()?),
         ("papiStdEventDefs.h", c::event_header()),
         ("fpapi.h", fortran::preprocessor_header()),
         ("f77papi.h", fortran::fortran_77_header()),
         ("f90papi.h", fortran::fortran_90_header()),
     ]
     .map(|(name, text)| (format!("include/{name}"), text.into()))
-    .into()
+    .into())
 }
