@@ -1,10 +1,10 @@
-# The headers compile cleanly in every dialect, and say what PAPI's say.
+# The headers compile cleanly in every dialect, and say what PAPI's say; and the scope guard of papi.hpp works.
 source ctests/harness/suite.sh
 
 ours=$TEST_PREFIX/include
 strict=(-pedantic -Wall -Wextra -Werror -I"$ours")
 # Without this, a missing header would let the compilers test the system's.
-setup_file() { ls "$ours"/{papi,papiStdEventDefs,fpapi,f77papi,f90papi}.h; }
+setup_file() { ls "$ours"/{papi,papiStdEventDefs,fpapi,f77papi,f90papi}.h "$ours/papi.hpp"; }
 
 # compiles COMPILER OPTION...
 compiles() {
@@ -87,3 +87,103 @@ fortran_header_is_papis() {
 @test "fpapi.h" { fortran_header_is_papis fpapi.h; }
 @test "f77papi.h" { fortran_header_is_papis f77papi.h; }
 @test "f90papi.h" { fortran_header_is_papis f90papi.h; }
+
+# guard_compiles COMPILER: cleanly in each dialect, except that a guard without a name gets a warning.
+guard_compiles() {
+    needs "$1"
+    local standard program='#include <papi.hpp>
+#include <type_traits>
+static_assert(!std::is_copy_constructible<papi::region>::value && !std::is_copy_assignable<papi::region>::value, "");
+static_assert(std::is_nothrow_destructible<papi::region>::value, "");
+void f(const std::string &name) { papi::region NAME(ARGUMENT); (void)name; }'
+    for standard in 11 20; do
+        local compile=("$1" -x c++ "-std=c++$standard" "${strict[@]}" -fsyntax-only -)
+        "${compile[@]}" -DNAME=guard -DARGUMENT='"x"' <<<"$program"
+        for argument in '"x"' 'name + "x"'; do
+            if "${compile[@]}" -DNAME= -DARGUMENT="$argument" <<<"$program" 2>"$work/log"; then fail "no warning"; fi
+            grep -E 'unused-(result|value)' "$work/log"
+        done
+    done
+}
+
+@test "guard/g++" { guard_compiles g++; }
+@test "guard/clang++" { guard_compiles clang++-14; }
+
+@test "guard/ends_nested_regions_when_an_exception_passes" {
+    needs c++ jq
+    needs_perf_events
+    cd "$work"
+    c++ -std=c++17 -O2 "${strict[@]}" -x c++ - -o program -L"$TEST_PREFIX/lib" -lpapi <<'END'
+#include <papi.hpp>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static void fault(int times)
+{
+    while (times--)
+        *static_cast<volatile char *>(mmap(nullptr, getpagesize(), PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)) = 1;
+}
+
+int main()
+{
+    for (int round = 0; round < 3; round++) {
+        try {
+            papi::region outer("outer");
+            fault(1000);
+            papi::region middle(std::string_view("middle!", 6));
+            fault(2000);
+            papi::region inner(std::string("inner"));
+            fault(4000);
+            throw 0;
+        } catch (int) {
+            fault(8000);
+        }
+    }
+}
+END
+    PAPI_EVENTS=perf::PAGE-FAULTS PAPI_HL_AGGREGATE=1 with_our_libraries ./program 2>warnings
+    finds_nothing . warnings
+    jq -r '.threads[].regions[] | [.name, .parent_region_id, .region_count, (."perf::PAGE-FAULTS" | tonumber / 1000 | floor)] |
+        join(" ")' papi_hl_output/*.json | diff - <(printf '%s\n' 'outer -1 3 21' 'middle 0 3 18' 'inner 1 3 12')
+}
+
+# The program has its own two calls, so that a begin can fail and each end is seen.
+@test "guard/ends_only_what_it_began_under_the_same_name" {
+    needs c++
+    c++ -std=c++11 -O2 "${strict[@]}" -x c++ - -o "$work/program" <<'END'
+#include <cassert>
+#include <papi.hpp>
+
+static std::string calls;
+static int result;
+
+int PAPI_hl_region_begin(const char *name) { return calls += std::string("+") + name, result; }
+int PAPI_hl_region_end(const char *name) { return calls += std::string("-") + name, result; }
+
+int main()
+{
+    for (std::size_t length : {0, PAPI_MAX_STR_LEN - 1, PAPI_MAX_STR_LEN, 5000}) {
+        const std::string name(length, 'a');
+        calls.clear();
+        {
+            std::string changing = name;
+            papi::region guard(changing.c_str());
+            changing.assign(length, 'b');
+            assert(guard.status() == PAPI_OK && calls == "+" + name);
+        }
+        assert(calls == "+" + name + "-" + name);
+    }
+    calls.clear();
+    {
+        papi::region early("early");
+        result = PAPI_EMISC;
+        assert(early.end() == PAPI_EMISC && early.status() == PAPI_EMISC);
+        result = PAPI_ENOMEM;
+        papi::region failed("failed"), null(static_cast<const char *>(nullptr));
+        assert(failed.status() == PAPI_ENOMEM && null.status() == PAPI_EINVAL);
+    }
+    assert(calls == "+early-early+failed");
+}
+END
+    "$work/program"
+}
