@@ -1,5 +1,6 @@
-/* Markers for regions of a C or C++ program, which a switch at compile time sends to one tool or to
- * none. Each macro is used as a statement, with a semicolon.
+/* Macros that mark regions of a C or C++ program. A compiler flag selects the tool that they call, if
+ * any. Use each macro as a statement, with a semicolon. An exception that skips a _STOP macro leaves
+ * its region open; papi::region in papi.hpp ends a region however its scope is left.
  *
  *   LIKWID_MARKER_INIT           once, before any other LIKWID_ marker
  *   LIKWID_MARKER_THREADINIT     on each thread, before its first region
@@ -14,16 +15,16 @@
  *
  *   LSAN_DISABLE, LSAN_ENABLE    between them, what this thread allocates is never reported as a leak
  *
- * Switch                         Sends                 To                       Link with
+ * Flag                           Sends                 To                       Link with
  *   -DPAPI_MARKERS               both kinds            PAPI's regions           -lpapi
  *   -DPAPI_MARKERS_LIKWID        the LIKWID_ markers   LIKWID                   -llikwid
  *     or -DLIKWID_PERFMON
  *   -DPAPI_MARKERS_NVTX          the NVTX_ markers     NVTX 3                   -ldl
  *
- * The last two take precedence over the first. A marker that no switch covers leaves no code, and
- * its argument is not evaluated. `papi stat` counts the regions wherever they were sent.
+ * The last two take precedence over the first. A marker that no flag selects compiles to nothing, and
+ * its argument is not evaluated. `papi stat` counts the regions whichever tool was selected.
  *
- * The LSAN_ pair is live under -fsanitize=address or leak. GCC does not reveal -fsanitize=leak to
+ * The LSAN_ pair takes effect under -fsanitize=address or leak. GCC does not reveal -fsanitize=leak to
  * the preprocessor, so add -DPAPI_MARKERS_LSAN there. */
 #ifndef PAPI_INSTRUMENTATION_H
 #define PAPI_INSTRUMENTATION_H

@@ -18,7 +18,7 @@ module papi_sde_fortran_wrappers
   integer, parameter :: PAPI_SDE_SUM = 0, PAPI_SDE_MAX = 1, PAPI_SDE_MIN = 2
   integer, parameter :: SDE_OK = 0, SDE_EINVAL = -1, SDE_ENOMEM = -2, SDE_ECMP = -4, SDE_ENOEVNT = -7, SDE_EMISC = -14
 
-  ! What papi_sde_hook_list_events is given. c_f_procpointer turns a member X into a procedure(X_t).
+  ! The argument of papi_sde_hook_list_events. c_f_procpointer turns a member X into a procedure(X_t).
   type, bind(c) :: fptr_struct_t
     type(c_funptr) :: init, shutdown, register_counter, register_counter_cb, unregister_counter, describe_counter
     type(c_funptr) :: add_counter_to_group, create_counter, inc_counter, create_recorder
@@ -26,7 +26,7 @@ module papi_sde_fortran_wrappers
     type(c_funptr) :: record, reset_recorder, reset_counter, get_counter_handle
   end type
 
-  ! Here a name comes from F_str_to_C, and the place for a new handle from c_loc.
+  ! For these, convert a name with F_str_to_C, and pass the variable for a new handle with c_loc.
   abstract interface
     type(c_ptr) function init_t(name) bind(c)
       import

@@ -18,12 +18,12 @@
 #define PAPI_SDE_VERSION_NUMBER(major, minor) (((major) << 16) | (minor))
 #define PAPI_SDE_VERSION PAPI_SDE_VERSION_NUMBER(1, 0)
 
-/* A mode is one of these two... */
+/* A mode is the bitwise OR of one of these two... */
 #define PAPI_SDE_RO 0x00 /* tools only read it */
 #define PAPI_SDE_RW 0x01 /* tools may set it with PAPI_write */
-/* ...joined by | with one of these. */
-#define PAPI_SDE_DELTA 0x00   /* a count: a tool sees its growth since the tool's start or reset */
-#define PAPI_SDE_INSTANT 0x10 /* a level: a tool sees the value itself */
+/* ...and one of these two. */
+#define PAPI_SDE_DELTA 0x00   /* a count: a tool sees its increase since the tool's start or reset */
+#define PAPI_SDE_INSTANT 0x10 /* a gauge: a tool sees the value itself */
 
 /* Types. Tools get an int as a long long, and a float or a double as the bits of a double. */
 #define PAPI_SDE_long_long 0x0
@@ -36,7 +36,7 @@
 #define PAPI_SDE_MAX 0x1
 #define PAPI_SDE_MIN 0x2
 
-/* Each has the value of the PAPI_ code with the same ending. */
+/* Return codes. SDE_X has the same value as PAPI_X. */
 #define SDE_OK 0
 #define SDE_EINVAL (-1)  /* a bad argument or handle */
 #define SDE_ENOMEM (-2)  /* out of memory */
@@ -52,7 +52,7 @@
 #define destroy_counter unregister_counter
 #define destroy_counting_set unregister_counter
 
-/* For tools: the number whose bits a long long variable holds, and a recorder's values as an array.
+/* For tools: reinterpret a long long variable as a floating-point number, or as a recorder's array.
  * Use GET_DOUBLE_SDE for PAPI_SDE_float counters too. */
 #define GET_DOUBLE_SDE(value) (*(papi_sde_aliasing_double_t *)&(value))
 #define GET_FLOAT_SDE(value) (*(papi_sde_aliasing_float_t *)&(value))
@@ -80,12 +80,12 @@ struct cset_list_object_s {
     cset_list_object_t *next;
 };
 
-/* Returns the library with this name, the same one until it is shut down, or null. */
+/* Returns the handle of the library with this name, which is created on first use, or null on failure. */
 papi_handle_t papi_sde_init(const char *library_name);
 /* Unregisters all the library's events. Call it before the library is unloaded. */
 int papi_sde_shutdown(papi_handle_t library);
 
-/* Exports a variable, or a value computed on demand. What is passed must stay valid until the
+/* Exports a variable, or a value computed on demand. The pointers must stay valid until the
  * counter is unregistered. If the name is registered already, the first registration stays. */
 int papi_sde_register_counter(papi_handle_t library, const char *name, int mode, int type, void *variable);
 int papi_sde_register_counter_cb(papi_handle_t library, const char *name, int mode, int type,
@@ -93,7 +93,7 @@ int papi_sde_register_counter_cb(papi_handle_t library, const char *name, int mo
 /* Removes an event of any kind. When it returns, no other thread is reading the event. */
 int papi_sde_unregister_counter(papi_handle_t library, const char *name);
 int papi_sde_describe_counter(papi_handle_t library, const char *name, const char *description);
-/* Adds a counter or a group to a group, which is made if it is new. */
+/* Adds a counter or a group to a group, which is created on first use. */
 int papi_sde_add_counter_to_group(papi_handle_t library, const char *name, const char *group, uint32_t operation);
 /* The handle of a created counter, a recorder or a counting set, or null for an unknown name. */
 void *papi_sde_get_counter_handle(papi_handle_t library, const char *name);
@@ -122,7 +122,7 @@ int papi_sde_counting_set_insert(void *set, size_t element_size, size_t key_size
                                  uint32_t type_id);
 int papi_sde_counting_set_remove(void *set, size_t key_size, const void *element, uint32_t type_id);
 
-/* The functions above, without their prefix. */
+/* Pointers to the functions above, named without the papi_sde_ prefix. */
 typedef struct papi_sde_fptr_struct_s {
     papi_handle_t (*init)(const char *);
     int (*shutdown)(papi_handle_t);
@@ -168,7 +168,8 @@ extern int _sde_debug;
 }
 #endif
 
-/* Messages of a library's own, in the manner of printf, under those two switches. */
+/* printf-style messages for a library's own use: SDEDBG prints if _sde_debug is set, and SDE_ERROR if
+ * _sde_be_verbose is. */
 #define SDEDBG(...) { if (_sde_debug) fprintf(stderr, __VA_ARGS__); }
 
 static __inline__ void SDE_ERROR(const char *format, ...)

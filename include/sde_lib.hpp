@@ -41,8 +41,8 @@ inline void throw_unless_ok(int status)
 
 } // namespace detail
 
-// One library's events. The create_ functions return an object to delete, or null on failure; the
-// constructors of those objects throw instead.
+// One library's events. The create_ functions return an object that the caller deletes, or null on
+// failure; the constructors of those objects throw instead.
 class PapiSde {
 public:
     class CreatedCounter {
@@ -117,7 +117,7 @@ public:
 
     template <typename T, typename P> int register_counter_cb(const char *name, int mode, T (*callback)(P *), P &parameter)
     {
-        // libsde takes the result from where an integer is returned.
+        // libsde reads the result from the register in which integers are returned.
         if (!std::is_integral<T>::value) {
             SDE_ERROR("register_counter_cb: the callback must return an integer; see papi_sde_register_counter_cb");
             return SDE_EINVAL;
