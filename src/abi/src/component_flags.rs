@@ -27,7 +27,7 @@ constants! {
         FAST_VIRTUAL_TIMER = 1 << 7;
         /// It can count another thread or process.
         ATTACH = 1 << 8;
-        /// That process must be stopped under `ptrace` first.
+        /// Set as in PAPI, although attaching needs no ptrace.
         ATTACH_MUST_PTRACE = 1 << 9;
         /// Its events have qualifiers.
         CNTR_UMASKS = 1 << 10;

@@ -29,9 +29,9 @@ constants! {
         PAPI_ECMP = -4;
         /// An older name of `PAPI_ECMP`.
         PAPI_ESBSTR = -4;
-        /// The counters were taken away or interrupted.
+        /// Counts were lost.
         PAPI_ECLOST = -5;
-        /// A fault inside the library.
+        /// A bug in the library.
         PAPI_EBUG = -6;
         /// There is no such event.
         PAPI_ENOEVNT = -7;
@@ -61,11 +61,11 @@ constants! {
         PAPI_ENOIMPL = -19;
         /// A buffer is too small.
         PAPI_EBUF = -20;
-        /// The set's domain does not allow this.
+        /// PAPI's code for an invalid domain; never returned.
         PAPI_EINVAL_DOM = -21;
         /// An event qualifier is wrong or missing.
         PAPI_EATTR = -22;
-        /// There are too many events or qualifiers.
+        /// There are too many events, or no file descriptor is free for one.
         PAPI_ECOUNT = -23;
         /// These features cannot be used together.
         PAPI_ECOMBO = -24;
@@ -73,7 +73,7 @@ constants! {
         PAPI_ECMP_DISABLED = -25;
         /// The component starts on first use and has not been used yet.
         PAPI_EDELAY_INIT = -26;
-        /// Counting the event would take several runs.
+        /// Counting the events would take several passes over the code.
         PAPI_EMULPASS = -27;
     }
 
@@ -83,9 +83,9 @@ constants! {
         PAPI_NOT_INITED = 0;
         /// `PAPI_library_init` has been called.
         PAPI_LOW_LEVEL_INITED = 1;
-        /// A high-level call initialised the library.
+        /// Never set.
         PAPI_HIGH_LEVEL_INITED = 2;
-        /// `PAPI_thread_init` has been called.
+        /// `PAPI_thread_init`, a region or a rate call has been called.
         PAPI_THREAD_LEVEL_INITED = 4;
     }
 
@@ -97,9 +97,9 @@ constants! {
         PAPI_STOPPED = 0x1;
         /// The set is counting.
         PAPI_RUNNING = 0x2;
-        /// The library has suspended the set.
+        /// Never set.
         PAPI_PAUSED = 0x4;
-        /// The set is not ready for use.
+        /// Never set.
         PAPI_NOT_INIT = 0x8;
         /// The set has an overflow threshold.
         PAPI_OVERFLOWING = 0x10;
@@ -151,9 +151,9 @@ constants! {
 
     /// Flags of `PAPI_overflow`.
     Macros {
-        /// Check the threshold on a timer.
+        /// Poll the event from a timer.
         PAPI_OVERFLOW_FORCE_SW = 0x40;
-        /// Let the counter interrupt at the threshold.
+        /// Interrupt at the threshold if the event can, which is the default.
         PAPI_OVERFLOW_HARDWARE = 0x80;
     }
 
@@ -163,7 +163,7 @@ constants! {
         PAPI_PROFIL_POSIX = 0x0;
         /// Drop a quarter of the samples at random.
         PAPI_PROFIL_RANDOM = 0x1;
-        /// Weight each sample by how far the count passed the threshold.
+        /// No effect: samples are always weighted.
         PAPI_PROFIL_WEIGHTED = 0x2;
         /// Drop more samples as a bucket fills.
         PAPI_PROFIL_COMPRESS = 0x4;
@@ -173,7 +173,7 @@ constants! {
         PAPI_PROFIL_BUCKET_32 = 0x10;
         /// Buckets have 64 bits.
         PAPI_PROFIL_BUCKET_64 = 0x20;
-        /// Sample on a timer.
+        /// Poll the event from a timer.
         PAPI_PROFIL_FORCE_SW = 0x40;
         /// Sample data addresses (Itanium only).
         PAPI_PROFIL_DATA_EAR = 0x80;
@@ -193,7 +193,7 @@ constants! {
         PAPI_2MAX_STR_LEN = 256;
         /// A description or a path.
         PAPI_HUGE_STR_LEN = 1024;
-        /// The number of event sets for which there is room at the start.
+        /// Not used: the initial size of PAPI's table of event sets.
         PAPI_INIT_SLOTS = 64;
         /// The PMU names of a component.
         PAPI_PMU_MAX = 80;
@@ -221,9 +221,9 @@ constants! {
         PAPI_NTV_GROUP_SHIFT = 16;
         /// A flag for an event that is computed from others.
         PAPI_DERIVED = 0x1;
-        /// The most presets.
+        /// The maximum number of presets.
         PAPI_MAX_PRESET_EVENTS = 128;
-        /// The most user-defined events.
+        /// The maximum number of user-defined events.
         PAPI_MAX_USER_EVENTS = 50;
         /// The room for the formula of a user-defined event.
         USER_EVENT_OPERATION_LEN = 512;
@@ -255,9 +255,9 @@ constants! {
 
     /// How values relate to each other: `value_type` in `PAPI_event_info_t`.
     Enum {
-        /// They add up.
+        /// A count, whose values can be added.
         PAPI_VALUETYPE_RUNNING_SUM = 0;
-        /// Each stands alone.
+        /// A gauge or a ratio.
         PAPI_VALUETYPE_ABSOLUTE = 1;
     }
 

@@ -36,21 +36,21 @@ constants! {
         PAPI_DEV_TYPE_ENUM__ALL = 7;
     }
 
-    /// What `PAPI_get_dev_type_attr` can tell. INT fills an `int` and CHAR a `const char *`.
+    /// Attributes for `PAPI_get_dev_type_attr`. INT fills an `int` and CHAR a `const char *`.
     NamedEnum("PAPI_dev_type_attr_e") {
         /// A `PAPI_DEV_TYPE_ID__` value.
         PAPI_DEV_TYPE_ATTR__INT_PAPI_ID = 0;
-        /// The maker's number.
+        /// The vendor's number.
         PAPI_DEV_TYPE_ATTR__INT_VENDOR_ID = 1;
-        /// The maker's name.
+        /// The vendor's name.
         PAPI_DEV_TYPE_ATTR__CHAR_NAME = 2;
         /// The number of devices.
         PAPI_DEV_TYPE_ATTR__INT_COUNT = 3;
-        /// That the devices were found, or why not.
+        /// Whether the devices were found, and if not, why.
         PAPI_DEV_TYPE_ATTR__CHAR_STATUS = 4;
     }
 
-    /// What `PAPI_get_dev_attr` can tell. UINT and ULONG fill those types, CHAR a `const char *`.
+    /// Attributes for `PAPI_get_dev_attr`. UINT and ULONG fill those types, CHAR a `const char *`.
     NamedEnum("PAPI_dev_attr_e") {
         /// The model name.
         PAPI_DEV_ATTR__CPU_CHAR_NAME = 0;
@@ -78,13 +78,13 @@ constants! {
         PAPI_DEV_ATTR__CPU_UINT_L2U_CACHE_LINE_COUNT = 11;
         /// Lines in the level 3 cache.
         PAPI_DEV_ATTR__CPU_UINT_L3U_CACHE_LINE_COUNT = 12;
-        /// Ways of the level 1 instruction cache.
+        /// Associativity of the level 1 instruction cache.
         PAPI_DEV_ATTR__CPU_UINT_L1I_CACHE_ASSOC = 13;
-        /// Ways of the level 1 data cache.
+        /// Associativity of the level 1 data cache.
         PAPI_DEV_ATTR__CPU_UINT_L1D_CACHE_ASSOC = 14;
-        /// Ways of the level 2 cache.
+        /// Associativity of the level 2 cache.
         PAPI_DEV_ATTR__CPU_UINT_L2U_CACHE_ASSOC = 15;
-        /// Ways of the level 3 cache.
+        /// Associativity of the level 3 cache.
         PAPI_DEV_ATTR__CPU_UINT_L3U_CACHE_ASSOC = 16;
         /// Sockets in the machine.
         PAPI_DEV_ATTR__CPU_UINT_SOCKET_COUNT = 17;
@@ -112,23 +112,23 @@ constants! {
         PAPI_DEV_ATTR__CUDA_CHAR_DEVICE_NAME = 28;
         /// Threads in a warp.
         PAPI_DEV_ATTR__CUDA_UINT_WARP_SIZE = 29;
-        /// The most shared memory for a block.
+        /// The maximum shared memory for a block.
         PAPI_DEV_ATTR__CUDA_UINT_SHM_PER_BLK = 30;
-        /// The most shared memory for a multiprocessor.
+        /// The maximum shared memory for a multiprocessor.
         PAPI_DEV_ATTR__CUDA_UINT_SHM_PER_SM = 31;
-        /// The longest x side of a block.
+        /// The maximum x dimension of a block.
         PAPI_DEV_ATTR__CUDA_UINT_BLK_DIM_X = 32;
-        /// The longest y side of a block.
+        /// The maximum y dimension of a block.
         PAPI_DEV_ATTR__CUDA_UINT_BLK_DIM_Y = 33;
-        /// The longest z side of a block.
+        /// The maximum z dimension of a block.
         PAPI_DEV_ATTR__CUDA_UINT_BLK_DIM_Z = 34;
-        /// The longest x side of a grid.
+        /// The maximum x dimension of a grid.
         PAPI_DEV_ATTR__CUDA_UINT_GRD_DIM_X = 35;
-        /// The longest y side of a grid.
+        /// The maximum y dimension of a grid.
         PAPI_DEV_ATTR__CUDA_UINT_GRD_DIM_Y = 36;
-        /// The longest z side of a grid.
+        /// The maximum z dimension of a grid.
         PAPI_DEV_ATTR__CUDA_UINT_GRD_DIM_Z = 37;
-        /// The most threads in a block.
+        /// The maximum number of threads in a block.
         PAPI_DEV_ATTR__CUDA_UINT_THR_PER_BLK = 38;
         /// Multiprocessors in the device.
         PAPI_DEV_ATTR__CUDA_UINT_SM_COUNT = 39;
@@ -146,7 +146,7 @@ constants! {
         PAPI_DEV_ATTR__CUDA_UINT_COMP_CAP_MAJOR = 45;
         /// The minor compute capability.
         PAPI_DEV_ATTR__CUDA_UINT_COMP_CAP_MINOR = 46;
-        /// The most blocks on a multiprocessor.
+        /// The maximum number of blocks on a multiprocessor.
         PAPI_DEV_ATTR__CUDA_UINT_BLK_PER_SM = 47;
         /// The device's unique id.
         PAPI_DEV_ATTR__ROCM_ULONG_UID = 48;
@@ -154,23 +154,23 @@ constants! {
         PAPI_DEV_ATTR__ROCM_CHAR_DEVICE_NAME = 49;
         /// Work-items in a wavefront.
         PAPI_DEV_ATTR__ROCM_UINT_WAVEFRONT_SIZE = 50;
-        /// The most work-items in a work-group.
+        /// The maximum number of work-items in a work-group.
         PAPI_DEV_ATTR__ROCM_UINT_WORKGROUP_SIZE = 51;
-        /// The most wavefronts on a compute unit.
+        /// The maximum number of wavefronts on a compute unit.
         PAPI_DEV_ATTR__ROCM_UINT_WAVE_PER_CU = 52;
-        /// The most shared memory for a work-group.
+        /// The maximum shared memory for a work-group.
         PAPI_DEV_ATTR__ROCM_UINT_SHM_PER_WG = 53;
-        /// The longest x side of a work-group.
+        /// The maximum x dimension of a work-group.
         PAPI_DEV_ATTR__ROCM_UINT_WG_DIM_X = 54;
-        /// The longest y side of a work-group.
+        /// The maximum y dimension of a work-group.
         PAPI_DEV_ATTR__ROCM_UINT_WG_DIM_Y = 55;
-        /// The longest z side of a work-group.
+        /// The maximum z dimension of a work-group.
         PAPI_DEV_ATTR__ROCM_UINT_WG_DIM_Z = 56;
-        /// The longest x side of a grid.
+        /// The maximum x dimension of a grid.
         PAPI_DEV_ATTR__ROCM_UINT_GRD_DIM_X = 57;
-        /// The longest y side of a grid.
+        /// The maximum y dimension of a grid.
         PAPI_DEV_ATTR__ROCM_UINT_GRD_DIM_Y = 58;
-        /// The longest z side of a grid.
+        /// The maximum z dimension of a grid.
         PAPI_DEV_ATTR__ROCM_UINT_GRD_DIM_Z = 59;
         /// Compute units in the device.
         PAPI_DEV_ATTR__ROCM_UINT_CU_COUNT = 60;

@@ -54,7 +54,7 @@ macro_rules! layout {
                 PAPI_PRESET_ENUM_FP = $available + 12;
                 /// The next qualifier of a native event.
                 PAPI_NTV_ENUM_UMASKS = $umasks;
-                /// The next combination of qualifiers.
+                /// The next combination of qualifiers; not supported.
                 PAPI_NTV_ENUM_UMASK_COMBOS = $umasks + 1;
                 /// Events that a code range can limit (Itanium only).
                 PAPI_NTV_ENUM_IARR = $umasks + 2;
@@ -195,7 +195,7 @@ macro_rules! layout {
                 code: [c_uint; PAPI_MAX_INFO_TERMS as usize],
                 /// The names of its terms.
                 name: [[c_char; PAPI_2MAX_STR_LEN as usize]; PAPI_MAX_INFO_TERMS as usize],
-                /// What to keep in mind when using it.
+                /// A caveat, if it has one.
                 note: [c_char; PAPI_HUGE_STR_LEN as usize],
                 $($own_event_fields)*
             }
@@ -208,7 +208,7 @@ pub mod v7_0 {
     layout! {
         available = 2, umasks = 15;
         constants {
-            /// What belongs to this version.
+            /// Constants that depend on the version of PAPI.
             Macros {
                 /// The first version with this layout.
                 PAPI_VERSION = PAPI_VERSION_NUMBER(7, 0, 0, 0);
@@ -229,7 +229,7 @@ pub mod v7_2 {
     layout! {
         available = 3, umasks = 18;
         constants {
-            /// What belongs to this version.
+            /// Constants that depend on the version of PAPI.
             Macros {
                 /// The version of the interface.
                 PAPI_VERSION = PAPI_VERSION_NUMBER(7, 2, 0, 0);
@@ -239,7 +239,7 @@ pub mod v7_2 {
                 PAPI_PARTIAL = -28;
                 /// The number of return codes.
                 PAPI_NUM_ERRORS = 29;
-                /// The most qualifiers of a preset.
+                /// The maximum number of qualifiers of a preset.
                 PAPI_MAX_COMP_QUALS = 8;
             }
         }
@@ -258,7 +258,7 @@ pub mod v7_2 {
             partially_disabled: c_int,
         }
         event_fields {
-            /// The number of its qualifiers, for a preset.
+            /// The number of a preset's qualifiers; always 0.
             num_quals: c_int,
             /// The qualifiers.
             quals: [[c_char; PAPI_HUGE_STR_LEN as usize]; PAPI_MAX_COMP_QUALS as usize],

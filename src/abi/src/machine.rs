@@ -10,7 +10,7 @@ pub type vptr_t = *mut c_void;
 constants! {
     pub(crate) const MACHINE_GROUPS;
 
-    /// Makers of CPUs: `vendor` in `PAPI_hw_info_t`. Those of Arm CPUs are the CPU's implementer code.
+    /// CPU vendors: `vendor` in `PAPI_hw_info_t`. Those of Arm CPUs are the CPU's implementer code.
     Macros {
         /// None of the others.
         PAPI_VENDOR_UNKNOWN = 0;
@@ -26,7 +26,7 @@ constants! {
         PAPI_VENDOR_SUN = 5;
         /// Freescale.
         PAPI_VENDOR_FREESCALE = 6;
-        /// Any maker of an Arm CPU.
+        /// Any vendor of an Arm CPU.
         PAPI_VENDOR_ARM = 7;
         /// MIPS.
         PAPI_VENDOR_MIPS = 8;
@@ -76,15 +76,15 @@ constants! {
         PAPI_MH_TYPE_TLB = 0x1000;
         /// Holds prefetched lines.
         PAPI_MH_TYPE_PREF = 0x2000;
-        /// Takes a line in on a read miss.
+        /// Allocates a line on a read miss.
         PAPI_MH_TYPE_RD_ALLOC = 0x10000;
-        /// Takes a line in on a write miss.
+        /// Allocates a line on a write miss.
         PAPI_MH_TYPE_WR_ALLOC = 0x20000;
-        /// Takes a line in on any miss.
+        /// Allocates a line on any miss.
         PAPI_MH_TYPE_RW_ALLOC = 0x40000;
-        /// The most caches, and the most TLBs, at one level.
+        /// The maximum number of caches, and of TLBs, at one level.
         PAPI_MH_MAX_LEVELS = 6;
-        /// The most levels.
+        /// The maximum number of levels.
         PAPI_MAX_MEM_HIERARCHY_LEVELS = 4;
     }
 
@@ -122,7 +122,7 @@ constants! {
 records! {
     pub(crate) const MACHINE_RECORDS;
 
-    /// Where an executable or shared library lies in memory. Each end is one past the last byte.
+    /// Where an executable or shared library is mapped in memory. Each end is one past the last byte.
     struct PAPI_address_map_t as _papi_address_map {
         /// The file.
         name: [c_char; PAPI_HUGE_STR_LEN as usize],
@@ -164,7 +164,7 @@ records! {
         num_entries: c_int,
         /// The size of its pages in bytes.
         page_size: c_int,
-        /// Its ways; `SHRT_MAX` if it is fully associative.
+        /// Its associativity; `SHRT_MAX` if it is fully associative.
         associativity: c_int,
     }
 
@@ -178,7 +178,7 @@ records! {
         line_size: c_int,
         /// The lines that it holds.
         num_lines: c_int,
-        /// Its ways; `SHRT_MAX` if it is fully associative.
+        /// Its associativity; `SHRT_MAX` if it is fully associative.
         associativity: c_int,
     }
 
@@ -214,7 +214,7 @@ records! {
         totalcpus: c_int,
         /// A `PAPI_VENDOR_` value.
         vendor: c_int,
-        /// The name of the CPU's maker.
+        /// The name of the CPU's vendor.
         vendor_string: [c_char; PAPI_MAX_STR_LEN as usize],
         /// The CPU's model number.
         model: c_int,
@@ -248,17 +248,17 @@ records! {
         reserved: [c_int; 8],
     }
 
-    /// The memory that the process uses, in KiB but for `pagesize`.
+    /// The memory that the process uses, in KiB except for `pagesize`.
     struct PAPI_dmem_info_t as _dmem_t {
-        /// The largest that the address space has been.
+        /// The peak size of the address space.
         peak: c_longlong,
         /// The address space.
         size: c_longlong,
-        /// What is in RAM.
+        /// The resident set size.
         resident: c_longlong,
-        /// The most that has been in RAM.
+        /// The peak resident set size.
         high_water_mark: c_longlong,
-        /// What is in RAM and may be shared with other processes.
+        /// Resident memory that may be shared with other processes.
         shared: c_longlong,
         /// The executable's code.
         text: c_longlong,
@@ -266,7 +266,7 @@ records! {
         library: c_longlong,
         /// Private data.
         heap: c_longlong,
-        /// What is locked in RAM.
+        /// Memory that is locked in RAM.
         locked: c_longlong,
         /// The main thread's stack.
         stack: c_longlong,

@@ -4,7 +4,7 @@ use core::ffi::{c_char, c_int, c_uint, c_ulong, c_void};
 
 use crate::{PAPI_MAX_STR_LEN, PAPI_exe_info_t, PAPI_hw_info_t, PAPI_shlib_info_t, vptr_t};
 
-/// What the program's thread-id function returns.
+/// A thread id, as returned by the function that was passed to `PAPI_thread_init`.
 pub type PAPI_thread_id_t = c_ulong;
 
 /// Called with the code of each error.
@@ -35,9 +35,9 @@ constants! {
         PAPI_DEFGRN = 6;
         /// The granularity of a set (`granularity`).
         PAPI_GRANUL = 7;
-        /// The length of a multiplexing turn (`multiplex`).
+        /// Like `PAPI_DEF_ITIMER_NS`; no effect on multiplexing (`multiplex`).
         PAPI_DEF_MPX_NS = 8;
-        /// The most events in a multiplexed set (returned).
+        /// The maximum number of events in a multiplexed set (returned).
         PAPI_MAX_MPX_CTRS = 11;
         /// Reserved for profiling.
         PAPI_PROFIL = 12;
@@ -61,11 +61,11 @@ constants! {
         PAPI_LIB_VERSION = 21;
         /// A component (`cmp_info`).
         PAPI_COMPONENTINFO = 22;
-        /// Count only accesses to a range of data (`addr`).
+        /// Not supported: a range of data addresses (`addr`).
         PAPI_DATA_ADDRESS = 23;
-        /// Count only a range of code (`addr`).
+        /// Not supported: a range of code addresses (`addr`).
         PAPI_INSTR_ADDRESS = 24;
-        /// The timer for sampling in software (`itimer`).
+        /// The timer that polls events for overflow (`itimer`).
         PAPI_DEF_ITIMER = 25;
         /// The period of that timer (`itimer`).
         PAPI_DEF_ITIMER_NS = 26;
@@ -89,23 +89,23 @@ constants! {
         PAPI_DOM_SUPERVISOR = 0x8;
         /// Every level.
         PAPI_DOM_ALL = PAPI_DOM_USER | PAPI_DOM_KERNEL | PAPI_DOM_OTHER | PAPI_DOM_SUPERVISOR;
-        /// The least domain.
+        /// The smallest domain.
         PAPI_DOM_MIN = PAPI_DOM_USER;
-        /// The greatest domain.
+        /// The largest domain.
         PAPI_DOM_MAX = PAPI_DOM_ALL;
-        /// The other bits have a meaning that the component gives them.
+        /// Not supported: a component-specific domain.
         PAPI_DOM_HWSPEC = 0x80000000_u32 as c_int;
     }
 
-    /// Granularities: whose activity a set counts.
+    /// Granularities: whether a set counts a thread, a process or CPUs.
     Macros {
         /// One thread.
         PAPI_GRN_THR = 0x1;
         /// One process.
         PAPI_GRN_PROC = 0x2;
-        /// A process group.
+        /// A process group; not supported.
         PAPI_GRN_PROCG = 0x4;
-        /// Everything on the current CPU.
+        /// Everything on one CPU.
         PAPI_GRN_SYS = 0x8;
         /// Everything on every CPU.
         PAPI_GRN_SYS_CPU = 0x10;
@@ -119,9 +119,9 @@ constants! {
     Macros {
         /// Only return error codes.
         PAPI_QUIET = 0;
-        /// Print each error and go on.
+        /// Also print each error on stderr.
         PAPI_VERB_ECONT = 1;
-        /// Print the first error and end the program.
+        /// The same as `PAPI_VERB_ECONT`; the library never ends the program.
         PAPI_VERB_ESTOP = 2;
     }
 
@@ -129,7 +129,7 @@ constants! {
     Macros {
         /// Let the kernel multiplex.
         PAPI_MULTIPLEX_DEFAULT = 0x0;
-        /// Ask for multiplexing in the library.
+        /// No effect: the kernel always does the multiplexing.
         PAPI_MULTIPLEX_FORCE_SW = 0x1;
         /// Do not count children.
         PAPI_INHERIT_NONE = 0;
@@ -143,7 +143,7 @@ records! {
 
     /// Every thread's value of a slot; see `PAPI_TLS_ALL_THREADS`.
     struct PAPI_all_thr_spec_t as _papi_all_thr_spec {
-        /// The room in the arrays on entry, the number of threads on return.
+        /// The length of the arrays on entry, the number of threads stored on return.
         num: c_int,
         /// Receives the threads' ids.
         id: *mut PAPI_thread_id_t,
@@ -163,7 +163,7 @@ records! {
         pr_scale: c_uint,
     }
 
-    /// The timer for sampling in software.
+    /// The timer that polls events for overflow. Only its period can be set.
     struct PAPI_itimer_option_t as _papi_itimer_option {
         /// Which interval timer, such as `ITIMER_PROF`.
         itimer_num: c_int,
@@ -209,13 +209,13 @@ records! {
         lib_preload_env: [c_char; PAPI_MAX_STR_LEN as usize],
         /// What separates its items.
         lib_preload_sep: c_char,
-        /// The one that lists folders to search.
+        /// The one that lists directories to search.
         lib_dir_env: [c_char; PAPI_MAX_STR_LEN as usize],
         /// What separates its items.
         lib_dir_sep: c_char,
     }
 
-    /// The timer for multiplexing in software.
+    /// Not used: the timer of PAPI's software multiplexing.
     struct PAPI_mpx_info_t as _papi_mpx_info {
         /// The signal that it raises.
         timer_sig: c_int,
@@ -253,7 +253,7 @@ records! {
     struct PAPI_multiplex_option_t as _papi_multiplex_option {
         /// The event set.
         eventset: c_int,
-        /// The length of a turn in nanoseconds.
+        /// The polling period in nanoseconds, for `PAPI_DEF_MPX_NS`.
         ns: c_int,
         /// A `PAPI_MULTIPLEX_` value.
         flags: c_int,
