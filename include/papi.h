@@ -44,8 +44,8 @@ extern "C" {
 #define PAPI_ESYS -3           /**< A system call failed; errno says why. */
 #define PAPI_ECMP -4           /**< The component cannot do this. */
 #define PAPI_ESBSTR -4         /**< An older name of PAPI_ECMP. */
-#define PAPI_ECLOST -5         /**< The counters were taken away or interrupted. */
-#define PAPI_EBUG -6           /**< A fault inside the library. */
+#define PAPI_ECLOST -5         /**< Counts were lost. */
+#define PAPI_EBUG -6           /**< A bug in the library. */
 #define PAPI_ENOEVNT -7        /**< There is no such event. */
 #define PAPI_ECNFLCT -8        /**< The event cannot be counted together with those in the set. */
 #define PAPI_ENOTRUN -9        /**< The event set is stopped. */
@@ -60,26 +60,26 @@ extern "C" {
 #define PAPI_ENOSUPP -18       /**< The machine or the event does not support this. */
 #define PAPI_ENOIMPL -19       /**< The library does not implement this. */
 #define PAPI_EBUF -20          /**< A buffer is too small. */
-#define PAPI_EINVAL_DOM -21    /**< The set's domain does not allow this. */
+#define PAPI_EINVAL_DOM -21    /**< PAPI's code for an invalid domain; never returned. */
 #define PAPI_EATTR -22         /**< An event qualifier is wrong or missing. */
-#define PAPI_ECOUNT -23        /**< There are too many events or qualifiers. */
+#define PAPI_ECOUNT -23        /**< There are too many events, or no file descriptor is free for one. */
 #define PAPI_ECOMBO -24        /**< These features cannot be used together. */
 #define PAPI_ECMP_DISABLED -25 /**< The event's component is disabled. */
 #define PAPI_EDELAY_INIT -26   /**< The component starts on first use and has not been used yet. */
-#define PAPI_EMULPASS -27      /**< Counting the event would take several runs. */
+#define PAPI_EMULPASS -27      /**< Counting the events would take several passes over the code. */
 
 /** Bits of the result of PAPI_is_initialized. */
 #define PAPI_NOT_INITED 0          /**< The library is not initialised. */
 #define PAPI_LOW_LEVEL_INITED 1    /**< PAPI_library_init has been called. */
-#define PAPI_HIGH_LEVEL_INITED 2   /**< A high-level call initialised the library. */
-#define PAPI_THREAD_LEVEL_INITED 4 /**< PAPI_thread_init has been called. */
+#define PAPI_HIGH_LEVEL_INITED 2   /**< Never set. */
+#define PAPI_THREAD_LEVEL_INITED 4 /**< PAPI_thread_init, a region or a rate call has been called. */
 
 /** Event-set handles, and the bits that PAPI_state gives. */
 #define PAPI_NULL -1            /**< No event set. A handle holds this before PAPI_create_eventset. */
 #define PAPI_STOPPED 0x1        /**< The set is not counting. */
 #define PAPI_RUNNING 0x2        /**< The set is counting. */
-#define PAPI_PAUSED 0x4         /**< The library has suspended the set. */
-#define PAPI_NOT_INIT 0x8       /**< The set is not ready for use. */
+#define PAPI_PAUSED 0x4         /**< Never set. */
+#define PAPI_NOT_INIT 0x8       /**< Never set. */
 #define PAPI_OVERFLOWING 0x10   /**< The set has an overflow threshold. */
 #define PAPI_PROFILING 0x20     /**< The set fills a profile. */
 #define PAPI_MULTIPLEXING 0x40  /**< The set's events are multiplexed. */
@@ -105,18 +105,18 @@ extern "C" {
 #define PAPI_LOCK_NUM PAPI_NUM_LOCK   /**< Another name of PAPI_NUM_LOCK. */
 
 /** Flags of PAPI_overflow. */
-#define PAPI_OVERFLOW_FORCE_SW 0x40 /**< Check the threshold on a timer. */
-#define PAPI_OVERFLOW_HARDWARE 0x80 /**< Let the counter interrupt at the threshold. */
+#define PAPI_OVERFLOW_FORCE_SW 0x40 /**< Poll the event from a timer. */
+#define PAPI_OVERFLOW_HARDWARE 0x80 /**< Interrupt at the threshold if the event can, which is the default. */
 
 /** Flags of PAPI_profil and PAPI_sprofil. */
 #define PAPI_PROFIL_POSIX 0x0      /**< Add one to a bucket for each sample. */
 #define PAPI_PROFIL_RANDOM 0x1     /**< Drop a quarter of the samples at random. */
-#define PAPI_PROFIL_WEIGHTED 0x2   /**< Weight each sample by how far the count passed the threshold. */
+#define PAPI_PROFIL_WEIGHTED 0x2   /**< No effect: samples are always weighted. */
 #define PAPI_PROFIL_COMPRESS 0x4   /**< Drop more samples as a bucket fills. */
 #define PAPI_PROFIL_BUCKET_16 0x8  /**< Buckets have 16 bits, which is the default. */
 #define PAPI_PROFIL_BUCKET_32 0x10 /**< Buckets have 32 bits. */
 #define PAPI_PROFIL_BUCKET_64 0x20 /**< Buckets have 64 bits. */
-#define PAPI_PROFIL_FORCE_SW 0x40  /**< Sample on a timer. */
+#define PAPI_PROFIL_FORCE_SW 0x40  /**< Poll the event from a timer. */
 #define PAPI_PROFIL_DATA_EAR 0x80  /**< Sample data addresses (Itanium only). */
 #define PAPI_PROFIL_INST_EAR 0x100 /**< Sample exact instruction addresses (Itanium only). */
 /** Every bucket size. */
@@ -127,7 +127,7 @@ extern "C" {
 #define PAPI_MAX_STR_LEN 128   /**< An ordinary string, such as an event name. */
 #define PAPI_2MAX_STR_LEN 256  /**< A long string. */
 #define PAPI_HUGE_STR_LEN 1024 /**< A description or a path. */
-#define PAPI_INIT_SLOTS 64     /**< The number of event sets for which there is room at the start. */
+#define PAPI_INIT_SLOTS 64     /**< Not used: the initial size of PAPI's table of event sets. */
 #define PAPI_PMU_MAX 80        /**< The PMU names of a component. */
 #define PAPI_MAX_INFO_TERMS 12 /**< The terms of a derived event. */
 
@@ -149,8 +149,8 @@ enum {
 
 /** How values relate to each other: value_type in PAPI_event_info_t. */
 enum {
-    PAPI_VALUETYPE_RUNNING_SUM = 0, /**< They add up. */
-    PAPI_VALUETYPE_ABSOLUTE = 1     /**< Each stands alone. */
+    PAPI_VALUETYPE_RUNNING_SUM = 0, /**< A count, whose values can be added. */
+    PAPI_VALUETYPE_ABSOLUTE = 1     /**< A gauge or a ratio. */
 };
 
 /** The time that a value covers: timescope in PAPI_event_info_t. */
@@ -177,8 +177,8 @@ enum {
 #define PAPI_DOMAIN 5            /**< The domain of a set (domain). */
 #define PAPI_DEFGRN 6            /**< The granularity of new sets (defgranularity). */
 #define PAPI_GRANUL 7            /**< The granularity of a set (granularity). */
-#define PAPI_DEF_MPX_NS 8        /**< The length of a multiplexing turn (multiplex). */
-#define PAPI_MAX_MPX_CTRS 11     /**< The most events in a multiplexed set (returned). */
+#define PAPI_DEF_MPX_NS 8        /**< Like PAPI_DEF_ITIMER_NS; no effect on multiplexing (multiplex). */
+#define PAPI_MAX_MPX_CTRS 11     /**< The maximum number of events in a multiplexed set (returned). */
 #define PAPI_PROFIL 12           /**< Reserved for profiling. */
 #define PAPI_PRELOAD 13          /**< The dynamic loader's variables (preload). */
 #define PAPI_CLOCKRATE 14        /**< The CPU's frequency in MHz (returned). */
@@ -190,9 +190,9 @@ enum {
 #define PAPI_SHLIBINFO 20        /**< The shared libraries (shlib_info). */
 #define PAPI_LIB_VERSION 21      /**< The library's version (returned). */
 #define PAPI_COMPONENTINFO 22    /**< A component (cmp_info). */
-#define PAPI_DATA_ADDRESS 23     /**< Count only accesses to a range of data (addr). */
-#define PAPI_INSTR_ADDRESS 24    /**< Count only a range of code (addr). */
-#define PAPI_DEF_ITIMER 25       /**< The timer for sampling in software (itimer). */
+#define PAPI_DATA_ADDRESS 23     /**< Not supported: a range of data addresses (addr). */
+#define PAPI_INSTR_ADDRESS 24    /**< Not supported: a range of code addresses (addr). */
+#define PAPI_DEF_ITIMER 25       /**< The timer that polls events for overflow (itimer). */
 #define PAPI_DEF_ITIMER_NS 26    /**< The period of that timer (itimer). */
 #define PAPI_CPU_ATTACH 27       /**< Count one CPU (cpu). */
 #define PAPI_INHERIT 28          /**< Count children too (inherit). */
@@ -205,31 +205,31 @@ enum {
 #define PAPI_DOM_SUPERVISOR 0x8           /**< The hypervisor. */
 /** Every level. */
 #define PAPI_DOM_ALL (PAPI_DOM_USER | PAPI_DOM_KERNEL | PAPI_DOM_OTHER | PAPI_DOM_SUPERVISOR)
-#define PAPI_DOM_MIN PAPI_DOM_USER        /**< The least domain. */
-#define PAPI_DOM_MAX PAPI_DOM_ALL         /**< The greatest domain. */
-#define PAPI_DOM_HWSPEC ((int)0x80000000) /**< The other bits have a meaning that the component gives them. */
+#define PAPI_DOM_MIN PAPI_DOM_USER        /**< The smallest domain. */
+#define PAPI_DOM_MAX PAPI_DOM_ALL         /**< The largest domain. */
+#define PAPI_DOM_HWSPEC ((int)0x80000000) /**< Not supported: a component-specific domain. */
 
-/** Granularities: whose activity a set counts. */
+/** Granularities: whether a set counts a thread, a process or CPUs. */
 #define PAPI_GRN_THR 0x1              /**< One thread. */
 #define PAPI_GRN_PROC 0x2             /**< One process. */
-#define PAPI_GRN_PROCG 0x4            /**< A process group. */
-#define PAPI_GRN_SYS 0x8              /**< Everything on the current CPU. */
+#define PAPI_GRN_PROCG 0x4            /**< A process group; not supported. */
+#define PAPI_GRN_SYS 0x8              /**< Everything on one CPU. */
 #define PAPI_GRN_SYS_CPU 0x10         /**< Everything on every CPU. */
 #define PAPI_GRN_MIN PAPI_GRN_THR     /**< The finest granularity. */
 #define PAPI_GRN_MAX PAPI_GRN_SYS_CPU /**< The coarsest granularity. */
 
 /** Levels of PAPI_set_debug. */
 #define PAPI_QUIET 0      /**< Only return error codes. */
-#define PAPI_VERB_ECONT 1 /**< Print each error and go on. */
-#define PAPI_VERB_ESTOP 2 /**< Print the first error and end the program. */
+#define PAPI_VERB_ECONT 1 /**< Also print each error on stderr. */
+#define PAPI_VERB_ESTOP 2 /**< The same as PAPI_VERB_ECONT; the library never ends the program. */
 
 /** Values of the multiplex and inherit options. */
 #define PAPI_MULTIPLEX_DEFAULT 0x0  /**< Let the kernel multiplex. */
-#define PAPI_MULTIPLEX_FORCE_SW 0x1 /**< Ask for multiplexing in the library. */
+#define PAPI_MULTIPLEX_FORCE_SW 0x1 /**< No effect: the kernel always does the multiplexing. */
 #define PAPI_INHERIT_NONE 0         /**< Do not count children. */
 #define PAPI_INHERIT_ALL 1          /**< Count the threads and processes that are created later. */
 
-/** Makers of CPUs: vendor in PAPI_hw_info_t. Those of Arm CPUs are the CPU's implementer code. */
+/** CPU vendors: vendor in PAPI_hw_info_t. Those of Arm CPUs are the CPU's implementer code. */
 #define PAPI_VENDOR_UNKNOWN 0          /**< None of the others. */
 #define PAPI_VENDOR_INTEL 1            /**< Intel. */
 #define PAPI_VENDOR_AMD 2              /**< AMD. */
@@ -237,7 +237,7 @@ enum {
 #define PAPI_VENDOR_CRAY 4             /**< Cray. */
 #define PAPI_VENDOR_SUN 5              /**< Sun. */
 #define PAPI_VENDOR_FREESCALE 6        /**< Freescale. */
-#define PAPI_VENDOR_ARM 7              /**< Any maker of an Arm CPU. */
+#define PAPI_VENDOR_ARM 7              /**< Any vendor of an Arm CPU. */
 #define PAPI_VENDOR_MIPS 8             /**< MIPS. */
 #define PAPI_VENDOR_ARM_ARM 0x41       /**< Arm itself. */
 #define PAPI_VENDOR_ARM_BROADCOM 0x42  /**< Broadcom. */
@@ -263,11 +263,11 @@ enum {
 #define PAPI_MH_TYPE_FIFO 0x400         /**< Replaces the oldest line. */
 #define PAPI_MH_TYPE_TLB 0x1000         /**< Holds address translations. */
 #define PAPI_MH_TYPE_PREF 0x2000        /**< Holds prefetched lines. */
-#define PAPI_MH_TYPE_RD_ALLOC 0x10000   /**< Takes a line in on a read miss. */
-#define PAPI_MH_TYPE_WR_ALLOC 0x20000   /**< Takes a line in on a write miss. */
-#define PAPI_MH_TYPE_RW_ALLOC 0x40000   /**< Takes a line in on any miss. */
-#define PAPI_MH_MAX_LEVELS 6            /**< The most caches, and the most TLBs, at one level. */
-#define PAPI_MAX_MEM_HIERARCHY_LEVELS 4 /**< The most levels. */
+#define PAPI_MH_TYPE_RD_ALLOC 0x10000   /**< Allocates a line on a read miss. */
+#define PAPI_MH_TYPE_WR_ALLOC 0x20000   /**< Allocates a line on a write miss. */
+#define PAPI_MH_TYPE_RW_ALLOC 0x40000   /**< Allocates a line on any miss. */
+#define PAPI_MH_MAX_LEVELS 6            /**< The maximum number of caches, and of TLBs, at one level. */
+#define PAPI_MAX_MEM_HIERARCHY_LEVELS 4 /**< The maximum number of levels. */
 
 /** Positions in the array that Fortran's PAPIF_get_dmem_info fills; see PAPI_dmem_info_t. */
 #define PAPIF_DMEM_VMPEAK 1     /**< The peak field. */
@@ -301,16 +301,16 @@ enum {
     PAPI_DEV_TYPE_ENUM__ALL = 7    /**< Every type. */
 };
 
-/** What PAPI_get_dev_type_attr can tell. INT fills an int and CHAR a const char *. */
+/** Attributes for PAPI_get_dev_type_attr. INT fills an int and CHAR a const char *. */
 typedef enum {
     PAPI_DEV_TYPE_ATTR__INT_PAPI_ID = 0,   /**< A PAPI_DEV_TYPE_ID__ value. */
-    PAPI_DEV_TYPE_ATTR__INT_VENDOR_ID = 1, /**< The maker's number. */
-    PAPI_DEV_TYPE_ATTR__CHAR_NAME = 2,     /**< The maker's name. */
+    PAPI_DEV_TYPE_ATTR__INT_VENDOR_ID = 1, /**< The vendor's number. */
+    PAPI_DEV_TYPE_ATTR__CHAR_NAME = 2,     /**< The vendor's name. */
     PAPI_DEV_TYPE_ATTR__INT_COUNT = 3,     /**< The number of devices. */
-    PAPI_DEV_TYPE_ATTR__CHAR_STATUS = 4    /**< That the devices were found, or why not. */
+    PAPI_DEV_TYPE_ATTR__CHAR_STATUS = 4    /**< Whether the devices were found, and if not, why. */
 } PAPI_dev_type_attr_e;
 
-/** What PAPI_get_dev_attr can tell. UINT and ULONG fill those types, CHAR a const char *. */
+/** Attributes for PAPI_get_dev_attr. UINT and ULONG fill those types, CHAR a const char *. */
 typedef enum {
     PAPI_DEV_ATTR__CPU_CHAR_NAME = 0,                  /**< The model name. */
     PAPI_DEV_ATTR__CPU_UINT_L1I_CACHE_SIZE = 1,        /**< Bytes in the level 1 instruction cache. */
@@ -325,10 +325,10 @@ typedef enum {
     PAPI_DEV_ATTR__CPU_UINT_L1D_CACHE_LINE_COUNT = 10, /**< Lines in the level 1 data cache. */
     PAPI_DEV_ATTR__CPU_UINT_L2U_CACHE_LINE_COUNT = 11, /**< Lines in the level 2 cache. */
     PAPI_DEV_ATTR__CPU_UINT_L3U_CACHE_LINE_COUNT = 12, /**< Lines in the level 3 cache. */
-    PAPI_DEV_ATTR__CPU_UINT_L1I_CACHE_ASSOC = 13,      /**< Ways of the level 1 instruction cache. */
-    PAPI_DEV_ATTR__CPU_UINT_L1D_CACHE_ASSOC = 14,      /**< Ways of the level 1 data cache. */
-    PAPI_DEV_ATTR__CPU_UINT_L2U_CACHE_ASSOC = 15,      /**< Ways of the level 2 cache. */
-    PAPI_DEV_ATTR__CPU_UINT_L3U_CACHE_ASSOC = 16,      /**< Ways of the level 3 cache. */
+    PAPI_DEV_ATTR__CPU_UINT_L1I_CACHE_ASSOC = 13,      /**< Associativity of the level 1 instruction cache. */
+    PAPI_DEV_ATTR__CPU_UINT_L1D_CACHE_ASSOC = 14,      /**< Associativity of the level 1 data cache. */
+    PAPI_DEV_ATTR__CPU_UINT_L2U_CACHE_ASSOC = 15,      /**< Associativity of the level 2 cache. */
+    PAPI_DEV_ATTR__CPU_UINT_L3U_CACHE_ASSOC = 16,      /**< Associativity of the level 3 cache. */
     PAPI_DEV_ATTR__CPU_UINT_SOCKET_COUNT = 17,         /**< Sockets in the machine. */
     PAPI_DEV_ATTR__CPU_UINT_NUMA_COUNT = 18,           /**< NUMA nodes in the machine. */
     PAPI_DEV_ATTR__CPU_UINT_CORE_COUNT = 19,           /**< Cores in a socket. */
@@ -342,15 +342,15 @@ typedef enum {
     PAPI_DEV_ATTR__CUDA_ULONG_UID = 27,                /**< The device's unique id. */
     PAPI_DEV_ATTR__CUDA_CHAR_DEVICE_NAME = 28,         /**< The device's name. */
     PAPI_DEV_ATTR__CUDA_UINT_WARP_SIZE = 29,           /**< Threads in a warp. */
-    PAPI_DEV_ATTR__CUDA_UINT_SHM_PER_BLK = 30,         /**< The most shared memory for a block. */
-    PAPI_DEV_ATTR__CUDA_UINT_SHM_PER_SM = 31,          /**< The most shared memory for a multiprocessor. */
-    PAPI_DEV_ATTR__CUDA_UINT_BLK_DIM_X = 32,           /**< The longest x side of a block. */
-    PAPI_DEV_ATTR__CUDA_UINT_BLK_DIM_Y = 33,           /**< The longest y side of a block. */
-    PAPI_DEV_ATTR__CUDA_UINT_BLK_DIM_Z = 34,           /**< The longest z side of a block. */
-    PAPI_DEV_ATTR__CUDA_UINT_GRD_DIM_X = 35,           /**< The longest x side of a grid. */
-    PAPI_DEV_ATTR__CUDA_UINT_GRD_DIM_Y = 36,           /**< The longest y side of a grid. */
-    PAPI_DEV_ATTR__CUDA_UINT_GRD_DIM_Z = 37,           /**< The longest z side of a grid. */
-    PAPI_DEV_ATTR__CUDA_UINT_THR_PER_BLK = 38,         /**< The most threads in a block. */
+    PAPI_DEV_ATTR__CUDA_UINT_SHM_PER_BLK = 30,         /**< The maximum shared memory for a block. */
+    PAPI_DEV_ATTR__CUDA_UINT_SHM_PER_SM = 31,          /**< The maximum shared memory for a multiprocessor. */
+    PAPI_DEV_ATTR__CUDA_UINT_BLK_DIM_X = 32,           /**< The maximum x dimension of a block. */
+    PAPI_DEV_ATTR__CUDA_UINT_BLK_DIM_Y = 33,           /**< The maximum y dimension of a block. */
+    PAPI_DEV_ATTR__CUDA_UINT_BLK_DIM_Z = 34,           /**< The maximum z dimension of a block. */
+    PAPI_DEV_ATTR__CUDA_UINT_GRD_DIM_X = 35,           /**< The maximum x dimension of a grid. */
+    PAPI_DEV_ATTR__CUDA_UINT_GRD_DIM_Y = 36,           /**< The maximum y dimension of a grid. */
+    PAPI_DEV_ATTR__CUDA_UINT_GRD_DIM_Z = 37,           /**< The maximum z dimension of a grid. */
+    PAPI_DEV_ATTR__CUDA_UINT_THR_PER_BLK = 38,         /**< The maximum number of threads in a block. */
     PAPI_DEV_ATTR__CUDA_UINT_SM_COUNT = 39,            /**< Multiprocessors in the device. */
     PAPI_DEV_ATTR__CUDA_UINT_MULTI_KERNEL = 40,        /**< Whether kernels can run at the same time. */
     PAPI_DEV_ATTR__CUDA_UINT_MAP_HOST_MEM = 41,        /**< Whether host memory can be mapped. */
@@ -359,32 +359,32 @@ typedef enum {
     PAPI_DEV_ATTR__CUDA_UINT_MANAGED_MEM = 44,         /**< Whether managed memory works. */
     PAPI_DEV_ATTR__CUDA_UINT_COMP_CAP_MAJOR = 45,      /**< The major compute capability. */
     PAPI_DEV_ATTR__CUDA_UINT_COMP_CAP_MINOR = 46,      /**< The minor compute capability. */
-    PAPI_DEV_ATTR__CUDA_UINT_BLK_PER_SM = 47,          /**< The most blocks on a multiprocessor. */
+    PAPI_DEV_ATTR__CUDA_UINT_BLK_PER_SM = 47,          /**< The maximum number of blocks on a multiprocessor. */
     PAPI_DEV_ATTR__ROCM_ULONG_UID = 48,                /**< The device's unique id. */
     PAPI_DEV_ATTR__ROCM_CHAR_DEVICE_NAME = 49,         /**< The device's name. */
     PAPI_DEV_ATTR__ROCM_UINT_WAVEFRONT_SIZE = 50,      /**< Work-items in a wavefront. */
-    PAPI_DEV_ATTR__ROCM_UINT_WORKGROUP_SIZE = 51,      /**< The most work-items in a work-group. */
-    PAPI_DEV_ATTR__ROCM_UINT_WAVE_PER_CU = 52,         /**< The most wavefronts on a compute unit. */
-    PAPI_DEV_ATTR__ROCM_UINT_SHM_PER_WG = 53,          /**< The most shared memory for a work-group. */
-    PAPI_DEV_ATTR__ROCM_UINT_WG_DIM_X = 54,            /**< The longest x side of a work-group. */
-    PAPI_DEV_ATTR__ROCM_UINT_WG_DIM_Y = 55,            /**< The longest y side of a work-group. */
-    PAPI_DEV_ATTR__ROCM_UINT_WG_DIM_Z = 56,            /**< The longest z side of a work-group. */
-    PAPI_DEV_ATTR__ROCM_UINT_GRD_DIM_X = 57,           /**< The longest x side of a grid. */
-    PAPI_DEV_ATTR__ROCM_UINT_GRD_DIM_Y = 58,           /**< The longest y side of a grid. */
-    PAPI_DEV_ATTR__ROCM_UINT_GRD_DIM_Z = 59,           /**< The longest z side of a grid. */
+    PAPI_DEV_ATTR__ROCM_UINT_WORKGROUP_SIZE = 51,      /**< The maximum number of work-items in a work-group. */
+    PAPI_DEV_ATTR__ROCM_UINT_WAVE_PER_CU = 52,         /**< The maximum number of wavefronts on a compute unit. */
+    PAPI_DEV_ATTR__ROCM_UINT_SHM_PER_WG = 53,          /**< The maximum shared memory for a work-group. */
+    PAPI_DEV_ATTR__ROCM_UINT_WG_DIM_X = 54,            /**< The maximum x dimension of a work-group. */
+    PAPI_DEV_ATTR__ROCM_UINT_WG_DIM_Y = 55,            /**< The maximum y dimension of a work-group. */
+    PAPI_DEV_ATTR__ROCM_UINT_WG_DIM_Z = 56,            /**< The maximum z dimension of a work-group. */
+    PAPI_DEV_ATTR__ROCM_UINT_GRD_DIM_X = 57,           /**< The maximum x dimension of a grid. */
+    PAPI_DEV_ATTR__ROCM_UINT_GRD_DIM_Y = 58,           /**< The maximum y dimension of a grid. */
+    PAPI_DEV_ATTR__ROCM_UINT_GRD_DIM_Z = 59,           /**< The maximum z dimension of a grid. */
     PAPI_DEV_ATTR__ROCM_UINT_CU_COUNT = 60,            /**< Compute units in the device. */
     PAPI_DEV_ATTR__ROCM_UINT_SIMD_PER_CU = 61,         /**< SIMD units in a compute unit. */
     PAPI_DEV_ATTR__ROCM_UINT_COMP_CAP_MAJOR = 62,      /**< The major compute capability. */
     PAPI_DEV_ATTR__ROCM_UINT_COMP_CAP_MINOR = 63       /**< The minor compute capability. */
 } PAPI_dev_attr_e;
 
-/** What belongs to this version. */
+/** Constants that depend on the version of PAPI. */
 /** The version of the interface. */
 #define PAPI_VERSION PAPI_VERSION_NUMBER(7,2,0,0)
 #define PAPI_VER_CURRENT (PAPI_VERSION & ~0xffff) /**< The argument of PAPI_library_init, which returns it on success. */
 #define PAPI_PARTIAL -28                          /**< A return code: only part of the component can be used. */
 #define PAPI_NUM_ERRORS 29                        /**< The number of return codes. */
-#define PAPI_MAX_COMP_QUALS 8                     /**< The most qualifiers of a preset. */
+#define PAPI_MAX_COMP_QUALS 8                     /**< The maximum number of qualifiers of a preset. */
 
 /** Modifiers of PAPI_enum_event and PAPI_enum_cmp_event: which event to step to. */
 enum {
@@ -407,7 +407,7 @@ enum {
     PAPI_PRESET_ENUM_CPU = 16,       /**< The next preset of the CPU. */
     PAPI_PRESET_ENUM_CPU_AVAIL = 17, /**< The next preset of the CPU that can be counted. */
     PAPI_NTV_ENUM_UMASKS = 18,       /**< The next qualifier of a native event. */
-    PAPI_NTV_ENUM_UMASK_COMBOS = 19, /**< The next combination of qualifiers. */
+    PAPI_NTV_ENUM_UMASK_COMBOS = 19, /**< The next combination of qualifiers; not supported. */
     PAPI_NTV_ENUM_IARR = 20,         /**< Events that a code range can limit (Itanium only). */
     PAPI_NTV_ENUM_DARR = 21,         /**< Events that a data range can limit (Itanium only). */
     PAPI_NTV_ENUM_OPCM = 22,         /**< Events that an opcode can limit (Itanium only). */
@@ -510,7 +510,7 @@ typedef struct _papi_component_option {
     unsigned int fast_real_timer : 1;                  /**< Real time is read without a system call. */
     unsigned int fast_virtual_timer : 1;               /**< Virtual time is read without a system call. */
     unsigned int attach : 1;                           /**< It can count another thread or process. */
-    unsigned int attach_must_ptrace : 1;               /**< That process must be stopped under ptrace first. */
+    unsigned int attach_must_ptrace : 1;               /**< Set as in PAPI, although attaching needs no ptrace. */
     unsigned int cntr_umasks : 1;                      /**< Its events have qualifiers. */
     unsigned int cpu : 1;                              /**< It can count one CPU. */
     unsigned int inherit : 1;                          /**< It can count children. */
@@ -537,14 +537,14 @@ typedef struct event_info {
     char postfix[PAPI_2MAX_STR_LEN];                    /**< Its formula, for DERIVED_POSTFIX. */
     unsigned int code[PAPI_MAX_INFO_TERMS];             /**< The codes of its terms. */
     char name[PAPI_MAX_INFO_TERMS][PAPI_2MAX_STR_LEN];  /**< The names of its terms. */
-    char note[PAPI_HUGE_STR_LEN];                       /**< What to keep in mind when using it. */
-    int num_quals;                                      /**< The number of its qualifiers, for a preset. */
+    char note[PAPI_HUGE_STR_LEN];                       /**< A caveat, if it has one. */
+    int num_quals;                                      /**< The number of a preset's qualifiers; always 0. */
     char quals[PAPI_MAX_COMP_QUALS][PAPI_HUGE_STR_LEN]; /**< The qualifiers. */
     /** What they mean. */
     char quals_descrs[PAPI_MAX_COMP_QUALS][PAPI_HUGE_STR_LEN];
 } PAPI_event_info_t;
 
-/** Where an executable or shared library lies in memory. Each end is one past the last byte. */
+/** Where an executable or shared library is mapped in memory. Each end is one past the last byte. */
 typedef struct _papi_address_map {
     char name[PAPI_HUGE_STR_LEN]; /**< The file. */
     vptr_t text_start;            /**< The start of its code. */
@@ -572,7 +572,7 @@ typedef struct _papi_mh_tlb_info {
     int type;          /**< PAPI_MH_TYPE_ bits. */
     int num_entries;   /**< The translations that it holds. */
     int page_size;     /**< The size of its pages in bytes. */
-    int associativity; /**< Its ways; SHRT_MAX if it is fully associative. */
+    int associativity; /**< Its associativity; SHRT_MAX if it is fully associative. */
 } PAPI_mh_tlb_info_t;
 
 /** One cache. */
@@ -581,7 +581,7 @@ typedef struct _papi_mh_cache_info {
     int size;          /**< Its size in bytes. */
     int line_size;     /**< The size of a line in bytes. */
     int num_lines;     /**< The lines that it holds. */
-    int associativity; /**< Its ways; SHRT_MAX if it is fully associative. */
+    int associativity; /**< Its associativity; SHRT_MAX if it is fully associative. */
 } PAPI_mh_cache_info_t;
 
 /** One level of the memory hierarchy. */
@@ -605,7 +605,7 @@ typedef struct _papi_hw_info {
     int nnodes;                                    /**< NUMA nodes in the machine. */
     int totalcpus;                                 /**< CPUs in the machine. */
     int vendor;                                    /**< A PAPI_VENDOR_ value. */
-    char vendor_string[PAPI_MAX_STR_LEN];          /**< The name of the CPU's maker. */
+    char vendor_string[PAPI_MAX_STR_LEN];          /**< The name of the CPU's vendor. */
     int model;                                     /**< The CPU's model number. */
     char model_string[PAPI_MAX_STR_LEN];           /**< The CPU's model name. */
     float revision;                                /**< The CPU's revision. */
@@ -623,17 +623,17 @@ typedef struct _papi_hw_info {
     int reserved[8];                               /**< Zeros. */
 } PAPI_hw_info_t;
 
-/** The memory that the process uses, in KiB but for pagesize. */
+/** The memory that the process uses, in KiB except for pagesize. */
 typedef struct _dmem_t {
-    long long peak;            /**< The largest that the address space has been. */
+    long long peak;            /**< The peak size of the address space. */
     long long size;            /**< The address space. */
-    long long resident;        /**< What is in RAM. */
-    long long high_water_mark; /**< The most that has been in RAM. */
-    long long shared;          /**< What is in RAM and may be shared with other processes. */
+    long long resident;        /**< The resident set size. */
+    long long high_water_mark; /**< The peak resident set size. */
+    long long shared;          /**< Resident memory that may be shared with other processes. */
     long long text;            /**< The executable's code. */
     long long library;         /**< The code of shared libraries. */
     long long heap;            /**< Private data. */
-    long long locked;          /**< What is locked in RAM. */
+    long long locked;          /**< Memory that is locked in RAM. */
     long long stack;           /**< The main thread's stack. */
     long long pagesize;        /**< The size of a page in bytes. */
     long long pte;             /**< Page tables. */
@@ -641,7 +641,7 @@ typedef struct _dmem_t {
 
 /** Every thread's value of a slot; see PAPI_TLS_ALL_THREADS. */
 typedef struct _papi_all_thr_spec {
-    int num;              /**< The room in the arrays on entry, the number of threads on return. */
+    int num;              /**< The length of the arrays on entry, the number of threads stored on return. */
     PAPI_thread_id_t *id; /**< Receives the threads' ids. */
     void **data;          /**< Receives the threads' values. */
 } PAPI_all_thr_spec_t;
@@ -654,7 +654,7 @@ typedef struct _papi_sprofil {
     unsigned int pr_scale; /**< Buckets per address, as a fraction: 65536 gives one bucket to two addresses. */
 } PAPI_sprofil_t;
 
-/** The timer for sampling in software. */
+/** The timer that polls events for overflow. Only its period can be set. */
 typedef struct _papi_itimer_option {
     int itimer_num; /**< Which interval timer, such as ITIMER_PROF. */
     int itimer_sig; /**< The signal that it raises. */
@@ -686,11 +686,11 @@ typedef struct _papi_granularity_option {
 typedef struct _papi_preload_option {
     char lib_preload_env[PAPI_MAX_STR_LEN]; /**< The one that lists libraries to load first. */
     char lib_preload_sep;                   /**< What separates its items. */
-    char lib_dir_env[PAPI_MAX_STR_LEN];     /**< The one that lists folders to search. */
+    char lib_dir_env[PAPI_MAX_STR_LEN];     /**< The one that lists directories to search. */
     char lib_dir_sep;                       /**< What separates its items. */
 } PAPI_preload_info_t;
 
-/** The timer for multiplexing in software. */
+/** Not used: the timer of PAPI's software multiplexing. */
 typedef struct _papi_mpx_info {
     int timer_sig; /**< The signal that it raises. */
     int timer_num; /**< Which interval timer. */
@@ -718,7 +718,7 @@ typedef struct _papi_cpu_option {
 /** How a set is multiplexed. */
 typedef struct _papi_multiplex_option {
     int eventset; /**< The event set. */
-    int ns;       /**< The length of a turn in nanoseconds. */
+    int ns;       /**< The polling period in nanoseconds, for PAPI_DEF_MPX_NS. */
     int flags;    /**< A PAPI_MULTIPLEX_ value. */
 } PAPI_multiplex_option_t;
 

@@ -19,8 +19,8 @@
 #define PAPI_NTV_GROUP_AND_MASK 0x00FF0000     /**< Selects the counter group (POWER only). */
 #define PAPI_NTV_GROUP_SHIFT 16                /**< The position of the counter group. */
 #define PAPI_DERIVED 0x1                       /**< A flag for an event that is computed from others. */
-#define PAPI_MAX_PRESET_EVENTS 128             /**< The most presets. */
-#define PAPI_MAX_USER_EVENTS 50                /**< The most user-defined events. */
+#define PAPI_MAX_PRESET_EVENTS 128             /**< The maximum number of presets. */
+#define PAPI_MAX_USER_EVENTS 50                /**< The maximum number of user-defined events. */
 #define USER_EVENT_OPERATION_LEN 512           /**< The room for the formula of a user-defined event. */
 
 /** The index of each preset. */

@@ -68,6 +68,17 @@ unpack_the_tarball() {
     if grep -E 'RPATH|RUNPATH' "$work/dynamic"; then fail "a folder is built in"; fi
 }
 
+@test "the_wheel_does_each_job" {
+    needs "$pythons/3.10/bin/python3"
+    once unpack_the_tarball
+    "$pythons/3.10/bin/python3" -m venv "$work/environment"
+    "$work/environment/bin/pip" install --quiet --no-index "$packages"/rpapi-*-py3-none-manylinux_"${glibc/./_}_$(uname -m)".whl
+    local home
+    home=$("$work/environment/bin/python" -m rpapi --prefix)
+    packaging/glibc-needed "$home" "$glibc"
+    tour "$elsewhere" "$work/environment/bin/papi" "$home/lib"
+}
+
 @test "packing_again_gives_the_same_bytes" {
     once unpack_the_tarball
     (umask 077 && TZ=Asia/Tokyo TMPDIR=$work make_dist DIST="$work/again")

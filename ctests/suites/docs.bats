@@ -27,6 +27,7 @@ before_global-arrays() {
 }
 before_markers() { cp "$checkout/ctests/release/docs/solver.c" .; }
 before_languages() { echo "sum(range(10**7))" >solve.py; }
+before_python() { before_languages; }
 before_cuda() { papi record -- ./app; }
 before_presets() { block docs/presets.md '' | grep -E '^(#|$|CPU,|EVENT,|PRESET,)' >events.csv; }
 before_report() { papi stat -o new-run --json stat.json -- ./app; }

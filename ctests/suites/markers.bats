@@ -414,6 +414,18 @@ END
     done
 }
 
+@test "thread_sanitizer_reports_only_the_programs_races" {
+    needs "$(realpath -m "$(cc -print-file-name=libtsan.so)")"
+    cc -fsanitize=thread -xc - -o "$work/empty" <<<'int main(void) {}'
+    # Its runtime needs the addresses of older kernels.
+    setarch -R "$work/empty" || skip "ThreadSanitizer does not run here"
+    build sanitized.c -fsanitize=thread "${with_papi[@]}" -lsde
+    setarch -R ./program
+    setarch -R "${papi[@]}" stat -e page-faults,sde:::threads::steps -- ./program
+    if setarch -R ./program race 2>log; then fail "the race went unseen"; fi
+    grep "global 'unguarded'" log
+}
+
 markers_sent_nowhere_leave_no_code() {
     cd "$work"
     for compiler in "cc -xc -std=c89 -O0" "c++ -xc++ -Wold-style-cast -O0" "cc -xc -O2"; do
@@ -456,6 +468,22 @@ switch_sends() {
 @test "papi_calls_to_papi_7_2" {
     needs "$papi_72/lib/libpapi.so"
     known -I"$papi_72/include" -L"$papi_72/lib" "-Wl,--disable-new-dtags,-rpath,$papi_72/lib" -lpapi
+}
+
+# On a CPU that Debian's libpfm does not know, the library still starts.
+@test "a_first_region_initialises_papis_library" {
+    needs "$debian_papi"
+    cd "$work"
+    cc "${strict[@]}" -xc - -o program -lpapi <<'END'
+#include <papi.h>
+int main(void) {
+    int set = PAPI_NULL;
+    PAPI_hl_region_begin("first");
+    PAPI_hl_region_end("first");
+    return PAPI_create_eventset(&set) != PAPI_OK || !(PAPI_is_initialized() & PAPI_THREAD_LEVEL_INITED);
+}
+END
+    diff - <(regions_of ./program | cut -d ' ' -f 2,3) <<<'first 1'
 }
 
 @test "papi_calls_from_fortran" {

@@ -93,7 +93,18 @@ has_the_calls() {
 @test "a_program_without_mpi_has_no_such_columns" {
     count mpich true
     finds_nothing MPI run/rank_000000.json
-    "$papi" stat -q -- sh -c 'echo "$LD_PRELOAD"' | finds_nothing libpapi-mpi
+    "$papi" stat -q -- printenv LD_PRELOAD | finds_nothing libpapi-mpi
+}
+
+@test "a_launcher_behind_a_script_or_a_wrapper_counts" {
+    local launch=(mpirun.mpich -launcher fork -np 2 "$scratch/calls.mpich")
+    printf '#!/bin/sh\n%s\n' "${launch[*]}" >job
+    chmod +x job
+    for command in ./job 'bash job' "timeout 100 ${launch[*]}"; do
+        # shellcheck disable=SC2086 # Several words.
+        "$papi" stat -- $command 2>table
+        grep -E '^ +MPI_Allreduce +10 +160 ' table
+    done
 }
 
 @test "around_the_launcher_the_ranks_are_summed" {

@@ -83,6 +83,29 @@ has_no_names() {
     grep -E '"solve\(int\)".*,10.,10.,10.,10.$' diff.csv
 }
 
+# Each file has a copy of the header's function too, which is one function.
+@test "static_functions_of_one_name_stay_apart" {
+    cd "$work"
+    echo 'static __attribute__((noipa)) void shared(volatile char *p) { for (int i = 0; i < 100; i++) p[i * 4096] = 1; }' >shared.h
+    for file in a:200 b:300; do
+        cat >"${file%:*}.c" <<END
+#include "shared.h"
+static __attribute__((noipa)) void helper(volatile char *p) { for (int i = 0; i < ${file#*:}; i++) p[i * 4096] = 1; }
+void ${file%:*}(char *p) { helper(p); shared(p + 300 * 4096); }
+END
+    done
+    cat >main.c <<'END'
+#include <sys/mman.h>
+void a(char *), b(char *);
+static char *pages(void) { return mmap(0, 400 * 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
+int main(void) { a(pages()), b(pages()); }
+END
+    cc "${strict[@]}" -Og -g a.c b.c main.c -o app
+    record
+    fold
+    diff <(grep '^main;[ab];' folded | sort) - <<<$'main;a;helper [a.c] 200\nmain;a;shared 100\nmain;b;helper [b.c] 300\nmain;b;shared 100'
+}
+
 @test "compressed_debug_sections_give_inlined_frames" {
     needs objcopy
     begin

@@ -8,11 +8,11 @@ use std::{mem, ptr};
 use libloading::os::unix::{Library, RTLD_LAZY};
 use rpapi_engine::{Description, Error, ErrorKind, Meaning, Result};
 use rpapi_os::fork::Gate;
+use rpapi_os::linked_address;
 use rpapi_os::loader::{RTLD_NODELETE, RTLD_NOLOAD};
 use rpapi_os::objects::library_at;
 use rpapi_sde_abi::{
     EINVAL, ENOMEM, EXTENSION_SYMBOL, Extension, Handle, OK, Properties, ToolTable, ValueType,
-    linked_address,
 };
 
 pub(crate) const SONAME: &str = "libsde.so.1";

@@ -31,6 +31,7 @@ pub mod sync;
 pub mod thread;
 pub mod timer;
 pub mod waiting;
+mod weak;
 pub mod worker;
 
 use std::collections::BTreeSet;

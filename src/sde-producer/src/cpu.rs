@@ -15,8 +15,8 @@ impl CpuFinder {
     /// glibc has registered a `struct rseq` for every thread since 2.35.
     pub(crate) fn prepare(&self) {
         const CPU_ID_OFFSET: isize = 4;
-        let size = rpapi_sde_abi::linked_address!("__rseq_size").cast::<u32>();
-        let offset = rpapi_sde_abi::linked_address!("__rseq_offset").cast::<isize>();
+        let size = rpapi_os::linked_address!("__rseq_size").cast::<u32>();
+        let offset = rpapi_os::linked_address!("__rseq_offset").cast::<isize>();
         // SAFETY: each is null, or a constant of glibc with this type.
         if let (Some(8..), Some(offset)) = unsafe { (size.as_ref(), offset.as_ref()) } {
             self.0.store(offset + CPU_ID_OFFSET, Ordering::Relaxed);

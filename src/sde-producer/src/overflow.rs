@@ -1,8 +1,9 @@
 //! libsde's part in overflow: telling libpapi of changes to the counters that it has armed.
 
 use crate::cells::Cells;
+use rpapi_os::linked_address;
 use rpapi_os::loader::global_symbol;
-use rpapi_sde_abi::{Hooks, Observer, linked_address};
+use rpapi_sde_abi::{Hooks, Observer};
 use std::ffi::{CStr, c_int, c_longlong, c_void};
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};

@@ -1,7 +1,14 @@
 /* PAPI's regions. */
 #include "load.h"
 
+#include <dlfcn.h>
+#include <limits.h>
 #include <papi.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 /* The regions of each libpapi that is linked statically, and of the Rust crate. */
 
@@ -29,8 +36,39 @@ const struct {
 
 /* The regions of a shared libpapi, ours or PAPI's, whose entries these take the place of. */
 
+/* PAPI accepts only its own version, which its file's name has. */
+static void initialize_by_its_calls(void) {
+    __typeof__(PAPI_is_initialized) *state = hidden_definition("libpapi.", "PAPI_is_initialized");
+    __typeof__(PAPI_library_init) *initialize = hidden_definition("libpapi.", "PAPI_library_init");
+    __typeof__(PAPI_thread_init) *initialize_threads = hidden_definition("libpapi.", "PAPI_thread_init");
+    Dl_info library;
+    char path[PATH_MAX];
+    unsigned major, minor;
+    if (!state || !initialize || !initialize_threads || state() != PAPI_NOT_INITED) return;
+    if (!dladdr(initialize, &library) || !realpath(library.dli_fname, path)) return;
+    if (sscanf(strrchr(path, '/'), "/libpapi.so.%u.%u", &major, &minor) != 2) return;
+    if (initialize((int)PAPI_VERSION_NUMBER(major, minor, 0, 0)) > 0) initialize_threads(pthread_self);
+}
+
+/* A first region initialises the library, and programs rely on that. This is for one that has not attached itself: PAPI's,
+ * or ours of another release. Other threads wait, but not a forked child, in which nobody would finish. */
+static void initialize_another(void) {
+    static _Atomic pid_t busy;
+    static atomic_bool is_done;
+    while (!is_done) {
+        pid_t process = getpid();
+        if (atomic_exchange(&busy, process) == process) {
+            sched_yield();
+            continue;
+        }
+        initialize_by_its_calls();
+        is_done = true;
+    }
+}
+
 static int papi_region(enum call call, const char *name, size_t length) {
     if (!name) return PAPI_EINVAL;
+    if (call == BEGIN && !libpapi) initialize_another();
     int code = call == BEGIN && libpapi ? libpapi->initialize() : PAPI_OK;
     if (code != PAPI_OK) return code;
     switch (region(call, name, length)) {

@@ -52,6 +52,7 @@ complete -c papi -n "__fish_papi_using_subcommand report" -l fail-above -d 'With
 complete -c papi -n "__fish_papi_using_subcommand report" -l top -d 'Show this many regions or functions in each table [default: what fits on a screen]' -r
 complete -c papi -n "__fish_papi_using_subcommand report" -l json -d 'Write JSON, to standard output if no FILE follows; it keeps the names of a profile\'s functions' -r -F
 complete -c papi -n "__fish_papi_using_subcommand report" -l csv -d 'Write CSV, likewise' -r -F
+complete -c papi -n "__fish_papi_using_subcommand report" -l rows -d 'Write the rows of --csv as JSON arrays; this is private to `rpapi.load` in the Python package' -r -F
 complete -c papi -n "__fish_papi_using_subcommand report" -l html -d 'Write a self-contained page with the regions or a flame graph, and a timeline, likewise' -r -F
 complete -c papi -n "__fish_papi_using_subcommand report" -l trace -d 'Write Chrome\'s trace JSON, for Perfetto: each thread\'s regions or sampled stacks, and the counters of `papi stat -I`' -r -F
 complete -c papi -n "__fish_papi_using_subcommand report" -s m -l metric -d 'Add a metric, such as \'per call = page-faults / calls\'; of a profile, show the metric NAME' -r

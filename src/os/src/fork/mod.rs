@@ -6,6 +6,7 @@
 
 mod handlers;
 mod handshake;
+mod sanitizer;
 
 pub use handlers::{Once, add_handlers};
 
@@ -105,6 +106,7 @@ impl Gate {
         // The depth goes first, so that a signal handler that enters leaves the saved state alone.
         if DEPTH.replace(DEPTH.get() + 1) == 0 {
             CANCEL_STATE.set(swap_cancel_state(CANCEL_DISABLE));
+            sanitizer::look_away();
         }
         Self {
             late,
@@ -120,6 +122,7 @@ impl Drop for Gate {
             LATE.fetch_sub(1, SeqCst);
         }
         if DEPTH.replace(DEPTH.get() - 1) == 1 {
+            sanitizer::look_again();
             HANDSHAKE.leave();
             swap_cancel_state(cancel_state);
         }

@@ -37,7 +37,7 @@ const CUDA_RUNTIME: [&str; 10] = [
 
 pub(super) type SiteId = u32;
 
-/// A site and, if it is of C++, its name with the parameters.
+/// A site, and what tells it from others of its name: that name with C++'s parameters, or with its file.
 pub(super) struct Named {
     pub(super) site: Site,
     pub(super) signature: Option<String>,
@@ -82,7 +82,7 @@ impl Sites {
         id
     }
 
-    /// Once all are added: the functions of one name get their parameters.
+    /// Once all are added: the functions of one name get their signatures.
     pub(super) fn tell_overloads_apart(&mut self) {
         for ((site, overload), id) in self.numbers.drain() {
             let known = self.overloads.get(&site.without_line());

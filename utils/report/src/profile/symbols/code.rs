@@ -100,6 +100,10 @@ impl Code {
         };
         let mut named = super::named(Kind::Function, &call.name, fortran);
         named.site.name.insert_str(0, &call.scope);
+        let by_file = call
+            .home
+            .map(|file| format!("{} [{file}]", named.site.name));
+        named.signature = named.signature.or(by_file);
         (named.site.source, named.site.line) = (call.source, call.line);
         named
     }

@@ -12,7 +12,7 @@ use gimli::{DwarfPackage, EndianSlice, NativeEndian, SectionId};
 
 use super::image::Image;
 use super::places::Places;
-use super::scopes::Scopes;
+use super::scopes::{self, Scopes};
 
 pub(super) type Bytes = EndianSlice<'static, NativeEndian>;
 type Sections = gimli::Dwarf<Bytes>;
@@ -42,6 +42,8 @@ pub(super) struct Call {
     /// What belongs before a name of C++ that is not mangled.
     pub(super) scope: String,
     pub(super) name: String,
+    /// The name of the file that defines it, unless its name is mangled.
+    pub(super) home: Option<String>,
     pub(super) source: String,
     pub(super) line: u32,
 }
@@ -89,8 +91,9 @@ impl Dwarf {
             outermost = unit.zip(frame.dw_die_offset);
             if let Some(function) = frame.function {
                 let name = function.raw_name()?;
-                let scope = outermost.filter(|_| !name.starts_with("_Z"));
-                let scope = scope.and_then(|(unit, entry)| self.scopes.of(unit, entry));
+                let plain = outermost.filter(|_| !name.starts_with("_Z"));
+                call.home = plain.and_then(|(unit, entry)| scopes::file_of(unit, entry));
+                let scope = plain.and_then(|(unit, entry)| self.scopes.of(unit, entry));
                 (call.scope, call.name) = (scope.unwrap_or_default(), name.into());
             }
             calls.push(call);

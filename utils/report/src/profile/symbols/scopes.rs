@@ -1,5 +1,5 @@
 //! The scopes of C++'s functions that DWARF gives no mangled name. g++ omits that for whatever is local to a
-//! file or a function, and so each lambda is only `operator()`.
+//! file or a function, and so each lambda is only `operator()`. The file tells static functions of one name apart.
 
 use std::cell::RefCell;
 
@@ -29,6 +29,18 @@ impl Scopes {
         let scope = known.entry((start.as_ptr(), declaration));
         (scope.or_insert_with(|| scope_of(unit, declaration, 0))).clone()
     }
+}
+
+/// The name of the file that defines a function.
+pub(super) fn file_of(unit: Unit<'_>, function: UnitOffset) -> Option<String> {
+    declarations(unit, function).find_map(|entry| file_name(unit, &entry))
+}
+
+fn file_name(unit: Unit<'_>, entry: &Entry) -> Option<String> {
+    let number = entry.attr(gimli::DW_AT_decl_file)?.udata_value()?;
+    let file = unit.line_program.as_ref()?.header().file(number)?;
+    let path = unit.attr_string(file.path_name()).ok()?;
+    path.to_string_lossy().rsplit('/').next().map(String::from)
 }
 
 fn is_cpp(unit: Unit<'_>) -> Option<bool> {
@@ -112,11 +124,7 @@ fn function_name(unit: Unit<'_>, function: UnitOffset, depth: usize) -> Option<S
 /// A class without a name, by its place in the source.
 fn lambda(unit: Unit<'_>, class: &Entry) -> Option<String> {
     let number = |attribute| class.attr(attribute)?.udata_value();
-    let files = unit.line_program.as_ref().map(|lines| lines.header());
-    let file = files.zip(number(gimli::DW_AT_decl_file));
-    let path = file.and_then(|(files, file)| unit.attr_string(files.file(file)?.path_name()).ok());
-    let path = path.map(|path| path.to_string_lossy());
-    let file = path.as_deref().and_then(|path| path.rsplit('/').next());
+    let file = file_name(unit, class);
     let line = number(gimli::DW_AT_decl_line)?;
     let place = file.map_or(format!("line {line}"), |file| format!("{file}:{line}"));
     Some(match number(gimli::DW_AT_decl_column) {

@@ -1,7 +1,7 @@
 //! The time that a command spends in MPI, as the last two events of its report.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use rpapi_highlevel::regions::table::Table;
@@ -14,6 +14,9 @@ const LAUNCHERS: [&str; 8] = [
     "mpirun", "mpiexec", "orterun", "prterun", "srun", "aprun", "jsrun", "flux",
 ];
 
+/// Their scripts may call a launcher, or load MPI.
+const INTERPRETERS: [&str; 6] = ["sh", "bash", "zsh", "make", "python", "perl"];
+
 /// What the processes of a command have done in MPI so far.
 #[derive(Default)]
 pub struct Usage {
@@ -22,21 +25,22 @@ pub struct Usage {
     functions: BTreeMap<String, MpiFunction>,
 }
 
-/// Whether a command gets the wrappers. Others are spared the time that loading them takes.
+/// Whether a command gets the wrappers: all but a compiled program that is not linked with MPI and
+/// is given no launcher to run. That is spared the time that loading them takes.
 pub(in crate::command::stat) fn is_expected(command: &[OsString], rank: Option<u32>) -> bool {
-    let Some(name) = command.first() else {
-        return false;
+    let is_among = |names: &[&str], word: &OsString| {
+        let stem = Path::new(word).file_stem().and_then(OsStr::to_str);
+        let stem = stem.map(|stem| stem.trim_end_matches(|it: char| it.is_ascii_digit()));
+        stem.is_some_and(|stem| names.contains(&stem))
     };
-    let is_launcher = || {
-        Path::new(name)
-            .file_stem()
-            .is_some_and(|stem| LAUNCHERS.iter().any(|it| stem == *it))
+    let may_use_mpi = |name: &OsString| {
+        Program::named(name).is_none_or(|it| it.libraries.iter().any(|it| it.starts_with("libmpi")))
     };
-    let is_linked = || {
-        Program::named(name)
-            .is_some_and(|it| it.libraries.iter().any(|it| it.starts_with("libmpi")))
-    };
-    rank.is_some() || is_launcher() || is_linked()
+    command.first().is_some_and(|name| {
+        rank.is_some()
+            || (command.iter()).any(|it| is_among(&LAUNCHERS, it) || is_among(&INTERPRETERS, it))
+            || may_use_mpi(name)
+    })
 }
 
 /// Gives a report the two events.
