@@ -22,6 +22,7 @@ use std::sync::Mutex;
 
 use counting::Counters;
 use names::Event;
+pub use names::tracepoint::obstacle as tracepoint_obstacle;
 use rpapi_engine::{
     Backend, Capabilities, Control, Description, Domain, Error, ErrorKind, Identity,
     PresetDefinition, Resolved, Result, Settings,

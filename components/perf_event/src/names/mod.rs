@@ -23,7 +23,7 @@ mod pfm;
 mod portable;
 mod qualifiers;
 pub(crate) mod terms;
-mod tracepoint;
+pub(crate) mod tracepoint;
 
 use std::borrow::Cow;
 

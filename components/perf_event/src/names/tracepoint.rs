@@ -16,17 +16,21 @@ const USUAL_PLACES: [&str; 2] = ["/sys/kernel/tracing", "/sys/kernel/debug/traci
 /// The kernel files this subsystem's hits under the caller's mode, so they need no privilege.
 const SYSTEM_CALLS: &str = "syscalls";
 
+const UNMOUNTED: &str =
+    "tracefs is not mounted; as root, run 'mount -t tracefs none /sys/kernel/tracing'";
+const UNREADABLE: &str = "this user may not read tracefs; run as root, or have root run \
+                          'mount -o remount,gid=GROUP,mode=750 /sys/kernel/tracing'";
+const ABSENT: &str = "this kernel has no tracefs; tracepoints need one built with CONFIG_FTRACE";
+
 /// The root of tracefs, or the reason why there is none to read. It is not remembered, since the
 /// remedy needs no restart.
 fn root() -> Result<Result<PathBuf, &'static str>> {
-    let mut reason =
-        "tracefs is not mounted; as root, run 'mount -t tracefs none /sys/kernel/tracing'";
+    let mut is_refused = false;
     let mut first_readable = |roots: &mut dyn Iterator<Item = PathBuf>| {
         for root in roots {
             let events = fs::metadata(root.join("events/."));
             if (events.as_ref()).is_err_and(|it| it.kind() == io::ErrorKind::PermissionDenied) {
-                reason = "this user may not read tracefs; run as root, or have root run \
-                          'mount -o remount,gid=GROUP,mode=750 /sys/kernel/tracing'";
+                is_refused = true;
             } else if if_present(events)?.is_some() {
                 return Result::<_>::Ok(Some(root));
             }
@@ -38,7 +42,18 @@ fn root() -> Result<Result<PathBuf, &'static str>> {
     }
     let mounts = sysfs::text("/proc/self/mounts")?.unwrap_or_default();
     let found = first_readable(&mut mounts.lines().filter_map(mounted_root))?;
-    Ok(found.ok_or(reason))
+    if let Some(root) = found {
+        return Ok(Ok(root));
+    }
+    // A debugfs that only root may enter refuses too, but a remount of tracefs is no remedy for that.
+    let is_tracefs = |line: &str| line.split(' ').nth(2) == Some("tracefs");
+    let is_mounted = mounts.is_empty() || mounts.lines().any(is_tracefs);
+    let known = sysfs::text("/proc/filesystems")?;
+    Ok(Err(match known {
+        _ if is_refused && is_mounted => UNREADABLE,
+        Some(known) if !known.contains("tracefs") => ABSENT,
+        _ => UNMOUNTED,
+    }))
 }
 
 fn mounted_root(line: &str) -> Option<PathBuf> {
@@ -52,8 +67,14 @@ fn mounted_root(line: &str) -> Option<PathBuf> {
 }
 
 /// Why no tracepoint can be found, if none can.
-pub(super) fn obstacle() -> Option<&'static str> {
-    root().ok()?.err()
+pub fn obstacle() -> Option<&'static str> {
+    let root = match root().ok()? {
+        Ok(root) => root,
+        Err(reason) => return Some(reason),
+    };
+    // The folders may be open to a user whom the files in them refuse.
+    let refusal = fs::File::open(root.join("events/header_page")).err()?;
+    (refusal.kind() == io::ErrorKind::PermissionDenied).then_some(UNREADABLE)
 }
 
 pub(super) fn find(subsystem: &str, name: &str) -> Result<Option<Found>> {
@@ -73,7 +94,7 @@ fn find_in(root: &Path, subsystem: &str, name: &str) -> Result<Option<Found>> {
     let id = sysfs::text(folder.join("id"))?.and_then(|id| id.parse().ok());
     Ok(id.map(|id| {
         let encoding = Encoding::new(abi::PERF_TYPE_TRACEPOINT, id);
-        let mut found = Found::plain(encoding, "Hits of this tracepoint of the kernel's");
+        let mut found = Found::plain(encoding, "Hits of this kernel tracepoint");
         found.in_kernel = !subsystem.ends_with(SYSTEM_CALLS);
         found
     }))

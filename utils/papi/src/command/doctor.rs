@@ -1,4 +1,4 @@
-//! `papi doctor`: what works on this machine, found by trying it, and how to mend the rest.
+//! `papi doctor`: what works on this machine, found by trying it, and how to fix the rest.
 
 use std::fs;
 use std::io::Write;
@@ -10,17 +10,21 @@ use rpapi_highlevel::{ComponentId, Domain, EventSet, Granularity, Settings};
 use super::groups::{self, Group};
 use super::preload::Installation;
 use super::stat::{Counters, Selection, cause_of};
-use super::{record, style};
+use super::{hypervisor, record, style};
 use crate::catalog::{Machine, Preset};
 use crate::escape::line;
 use crate::tools::{FAILURE, SUCCESS, Status};
 
 const SUBJECT_WIDTH: usize = 20;
 const VERDICT_WIDTH: usize = 6;
+/// Every kernel with tracepoints has this one.
+const TRACEPOINT: &str = "sched:sched_process_fork";
+const WITHOUT_COUNTERS: &str = "'papi stat' still shows CPU time, page faults and context \
+    switches, from getrusage";
 
-/// Say what works on this machine, what does not, and how to mend it
+/// Say what works on this machine, what does not, and how to fix it
 ///
-/// It changes nothing. The exit status is 1 if this user cannot count programs at all.
+/// It changes nothing. The exit status is 1 if this user cannot open any counter with perf_event_open.
 #[derive(clap::Args)]
 pub(super) struct Doctor {}
 
@@ -51,9 +55,9 @@ impl Doctor {
             operating_system,
             ..
         } = &machine;
-        let guest = machine
-            .hypervisor
-            .map_or(String::new(), |name| format!(", under {name}"));
+        let guest = machine.hypervisor.map_or(String::new(), |name| {
+            format!(", in a virtual machine under {}", hypervisor::name(name))
+        });
         writeln!(
             out,
             "{}",
@@ -66,13 +70,17 @@ impl Doctor {
         let works = programs.is_ok();
         let mut counting = vec![check(
             "Programs",
-            programs.map(|()| "with their threads and children".into()),
+            programs.map(|()| {
+                "a program can be counted with all its threads and child processes".into()
+            }),
         )];
         if works {
             counting.extend(hardware(&machine)?);
             counting.extend(privileged());
-            counting.extend(preloaded());
+        } else {
+            counting.push(check("Resource usage", Ok(WITHOUT_COUNTERS.into())));
         }
+        counting.extend(preloaded(works));
         print("Counting", &counting, out)?;
         let components = components()?;
         print("Components", &components, out)?;
@@ -108,7 +116,7 @@ fn hardware(machine: &Machine) -> Result<Vec<Check>> {
     }
     let (counters, presets) = (machine.hardware_counters, Preset::available()?.len());
     let reads = if machine.user_space_reads {
-        Ok("without a system call".into())
+        Ok("counters are read in user space, without a system call".into())
     } else if sysctl("perf_user_access").is_some_and(|allowed| allowed == "0") {
         Err("each read is a system call; run 'sysctl kernel.perf_user_access=1' as root".into())
     } else if cfg!(target_arch = "x86_64") {
@@ -119,32 +127,51 @@ fn hardware(machine: &Machine) -> Result<Vec<Check>> {
     let mut checks = vec![
         check(
             "Hardware counters",
-            Ok(format!("{counters} at once, {presets} presets")),
+            Ok(format!("{counters} at once, {presets} presets available")),
         ),
         check("Fast reads", reads),
     ];
     if sysctl("nmi_watchdog").is_some_and(|enabled| enabled == "1") {
-        let remedy = "the NMI watchdog holds one; run 'sysctl kernel.nmi_watchdog=0' as root";
+        let remedy = "the NMI watchdog occupies one hardware counter; run 'sysctl \
+                      kernel.nmi_watchdog=0' as root";
         checks.push(check("All counters free", Err(remedy.into())));
     }
     Ok(checks)
 }
 
-/// What needs a library to be loaded into the command.
-fn preloaded() -> [Check; 2] {
+/// What needs a library to be loaded into the command. Part of it needs no counters.
+fn preloaded(has_counters: bool) -> [Check; 2] {
     [
         (
             "Regions",
             rpapi_shared_memory::stat::PRELOAD,
-            "from the markers of PAPI, LIKWID, Kokkos, NVTX, ROCTX and ITT",
+            "'papi stat' counts regions marked with PAPI, LIKWID, Kokkos, NVTX, ROCTX or ITT",
+            "'papi stat' shows the calls and times of marked regions, but no perf_event counts",
         ),
-        ("Profiles", record::LIBRARY, "by 'papi record'"),
+        (
+            "Profiles",
+            record::LIBRARY,
+            "'papi record' can sample call stacks",
+            "'papi record' can sample CPU time with a timer, but no other perf_event event",
+        ),
     ]
-    .map(|(subject, library, what)| {
-        let found = Installation::find().and_then(|installed| installed.library(library));
-        let verdict = found.map_err(|error| format!("{error:#}"));
-        check(subject, verdict.map(|_| what.into()))
+    .map(|(subject, library, with, without)| {
+        match Installation::find().and_then(|installed| installed.library(library)) {
+            Err(error) => check(subject, Err(format!("{error:#}"))),
+            Ok(_) if has_counters => check(subject, Ok(with.into())),
+            Ok(_) => Check {
+                in_part: true,
+                ..check(subject, Err(without.into()))
+            },
+        }
     })
+}
+
+fn try_tracepoint() -> Result<(), String> {
+    match rpapi_perf_event::tracepoint_obstacle() {
+        Some(obstacle) => Err(obstacle.into()),
+        None => try_counting(TRACEPOINT, |_| {}),
+    }
 }
 
 /// What the system may keep from ordinary users.
@@ -155,17 +182,17 @@ fn privileged() -> [Check; 3] {
         (
             "Kernel mode",
             try_counting("task-clock", in_kernel),
-            "counted with user mode",
+            "counts include the work that the kernel does for the program",
         ),
         (
             "Tracepoints",
-            try_counting("sched:sched_process_fork", |_| {}),
-            "such as sched:sched_process_fork",
+            try_tracepoint(),
+            &*format!("kernel tracepoints such as {TRACEPOINT} can be counted"),
         ),
         (
             "Whole CPUs",
             try_counting("cpu-clock", on_cpu),
-            "whatever runs on them",
+            "everything that runs on a CPU can be counted, whichever process it is",
         ),
     ]
     .map(|(subject, outcome, what)| check(subject, outcome.map(|()| what.into())))
@@ -213,7 +240,7 @@ fn group(name: &str, components: &[Check]) -> Result<Check> {
     let mut counted = selection.counters.events.iter();
     Ok(Check {
         in_part: counted.any(|event| !fails(&event.component)),
-        ..check(name, Err(format!("lacks {}", absent.join(", "))))
+        ..check(name, Err(format!("cannot count {}", absent.join(", "))))
     })
 }
 

@@ -4,6 +4,7 @@ mod attached;
 mod doctor;
 pub mod groups;
 mod heading;
+mod hypervisor;
 mod launch;
 mod list;
 pub mod pattern;

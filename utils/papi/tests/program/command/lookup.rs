@@ -56,10 +56,13 @@ fn the_doctor_gives_the_cause_and_the_remedy() {
         verdict(&ill, "Programs").starts_with("no ")
             && verdict(&ill, "Programs").contains("remove it there")
     );
+    assert!(verdict(&ill, "Resource usage").starts_with("yes "));
     require_counting();
     let well = run("doctor");
     assert_eq!(well.status, 0);
     assert!(verdict(&well, "Programs").starts_with("yes "));
+    assert!(!verdict(&well, "Tracepoints").contains("no such event"));
+    assert!(!well.out.contains("KVMKVM"), "{}", well.out);
 }
 
 #[test]
