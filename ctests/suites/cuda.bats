@@ -64,7 +64,7 @@ END
         "$work/program" kill 2>"$work/table" || true
     grep -E '^  cuda:::kernel_launches +3( |$)' "$work/table"
     with_libraries "$TEST_MOCKS/lib" "$TEST_PREFIX/bin/papi" stat -e cuda:::kernel_launches true 2>"$work/table"
-    grep 'give a GPU work' "$work/table"
+    grep 'seen to use a GPU' "$work/table"
 }
 
 @test "gpu_check/builds" { once build_the_gpu_checks; }

@@ -75,6 +75,6 @@ is_refused_by_a_full_output() {
 @test "a_pipe_without_a_reader_is_given_up" {
     mkfifo "$work/pipe"
     ! TMPDIR=$work "$papi" stat -e page-faults --json "$work/pipe" true 2>"$work/errors" || fail "it succeeded"
-    grep 'nobody reads it' "$work/errors"
+    grep 'no process is reading from it' "$work/errors"
     "$papi" report "$work"/papi-* | grep page-faults
 }

@@ -86,7 +86,7 @@ uncounted() {
 
 @test "without_permission_the_records_remain" {
     MOCK_FAIL=cuptiRangeProfilerEnable=35 record $fmas,$count "$launching" variants
-    noted 'lack their counters: .*reserved for administrators'
+    noted 'not measured for some kernel launches: .*reserved for administrators'
     has $count 'main;variants;small 5'
 }
 
@@ -94,7 +94,7 @@ uncounted() {
 @test "a_device_that_needs_two_passes_is_named" {
     local events=(cuda:::{sm__inst_executed,dram__bytes,sm__inst_executed_pipe_{fma,fp64}}.sum)
     record "$(IFS=, && echo "${events[*]}")" "$launching" threads
-    noted 'on device 1 lack cuda:::.* 2 passes'
+    noted 'on device 1 have no values for cuda:::.* 2 passes'
     has "${events[0]}" 'worker;large 400000' 'worker;small 15000'
 }
 
@@ -122,7 +122,7 @@ refused() {
     refused cuda:::lts__t_request_hit_rate 'record the counters that it is made of'
     refused cuda:::dram__bytes.sum,$fmas '2 passes'
     refused cuda:::kernel_tim 'no such event'
-    refused $time@1ms 'leave the period out'
+    refused $time@1ms 'leave out @PERIOD'
     CUDA_INJECTION64_PATH=/other.so refused $time 'run without that tool'
     MOCK_FAIL=cuInit=100 refused $fmas 'finds no GPU'
 }
@@ -137,5 +137,5 @@ refused() {
 @test "kernels_that_another_tool_takes" { gives_note $count robbed 'another tool'; }
 @test "copies_that_another_tool_takes" { gives_note cuda:::memcpy_htod_bytes robbed 'another tool'; }
 @test "dropped_records" { gives_note $count dropped 'CUPTI dropped'; }
-@test "kernels_without_times" { gives_note $time untimed 'lack their time'; }
+@test "kernels_without_times" { gives_note $time untimed 'could not be timed'; }
 @test "an_absent_device" { gives_note $count:device=5 plain 'no device 5'; }

@@ -335,7 +335,7 @@ END
     ! "${papi[@]}" stat -e page-faults -r 3 --json report.json \
         sh -c 'echo >>runs; [ "$(wc -l <runs)" = 3 ] && exec ./program kill; ./program redirect' || fail "it succeeded"
     python3 "$sources/regions.py" report.json | grep -x '0.0 main/done 2 200'
-    grep 'the last whole run' report.json
+    grep 'the last complete run' report.json
 }
 
 @test "limits_are_kept_and_named" {
@@ -511,7 +511,7 @@ switch_sends() {
     grep -x '0.0 solve 1 0 20 0.25' regions
     # The SDEs are unregistered in this region, which costs it only their counts.
     grep -x '0.0 close 1 [0-9]* None None' regions
-    grep 'steps: .*a fully static program keeps no totals' regions
+    grep 'steps: .*linked fully statically' regions
 }
 
 @test "a_program_with_the_archives_keeps_its_own_overflow_on_an_sde" {

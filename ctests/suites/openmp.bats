@@ -5,7 +5,7 @@ sources=$PWD/ctests/tools/openmp
 papi=$TEST_PREFIX/bin/papi
 strict=(-O2 -g -Wall -Wextra -Werror)
 llvm=(--openmp-runtime llvm)
-plain_stacks="OpenMP's threads are shown with their plain stacks"
+plain_stacks="OpenMP worker threads are shown without the callers of their parallel region"
 unset "${!OMP_@}" "${!KMP_@}" "${!GOMP_@}"
 
 setup_file() {
@@ -88,7 +88,7 @@ takes_at_most() {
     "$papi" report --folded profile.json >folded
     grep -q 'main;.*fibonacci;.*<omp deeper tasks>;.*fibonacci' folded
     takes_at_most 12000 leaves 200000
-    grep 'recursive calls .* were shortened' remarks
+    grep 'recursion .* are shortened' remarks
 }
 
 # build_host COMPILER ARGUMENT...: makes ./host, and its plug-in ./program.
@@ -122,6 +122,12 @@ is_plain() {
     build gcc fine.c
     record ./program regions 1
     grep libgomp remarks
+    # The runtime is loaded, and starts no thread.
+    gcc -x c - -Wl,--no-as-needed -lgomp -pthread -o idle <<<'#include <pthread.h>
+        static void *work(void *none) { return none; }
+        int main(void) { pthread_t thread; return pthread_create(&thread, 0, work, 0) || pthread_join(thread, 0); }'
+    record ./idle
+    if grep libgomp remarks; then fail "no OpenMP thread has run"; fi
 }
 
 @test "the_users_tool_goes_first" {
@@ -155,7 +161,7 @@ is_plain() {
     cd "$work"
     cc -shared -xc /dev/null -o libomp.so.5
     if LD_LIBRARY_PATH=$PWD record "${llvm[@]}" touch ran; then fail "it was accepted"; fi
-    grep "cannot run gcc's code; install LLVM's OpenMP runtime" remarks
+    grep "gcc's code calls; install LLVM's OpenMP runtime" remarks
     truncate -s 0 libomp.so.5 libomp.so
     if LD_LIBRARY_PATH=$PWD record "${llvm[@]}" touch ran; then fail "it was accepted"; fi
     grep "needs libomp; install LLVM's OpenMP runtime" remarks

@@ -118,7 +118,7 @@ has_no_names() {
         mv names.dwo moved
         fold
         grep -Fx "$refine 1000" folded
-        grep 'names.dwo is gone or of another build' notes
+        grep 'names.dwo is missing or belongs to another build' notes
         fold --debug-dir moved
         grep -Fx "$refine;mesh::touch 1000" folded
     done

@@ -127,10 +127,10 @@ awkward() {
 
 @test "a_child_that_is_not_followed_is_no_silent_gap" {
     record sh -c "env -i $scratch/split time && true"
-    grep 'CPU time without a call path' "$work/messages"
+    grep 'No samples were taken during' "$work/messages"
     share '^<not sampled>$' 80 100
     record sh -c "$scratch/split time && true"
-    finds_nothing 'CPU time without a call path' "$work/messages"
+    finds_nothing 'No samples were taken during' "$work/messages"
 }
 
 @test "the_tree_grows_with_paths_and_not_with_processes" {
@@ -201,7 +201,7 @@ keeps_out_of_redirections() {
 # samples_on CASE
 samples_on() {
     record -e task-clock@50us "$scratch/awkward" "$1"
-    finds_nothing 'lacks task-clock' "$work/messages"
+    finds_nothing 'no samples of task-clock' "$work/messages"
 }
 
 @test "overwrites_no_program" {
@@ -233,12 +233,12 @@ refused() {
 @test "follows_c11_threads" { awkward c11 '^spin_in_c11_thread;spin$'; }
 @test "unwinds_a_realigned_frame" { awkward realigned '^main;realigned;spin$'; }
 @test "cuts_no_sleep_short" { awkward sleeping '^main;'; }
-@test "keeps_the_end_of_a_deep_stack" { awkward deep '^<partial call path>;recurse;.*;spin$' 'could not be unwound'; }
+@test "keeps_the_end_of_a_deep_stack" { awkward deep '^<partial call path>;recurse;.*;spin$' 'call stack is incomplete'; }
 @test "survives_small_stacks" { awkward small_stack '^spin_in_thread;spin$'; }
-@test "reads_no_foreign_stack" { awkward coroutine '^<partial call path>;spin$' 'could not be unwound'; }
+@test "reads_no_foreign_stack" { awkward coroutine '^<partial call path>;spin$' 'call stack is incomplete'; }
 @test "survives_a_longjmp_from_a_handler" { samples_on jumping; }
 @test "survives_cancellation" { samples_on cancelling; }
-@test "tells_of_a_stolen_signal" { awkward stealing '^<not sampled>$' 'took SIGURG'; }
+@test "tells_of_a_stolen_signal" { awkward stealing '^<not sampled>$' 'took over SIGURG'; }
 @test "samples_a_program_that_ignores_the_signal" { awkward ignoring '^spin_in_thread;spin$'; }
 @test "keeps_out_of_redirections" { keeps_out_of_redirections task-clock; }
 @test "polled_events_keep_out_of_redirections" { keeps_out_of_redirections net:::lo:rx:bytes; }

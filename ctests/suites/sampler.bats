@@ -75,7 +75,7 @@ goes_unnoticed() {
 
 @test "a_seccomp_filter_is_obeyed" {
     goes_unnoticed forbids_timers page-faults
-    grep 'seccomp filter, and from then on was not sampled' messages
+    grep 'seccomp filter .*, and from then on was not sampled' messages
     goes_unnoticed forbids_events page-faults task-clock@100us
     share '^compute' 30 100
 }
@@ -142,6 +142,9 @@ END
         ./refusing "$papi" record -e $event "$phases" threads
         share '^worker;second' 60 90
     done
+    if ./refusing "$papi" doctor >findings; then fail "the doctor has found counters"; fi
+    grep -E '^  Programs +no +a seccomp filter forbids perf_event_open' findings
+    grep -E '^  Profiles +some +.*can sample CPU time' findings
     cc -static -x c - -o static <<<'int main(void) { return 0; }'
     if ./refusing "$papi" record ./static 2>messages; then fail "it has succeeded without a sample"; fi
     grep 'a program that is static.* was not sampled' messages

@@ -72,6 +72,24 @@ faults_are_known() {
 
 as_nobody() { setpriv --reuid=65534 --regid=65534 --clear-groups "$@"; }
 
+@test "the_doctor_says_why_there_are_no_tracepoints" {
+    with_tracefs test -d /sys/kernel/tracing/events/sched || skip "only root can mount tracefs, on a kernel that has it"
+    open_the_folders
+    cp -r "$TEST_PREFIX"/{bin,lib} "$work"
+    chmod -R a+rX "$work"
+    cd "$work"
+    with_tracefs bin/papi doctor | grep -E '^  Tracepoints +yes'
+    # shellcheck disable=SC2016
+    unshare --mount sh -c 'umount -l -a -t tracefs,debugfs; exec "$0" doctor' bin/papi |
+        grep -E '^  Tracepoints +no +tracefs is not mounted; .*mount -t tracefs'
+    local nobody=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+    if with_tracefs "${nobody[@]}" test -r /sys/kernel/tracing/events/header_page; then
+        skip "every user may read tracefs here"
+    fi
+    with_tracefs "${nobody[@]}" bin/papi doctor |
+        grep -E '^  Tracepoints +no +this user may not read tracefs; .*remount'
+}
+
 @test "an_ordinary_user_counts_too" {
     ((EUID == 0 && $(</proc/sys/kernel/perf_event_paranoid) <= 2)) ||
         skip "only root can become another user, on a kernel that lets all count"
@@ -87,14 +105,14 @@ as_nobody() { setpriv --reuid=65534 --regid=65534 --clear-groups "$@"; }
     chmod 711 workload
     as_nobody bin/papi stat -e page-faults ./workload 1 2>&1 | tee table
     grep -E 'page-faults +- ' table
-    grep 'the kernel hides' table
+    grep 'the kernel does not let this user count' table
     # So it does from such a child, of which only the CPU time is known.
     install -m 755 "$bin/stat/busy" .
     as_nobody bin/papi stat -e page-faults sh -c './busy && true' 2>&1 | tee table
-    if grep 'the kernel hides' table; then fail "a false alarm"; fi
+    if grep 'set-uid' table; then fail "a false alarm"; fi
     chmod 711 busy
     as_nobody bin/papi stat -e page-faults sh -c './busy && true' 2>&1 | tee table
-    tr -s ' \n' ' ' <table | grep 'CPU time that the counts of perf_event lack'
+    tr -s ' \n' ' ' <table | grep 'they miss [0-9,]* ms of CPU time'
 }
 
 @test "each_signal_arrives_once" {

@@ -111,8 +111,8 @@ impl Machine {
 }
 
 pub(crate) fn only_described() -> Error {
-    let message = "PAPI_CUDA_CHIP names a chip that is not at hand, so its events can be listed \
-                   and checked, but not counted; unset it, on a machine with a GPU";
+    let message = "PAPI_CUDA_CHIP is set, so that chip's events can be listed and checked, but not \
+                   counted; to count, unset it and run on a machine with a GPU";
     Error::new(ErrorKind::Component, message)
 }
 

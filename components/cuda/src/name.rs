@@ -32,7 +32,7 @@ impl<'a> Name<'a> {
                 *name.device.get_or_insert(number) == number
             } else {
                 return Err(unknown(format!(
-                    "{qualifier:?} is no qualifier; a CUDA event takes :stat=S and :device=N"
+                    "{qualifier:?} is not a qualifier; a CUDA event takes :stat=S and :device=N"
                 )));
             };
             if !agrees {
@@ -95,8 +95,8 @@ mod tests {
             ("a:device=-1", "no device \"-1\""),
             ("a:device=", "no device \"\""),
             ("a:device=0:device=1", "device is given twice"),
-            ("a:sum", "\"sum\" is no qualifier"),
-            ("a:", "\"\" is no qualifier"),
+            ("a:sum", "\"sum\" is not a qualifier"),
+            ("a:", "\"\" is not a qualifier"),
         ] {
             let error = Name::parse(text, 2).unwrap_err();
             assert!(error.message().contains(cause), "{text}: {error}");

@@ -33,9 +33,12 @@ pub(crate) fn refusal(path: &Path, action: &str, cause: &io::Error) -> Error {
     let (kind, advice) = match cause.kind() {
         io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => (
             ErrorKind::Permission,
-            "; run as root, or have it opened to you",
+            "; run as root, or ask the administrator for access to it",
         ),
-        io::ErrorKind::NotFound => (ErrorKind::NoSuchEvent, "; what it describes is not there"),
+        io::ErrorKind::NotFound => (
+            ErrorKind::NoSuchEvent,
+            "; the device that it describes is absent",
+        ),
         _ => (ErrorKind::System, ""),
     };
     Error::new(kind, format!("cannot {action} {}{advice}", path.display())).caused_by(cause)
@@ -43,8 +46,8 @@ pub(crate) fn refusal(path: &Path, action: &str, cause: &io::Error) -> Error {
 
 /// Call this before a file is read.
 pub(crate) fn still_open(file: &Kept) -> Result<()> {
-    let message =
-        "the program has closed the event set's descriptors; stop the set and start it again";
+    let message = "the program has closed the event set's file descriptors; stop the set and start \
+                   it again";
     file.checked()
         .map(drop)
         .map_err(|cause| Error::system(message, &cause))

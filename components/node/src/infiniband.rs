@@ -78,7 +78,7 @@ fn events(root: &Path) -> Result<Vec<Event<SysfsValue>>> {
 
 fn counter(name: &str, path: PathBuf, is_standard: bool) -> (SysfsValue, &'static str) {
     let known = STANDARD.iter().find(|known| is_standard && known.0 == name);
-    let (bits, text) = known.map_or((64, "A count of the driver's"), |known| (known.1, known.2));
+    let (bits, text) = known.map_or((64, "A counter of the driver"), |known| (known.1, known.2));
     let ceiling = u64::MAX >> (64 - bits);
     (SysfsValue::Count { path, ceiling }, text)
 }

@@ -15,7 +15,7 @@ use crate::table::{Cell, Table};
 /// Each row's name, which is its event's, its unit, and what it counts.
 const ROWS: [(&str, &str, &str); 7] = [
     ("rchar", "bytes", "Bytes that read calls returned"),
-    ("wchar", "bytes", "Bytes that write calls took"),
+    ("wchar", "bytes", "Bytes passed to write calls"),
     ("syscr", "", "Read calls"),
     ("syscw", "", "Write calls"),
     ("read_bytes", "bytes", "Bytes fetched from storage"),

@@ -76,7 +76,7 @@ pub(crate) fn explain(
 pub(crate) fn closed() -> Error {
     Error::new(
         ErrorKind::System,
-        "the program has closed the event set's descriptors; stop the set and start it again",
+        "the program has closed the event set's file descriptors; stop the set and start it again",
     )
 }
 

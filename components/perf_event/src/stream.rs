@@ -120,8 +120,12 @@ impl Stream {
                 }
             }
         }
-        let failure =
-            |cause| Error::system("there is no room for samples; raise ulimit -l", &cause);
+        let failure = |cause| {
+            Error::system(
+                "cannot map the kernel's sample buffer; raise ulimit -l",
+                &cause,
+            )
+        };
         if self.rings.is_empty() {
             let map = |bytes| {
                 events

@@ -83,7 +83,7 @@ impl Backend for Uncore {
             .map(Resolved::new)
             .ok_or(Error::new(
                 ErrorKind::NoSuchEvent,
-                "it is no uncore event; the perf_event component counts it",
+                "it is not an uncore event; the perf_event component counts it",
             ))
     }
 

@@ -36,7 +36,7 @@ static const char *saved(const char *file, const struct outcome *outcome)
     }
     EXPECT(outcome, outcome->status == OWN_FAILURE && names_the_cause(outcome->errors));
     /* A limit on the size of files holds in every folder. */
-    if (fault() == EFBIG && strstr(outcome->errors, "no folder for temporary files"))
+    if (fault() == EFBIG && strstr(outcome->errors, "to a temporary folder either"))
         exit(EXIT_SUCCESS);
     EXPECT(outcome, strstr(outcome->errors, "/temporary/papi-"));
     return read_files("temporary/papi-*");

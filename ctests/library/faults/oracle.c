@@ -67,7 +67,6 @@ bool names_the_cause(const char *text)
     } others[] = {
         {EMFILE, "ulimit -n"},
         {EFBIG, "ulimit -f"},
-        {EFBIG, "limit on a file's size"},
         {ENOMEM, "no memory"},
         /* No descriptor could be had. */
         {ENOMEM, "ulimit -n"},

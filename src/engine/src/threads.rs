@@ -71,7 +71,7 @@ impl Thread {
     pub(crate) fn current(gate: &Gate) -> Result<Arc<Self>> {
         rpapi_os::fork::clean_up_children_with(gate, after_fork);
         OWN.with_or_insert(Own::new, |own| Arc::clone(&own.0))
-            .map_err(|cause| Error::system("cannot keep data with this thread", &cause))
+            .map_err(|cause| Error::system("cannot store thread-specific data", &cause))
     }
 
     pub(crate) fn kernel_id(&self) -> i32 {

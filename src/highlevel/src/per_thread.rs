@@ -25,7 +25,7 @@ impl<T: 'static> PerThread<T> {
             #[inline(always)]
             |cell| use_value(&mut *cell.try_borrow_mut().map_err(|_| interrupted())?),
         );
-        outcome.map_err(|cause| Error::system("cannot keep data with this thread", &cause))?
+        outcome.map_err(|cause| Error::system("cannot store thread-specific data", &cause))?
     }
 
     /// Gives the answer of `attempt` about the calling thread's value, or false if that is absent or in use.

@@ -24,7 +24,7 @@ pub fn if_present<T>(outcome: io::Result<T>) -> Result<Option<T>> {
             ),
             _ => (
                 ErrorKind::OutOfMemory,
-                "there is no memory to find that out; try again",
+                "there was no memory to read a file of /proc or /sys; try again",
             ),
         };
         Error::new(kind, message).caused_by(&cause)

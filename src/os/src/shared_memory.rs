@@ -65,7 +65,7 @@ impl SharedMemory {
 
     fn map(file: &File, bytes: usize) -> io::Result<Self> {
         let length = NonZero::new(bytes)
-            .ok_or_else(|| io::Error::other("the limit on a file's size is too low"))?;
+            .ok_or_else(|| io::Error::other("the file size limit (ulimit -f) is too low"))?;
         let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
         // SAFETY: the kernel chooses the address, so nothing is replaced. The advice only keeps the
         // pages out of a core dump.

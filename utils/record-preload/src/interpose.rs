@@ -116,7 +116,12 @@ unsafe extern "C-unwind" fn run_thread<T>(start: *mut c_void) -> T {
     extern "C" fn begin<T>(start: Box<Start<T>>, base: u64) {
         // A library's own `thrd_create` goes through both wrappers.
         let recording = Recording::current().filter(|_| Thread::with(|_| ()).is_none());
-        contained(|| recording.map(|it| Thread::begin(it, Some(base), start.blocks_signal)));
+        contained(|| {
+            let recording = recording?;
+            crate::openmp::notice_thread(recording.tree, start.routine as usize as u64);
+            Thread::begin(recording, Some(base), start.blocks_signal);
+            Some(())
+        });
     }
     // SAFETY: this is the box that a wrapper made for this thread, and the program asked for this call.
     unsafe {

@@ -115,7 +115,10 @@ fn is_sampled_from_outside() -> bool {
 /// Without the tree there is no place for a note. Other failures are those of a process that has
 /// outlived `papi`, or has become another user's.
 fn warn_of_shortage(cause: &std::io::Error) {
-    let error = Error::system("this process is not sampled; raise ulimit -v or -n", cause);
+    let error = Error::system(
+        "this process is not sampled, because it cannot open papi's shared memory; raise ulimit -v or -n",
+        cause,
+    );
     if error.is_shortage() {
         warn(&error.to_string());
     }

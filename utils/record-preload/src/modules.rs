@@ -83,7 +83,7 @@ impl Snapshot {
 fn module_of(loaded: &Loaded<'_>, is_permanent: bool, tree: Tree<'_>) -> Option<Module> {
     let path = loaded.path();
     let identity = identity(loaded.build_id(), &path);
-    openmp::notice_library(tree, &identity, is_permanent);
+    openmp::notice_library(tree, &identity);
     // The tables of a library that can be unloaded are copied. A thread whose stack holds a stray
     // address could otherwise be reading them as another thread unmaps them.
     let keep = |(address, bytes): Section<'_>| match is_permanent {

@@ -116,7 +116,7 @@ impl Account {
             MetricKind::Process => descriptors::placing_all(open),
             _ if descriptors::are_scarce(1) => Err(Error::new(
                 ErrorKind::TooMany,
-                "it would take a descriptor that the program may need; raise ulimit -n",
+                "it would take a file descriptor that the program may need; raise ulimit -n",
             )),
             _ => open(),
         })
@@ -146,10 +146,13 @@ impl Account {
 
     fn explain<T>(&self, result: Result<T>) -> Option<T> {
         let what = match self.is_cpu_time() {
-            true => "is sampled only at the scheduler's ticks".into(),
-            false => format!("lacks {}", self.metric.name),
+            true => "was sampled only at the kernel's timer ticks".into(),
+            false => format!("has no samples of {}", self.metric.name),
         };
-        let note = |error: &_| self.tree.note(&format!("some thread {what}: {error}"));
+        let note = |error: &_| {
+            self.tree
+                .note(&format!("at least one thread {what}: {error}"))
+        };
         result.inspect_err(note).ok()
     }
 

@@ -83,7 +83,7 @@ impl Thread {
     /// Call this before the engine makes its key, so that our destructor runs before its.
     pub(crate) fn prepare() -> Result<()> {
         KEY.reserve()
-            .map_err(|cause| Error::system("cannot keep data with threads", &cause))
+            .map_err(|cause| Error::system("cannot create a thread-specific data key", &cause))
     }
 
     /// Calls `f` with the calling thread's state, if it is being recorded. Safe in a signal handler.
@@ -111,9 +111,9 @@ impl Thread {
             .as_ref()
             .inspect(|own| own.run(|| _ = crate::contained(&mut make_walkers)));
         let (Some(own_stack), [Some(walker), direct_walker]) = (own_stack, walkers) else {
-            return recording
-                .tree
-                .note("some thread was not sampled: there is no memory for that; raise ulimit -v");
+            return recording.tree.note(
+                "at least one thread was not sampled, because there was no memory for it; raise ulimit -v",
+            );
         };
         let thread = || Self {
             recording,
@@ -150,7 +150,8 @@ impl Thread {
         if ticks::are_wanted(plan) {
             let note = |cause: &_| {
                 tree.note(&format!(
-                    "some thread lacks a timer ({cause}); raise ulimit -i"
+                    "a sampling timer could not be created for at least one thread ({cause}), so \
+                     samples are missing; raise ulimit -i"
                 ))
             };
             self.ticks.replace(
@@ -203,8 +204,8 @@ impl Thread {
             false => samplers.into_iter().for_each(Sampler::finish),
         }
         if self.is_main.get() && !sandbox::forbids_all() && signals::is_taken() {
-            let cause = "a program took SIGURG, the signal by which samples are taken, with a system call of its own; \
-                         what it did meanwhile is in <not sampled>";
+            let cause = "a program took over SIGURG, the profiler's sampling signal, with a direct \
+                         system call; its work during that time is shown as <not sampled>";
             self.tree().note(cause);
         }
     }

@@ -82,7 +82,8 @@ pub(crate) fn watch(thread: &Thread, index: usize) {
             // Dropping it would wait for its end.
             Ok(worker) => std::mem::forget(worker),
             Err(cause) => (recording.tree).note(&format!(
-                "some process lacks real time: no thread could be made: {cause}"
+                "real-time was not sampled in at least one process, because the sampling thread \
+                 could not start: {cause}"
             )),
         }
     }

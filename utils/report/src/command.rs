@@ -37,22 +37,25 @@ pub struct Arguments {
     #[arg(long)]
     diff: bool,
 
-    /// With --diff, exit with 3 if a value has grown by more than this and than its noise; NAME@PLACE is that of a region or a function
+    /// With --diff, exit with status 3 if the value NAME has grown by more than PERCENT and by more than its noise;
+    /// write NAME@REGION or NAME@FUNCTION to check one region or function
     #[arg(long = "fail-above", value_name = "NAME=PERCENT", requires = "diff", value_parser = Limit::parse)]
     limits: Vec<Limit>,
 
     #[command(flatten)]
     extent: Extent,
 
-    /// Write JSON, to standard output if no FILE follows; it keeps the names of a profile's functions
+    /// Write JSON, to standard output if no FILE follows; a profile written this way has its function names, and no
+    /// longer needs the binaries
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = STANDARD_OUTPUT)]
     json: Option<PathBuf>,
 
-    /// Write CSV, likewise
+    /// Write CSV, to standard output if no FILE follows
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = STANDARD_OUTPUT)]
     csv: Option<PathBuf>,
 
-    /// Write a self-contained page with the regions or a flame graph, and a timeline, likewise
+    /// Write a self-contained HTML page with the regions or a flame graph, and a timeline; to standard output if no
+    /// FILE follows
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = STANDARD_OUTPUT)]
     html: Option<PathBuf>,
 
@@ -60,11 +63,11 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE", conflicts_with = "diff")]
     trace: Option<PathBuf>,
 
-    /// In the text, compare values without those of nested regions
+    /// In the text output, use exclusive values, which leave out nested regions
     #[arg(long)]
     exclusive: bool,
 
-    /// Add a metric, such as 'per call = page-faults / calls'; of a profile, show the metric NAME
+    /// Add a metric, such as 'per call = page-faults / calls'; for a profile, show only the metric NAME
     #[arg(short, long = "metric", value_name = "NAME[=FORMULA]")]
     metrics: Vec<String>,
 
@@ -119,8 +122,8 @@ impl Arguments {
         });
         for run in runs.iter().filter(|_| !self.limits.is_empty()) {
             gate::check_end(&match run {
-                Run::Counts(summary) => summary.remarks(),
-                Run::Profile(profile) => profile.remarks(),
+                Run::Counts(summary) => gate::failures(summary.failures.as_deref(), &summary.notes),
+                Run::Profile(profile) => profile.failures(),
             })?;
         }
         let mut runs = runs.into_iter();
@@ -155,8 +158,8 @@ impl Arguments {
             let pairs = pairs(limit);
             ensure!(
                 !pairs.is_empty(),
-                "--fail-above: the runs do not both have {:?}; name a value as --diff shows it, or VALUE@REGION or \
-                 VALUE@FUNCTION",
+                "--fail-above: {:?} is not in both runs; name a value as --diff shows it, or \
+                 VALUE@REGION or VALUE@FUNCTION",
                 limit.name
             );
             breaches.extend(pairs.iter().filter_map(|pair| limit.breach(pair)));
@@ -232,7 +235,7 @@ impl Arguments {
     fn write_diff(&self, runs: &[Summary; 2], out: &mut dyn Write) -> Result<Vec<String>> {
         ensure!(
             self.html.is_none(),
-            "a page compares only profiles; compare counts as text, or with --json or --csv"
+            "--html can compare only profiles; compare counts as text, or with --json or --csv"
         );
         let diff = Diff::new([&self.paths[0], &self.paths[1]], runs)?;
         write(&self.json, &|to| diff.write_json(to), out)?;
@@ -251,7 +254,7 @@ impl Arguments {
         let (options, metrics) = (&self.profiles, profile.choose(&self.metrics)?);
         ensure!(
             !self.exclusive,
-            "--exclusive is for regions; a profile shows both values"
+            "--exclusive is for regions; a profile always shows both self and total values"
         );
         ensure!(
             !options.folded || self.metrics.len() <= 1,

@@ -160,7 +160,9 @@ impl Destination {
             let mut folders = std::iter::once(env::temp_dir()).chain(LAST_RESORTS.map(Into::into));
             match folders.find_map(|folder| rescue(&folder, content).ok()) {
                 Some(path) => anyhow!("{error:#}; the results are in {} instead", path.display()),
-                None => anyhow!("{error:#}; no folder for temporary files takes them either"),
+                None => anyhow!(
+                    "{error:#}; the results could not be written to a temporary folder either"
+                ),
             }
         })
     }
@@ -247,7 +249,7 @@ fn open_stream(path: &Path) -> io::Result<File> {
     loop {
         match open_without_waiting(path, OFlag::O_WRONLY | OFlag::O_APPEND) {
             Err(Errno::ENXIO | Errno::EINTR) if Instant::now() < deadline => thread::sleep(POLL),
-            Err(Errno::ENXIO) => return Err(io::Error::other("nobody reads it")),
+            Err(Errno::ENXIO) => return Err(io::Error::other("no process is reading from it")),
             opened => return Ok(opened?),
         }
     }

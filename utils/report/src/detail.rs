@@ -50,8 +50,8 @@ pub(crate) fn remark(output: &str, kept: usize, all: usize) -> Option<String> {
     let ranks = render::counted(all, "rank");
     (kept < all).then(|| {
         format!(
-            "The {output} has the threads and times of {} of {ranks}; \
-             for the others, give papi report the ranks' own files and --rank",
+            "The {output} has per-thread values and timelines for only {} of {ranks}; for the \
+             others, give papi report the ranks' own files and --rank",
             render::integer(kept as i64)
         )
     })

@@ -47,4 +47,5 @@ impl Extent {
 }
 
 /// The last line of a text that has been shortened.
-pub(crate) const MORE: &str = "This is the top of the report; --top N and --all show more";
+pub(crate) const MORE: &str = "Smaller rows and further tables are left out; --top N and --all \
+    show more";

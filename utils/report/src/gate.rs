@@ -23,21 +23,27 @@ pub(crate) struct Pair {
 /// What stands for a change that says nothing.
 pub(crate) const NOISE: &str = "noise";
 
-/// A run that has ended early is faster in every way. Every format tells of that in its notes.
-pub(crate) fn check_end(notes: &[String]) -> Result<()> {
-    let signs = [
+/// The sentences on how a merged run has failed. A merged file of release 0.1.0 has them only among its `notes`.
+pub(crate) fn failures(stored: Option<&[String]>, notes: &[String]) -> Vec<String> {
+    const OLD_SIGNS: [&str; 4] = [
         "The command was killed",
         "The command exited",
         "The command had",
         "runs failed",
     ];
-    match notes
-        .iter()
-        .find(|note| signs.iter().any(|sign| note.contains(sign)))
-    {
-        Some(note) => bail!(
+    let is_failure = |note: &&String| OLD_SIGNS.iter().any(|sign| note.contains(sign));
+    match stored {
+        Some(failures) => failures.to_vec(),
+        None => notes.iter().filter(is_failure).cloned().collect(),
+    }
+}
+
+/// A run that has ended early is faster in every way.
+pub(crate) fn check_end(failures: &[String]) -> Result<()> {
+    match failures.first() {
+        Some(failure) => bail!(
             "--fail-above needs runs that have succeeded. {}",
-            render::printable(note)
+            render::printable(failure)
         ),
         None => Ok(()),
     }

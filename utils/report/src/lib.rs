@@ -19,6 +19,7 @@ mod input;
 mod json;
 mod limits;
 mod load;
+mod loss;
 mod merge;
 pub mod profile;
 mod render;
@@ -30,8 +31,9 @@ mod summary;
 pub use command::Arguments;
 pub use destination::Destination;
 pub use extent::Extent;
+pub use loss::{Loss, LossKind};
 pub use render::Style;
 pub use stat::{
-    Event, Exit, Interval, Loss, MPI_TIME, Meaning, Metric, MpiFunction, OUTSIDE_MPI, Process,
+    Event, Exit, Interval, LastRun, MPI_TIME, Meaning, Metric, MpiFunction, OUTSIDE_MPI, Process,
     Region, Report, Sample, Thread, Uncounted, Value,
 };

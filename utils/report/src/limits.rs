@@ -25,11 +25,11 @@ const PROFILE_CELLS: usize = 1 << 25;
 pub(crate) fn check_profile(paths: usize, metrics: usize) -> Result<()> {
     ensure!(
         metrics <= PROFILE_METRICS,
-        "it passes the limit of {PROFILE_METRICS} metrics"
+        "it exceeds the limit of {PROFILE_METRICS} metrics"
     );
     ensure!(
         paths * metrics <= PROFILE_CELLS,
-        "it passes the limit of {PROFILE_CELLS} values (call paths times metrics)"
+        "it exceeds the limit of {PROFILE_CELLS} values (call paths times metrics)"
     );
     Ok(())
 }
@@ -37,11 +37,11 @@ pub(crate) fn check_profile(paths: usize, metrics: usize) -> Result<()> {
 pub(crate) fn check_size(paths: usize, columns: usize) -> Result<()> {
     ensure!(
         columns <= COLUMNS,
-        "it passes the limit of {COLUMNS} columns (events and metrics)"
+        "it exceeds the limit of {COLUMNS} columns (events and metrics)"
     );
     ensure!(
         paths * columns <= CELLS,
-        "it passes the limit of {CELLS} values (regions times events); use fewer region names"
+        "it exceeds the limit of {CELLS} values (regions times events); use fewer region names"
     );
     Ok(())
 }
@@ -54,7 +54,7 @@ pub(crate) fn check_tree(paths: usize, depth: u32) -> Result<()> {
     );
     ensure!(
         paths <= PATHS,
-        "it passes the limit of {PATHS} different regions; use fewer region names"
+        "it exceeds the limit of {PATHS} different regions; use fewer region names"
     );
     Ok(())
 }

@@ -86,7 +86,8 @@ impl<'a> Loader<'a> {
         mut inputs: Vec<Input>,
         mut merger: profile::Merger,
     ) -> Result<profile::Merged> {
-        let reason = "it is not a profile from papi record, which these flags are for";
+        let reason = "it is not a profile from papi record, and the flags that were given apply \
+                      only to profiles";
         self.select(&mut inputs, Format::is_profile, reason);
         let mut placed = place(inputs);
         placed.retain(|(place, input)| {
@@ -157,7 +158,7 @@ impl<'a> Loader<'a> {
             [only] if only.head.format == Format::Summary => {
                 ensure!(
                     metrics.is_empty(),
-                    "a merged report has no values of single threads left, so --metric needs the ranks' files"
+                    "a merged report no longer has per-thread values, so --metric needs the ranks' files"
                 );
                 let summary = only.summary(&self.progress);
                 summary.map_err(|error| self.skip(&only.path, &error)).ok()

@@ -177,7 +177,8 @@ pub(crate) fn doubts(placed: &[(Place, Input)], is_partial: bool) -> Vec<String>
     let mixture = if let Some(((place, _), _)) = pairs().find(|((a, _), (b, _))| is_repeat(a, b)) {
         let rank = place.rank;
         Some(format!(
-            "Several files are of rank {rank}, as if from several runs; each counts as a rank"
+            "Several files are of rank {rank}, so they may be from several runs; each file is \
+             counted as a separate rank"
         ))
     } else if pairs().any(|((_, a), (_, b))| a.head.run_name() != b.head.run_name()) {
         Some(

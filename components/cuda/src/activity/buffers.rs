@@ -71,8 +71,8 @@ impl Buffers {
     /// Has the process's records come here, unless another tool is using them. No kind may be enabled by us.
     pub(super) fn register(&self) -> Result<()> {
         if self.may_go_elsewhere() && self.are_kernels_traced() {
-            let message = "another tool in this process, such as PyTorch's profiler, is tracing the GPU, and \
-                           CUPTI serves one; stop that tool first";
+            let message = "another tool in this process, such as PyTorch's profiler, is tracing \
+                           the GPU, and CUPTI allows only one; stop that tool first";
             return Err(Error::new(ErrorKind::Conflict, message));
         }
         self.take_over()

@@ -27,8 +27,9 @@ const TRIES: usize = 32;
 static USERS: Mutex<[usize; KINDS.len()]> = Mutex::new([0; KINDS.len()]);
 static LAST_READING: OnceLock<Result<()>> = OnceLock::new();
 static DOUBTFUL: OnceWarning = OnceWarning::new(
-    "no record of a kernel or a copy has come, and this CUPTI cannot show whether another tool in \
-     the process takes them; if one does, the counts of these CUDA events are too low",
+    "CUPTI has delivered no record of a kernel or a copy, and this version cannot show whether \
+     another tool in the process takes them; if one does, the counts of these CUDA events are too \
+     low",
 );
 
 pub(crate) struct Tracing {

@@ -275,7 +275,7 @@ pub(crate) fn note_on_unknown(cores: &[Option<Table>]) -> Option<String> {
     let identity = Identity::of_this_cpu().filter(|_| cores.len() == 1);
     let identity = identity.map(|id| format!(" ({id})")).unwrap_or_default();
     Some(format!(
-        "this CPU{identity} has no table of presets, so it has those that {source} give; \
-         a file named by PAPI_USER_EVENTS_FILE can define more"
+        "this CPU{identity} has no table of presets, so it has only the presets that can be built \
+         from {source}; a file named by PAPI_USER_EVENTS_FILE can define more"
     ))
 }

@@ -72,8 +72,8 @@ impl Set {
             let is_short = self.open(gate).is_err_and(|error| error.is_shortage());
             if is_short && self.settings.inherit && result.is_ok() {
                 static CLOSED: OnceWarning = OnceWarning::new(
-                    "an inheriting event set is closed because descriptors or memory ran out; it will \
-                     miss the threads and processes that are made before its start",
+                    "an inheriting event set is closed because file descriptors or memory ran out; \
+                     it will miss the threads and processes that are made before its start",
                 );
                 CLOSED.give();
             }

@@ -13,7 +13,7 @@ use rpapi_shared_memory::record::Node;
 
 use super::profile::Profile;
 
-const LACK: &str = "some launches lack their counters";
+const LACK: &str = "the GPU counters were not measured for some kernel launches";
 
 thread_local! {
     /// A launch that the driver makes within another is a part of that one.
@@ -127,7 +127,10 @@ impl Device {
             match metrics.and_then(|all| all.iter().try_for_each(|metric| device.add(metric))) {
                 Ok(()) => device.events.push((*index, first..device.slots)),
                 Err(error) => {
-                    let what = format!("the launches on device {number} lack {}", counter.name);
+                    let what = format!(
+                        "the kernel launches on device {number} have no values for {}",
+                        counter.name
+                    );
                     profile.note_lack(&what, &error);
                 }
             }

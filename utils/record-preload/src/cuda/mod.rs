@@ -46,7 +46,9 @@ extern "C" fn InitializeInjection() -> std::ffi::c_int {
         ATTACHED.call_once(|| {
             let profile = Profile::new(*tree, &names, metrics);
             if let Err(error) = profile.and_then(Hook::install) {
-                tree.note(&format!("some process lacks the CUDA events: {error}"));
+                tree.note(&format!(
+                    "the CUDA events were not recorded in at least one process: {error}"
+                ));
             }
         });
         Some(())
@@ -78,7 +80,8 @@ impl Hook {
             Role::Copy => profile.events.has_copies(),
             role => role != Role::EndContext,
         })?;
-        let explain = |error: &_| profile.note_lack("kernels and copies lack their records", error);
+        let explain =
+            |error: &_| profile.note_lack("GPU kernels and copies were not traced", error);
         let tracer = Tracer::start(profile, |record| {
             let tracer = Self::get().and_then(|hook| hook.tracer);
             tracer.inspect(|tracer| _ = shielded(|| tracer.charge(record)));
@@ -104,12 +107,17 @@ impl Hook {
         let ready = machine.and_then(|machine| Ok((machine, machine.driver()?)));
         launches::at_exit(|| _ = Self::get().map(|hook| shielded(|| hook.finish())));
         self.tracer.inspect(|tracer| tracer.keep_flushing());
-        let explain = |error: &_| profile.note_lack("some process lacks CUDA events", error);
+        let explain = |error: &_| {
+            profile.note_lack(
+                "CUDA events were not recorded in at least one process",
+                error,
+            )
+        };
         let (machine, driver) = ready.inspect_err(explain).ok()?;
         for (event, number) in profile.events.on_absent_devices(machine) {
             let name = &profile.names[event];
             profile.note(&format!(
-                "some process lacks {name}: it has no device {number}"
+                "{name} was not recorded in at least one process: it has no device {number}"
             ));
         }
         Some(Counting::new(profile, machine, driver))
@@ -119,7 +127,7 @@ impl Hook {
     fn before(&'static self, call: &Call<'_>) -> Option<Measurement> {
         if launches::is_exiting() {
             self.profile
-                .note("work that an exit handler gave to a GPU is not in the profile");
+                .note("GPU work that an exit handler launched is not in the profile");
             return None;
         }
         let counting = self.counting.get_or_init(|| self.begin_work()).as_ref()?;

@@ -79,8 +79,8 @@ impl Tracer {
         let events = || self.profile.events.activities.iter();
         if record.is_untimed() && events().any(|(_, it)| it.times_kernels_of(record.device)) {
             self.profile.note(
-                "some kernels lack their time, because they were still running at the exit or the \
-                 GPU had no memory left for CUPTI",
+                "some GPU kernels could not be timed, because they were still running at the exit \
+                 or the GPU had no memory left for CUPTI",
             );
         }
         let amounts = events().map(|&(index, event)| (index, event.amount_in(record)));
@@ -100,8 +100,10 @@ impl Tracer {
         };
         let builder = thread::Builder::new().name("papi-cuda".into());
         if let Err(cause) = rpapi_os::signal::with_signals_blocked(|| builder.spawn(work)) {
-            let text =
-                format!("a kill would lose the GPU's latest work: no thread starts: {cause}");
+            let text = format!(
+                "the thread that saves GPU records could not start ({cause}), so the latest ones \
+                 are lost if the program is killed"
+            );
             self.profile.note(&text);
         }
     }

@@ -17,4 +17,4 @@ mod tool;
 pub(crate) use runtime::Runtime;
 pub(crate) use scope::Scope;
 pub(crate) use tasks::Tasks;
-pub(crate) use tool::{look_for_other_tools, notice_library};
+pub(crate) use tool::{look_for_other_tools, notice_library, notice_thread};

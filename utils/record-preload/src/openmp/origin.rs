@@ -114,8 +114,8 @@ fn without_recursion(tree: Tree<'_>, frames: impl Iterator<Item = Frame>) -> Vec
         if !IS_NOTED.load(Relaxed) {
             IS_NOTED.store(true, Relaxed);
             tree.note(
-                "recursive calls lead to OpenMP regions or tasks on so many paths that the later \
-                 ones were shortened",
+                "recursion created OpenMP regions or tasks on too many different call paths, so \
+                 the later call paths are shortened",
             );
         }
     }

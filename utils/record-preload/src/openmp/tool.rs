@@ -10,7 +10,7 @@ use rpapi_shared_memory::record::Tree;
 use super::{Runtime, callbacks};
 use crate::modules;
 use crate::{Recording, contained, loaded};
-use rpapi_unwind::Registers;
+use rpapi_unwind::{Modules, Registers};
 
 /// How the files of LLVM's runtime and of Intel's are named.
 const LLVM_NAMES: [&str; 4] = ["libomp.", "libomp-", "libiomp5", "libomp5"];
@@ -43,12 +43,12 @@ struct Tool {
 
 /// Whether the loader finds another `ompt_start_tool` before ours.
 static IS_PRECEDED: AtomicBool = AtomicBool::new(false);
-/// Whether LLVM's runtime was loaded at the start, and so answers in place of a later one of gcc's.
-static HAS_LLVM: AtomicBool = AtomicBool::new(false);
+/// Whether gcc's runtime has been loaded.
+static HAS_GNU: AtomicBool = AtomicBool::new(false);
 
 fn note(tree: Tree<'_>, cause: &str) {
     tree.note(&format!(
-        "OpenMP's threads are shown with their plain stacks, because {cause}"
+        "OpenMP worker threads are shown without the callers of their parallel region, because {cause}"
     ));
 }
 
@@ -71,20 +71,36 @@ pub(crate) fn look_for_other_tools() {
     });
 }
 
-/// Leaves a note if the library with this [identity](rpapi_unwind::identity) is a runtime that will
+/// Takes notice if the library with this [identity](rpapi_unwind::identity) is a runtime that will
 /// not call us.
-pub(crate) fn notice_library(tree: Tree<'_>, identity: &[u8], is_permanent: bool) {
-    if is_one_of(&GNU_NAMES, identity) && !HAS_LLVM.load(Relaxed) {
-        let cause = "gcc's runtime, libgomp, has no OMPT; --openmp-runtime llvm replaces it";
-        note(tree, cause);
+pub(crate) fn notice_library(tree: Tree<'_>, identity: &[u8]) {
+    if is_one_of(&GNU_NAMES, identity) {
+        HAS_GNU.store(true, Relaxed);
     } else if is_one_of(&LLVM_NAMES, identity) {
-        HAS_LLVM.fetch_or(is_permanent, Relaxed);
         let setting = env::var("OMP_TOOL").unwrap_or_default();
         if !setting.is_empty() && !setting.eq_ignore_ascii_case("enabled") {
             note(tree, &format!("OMP_TOOL is {setting}; unset it"));
         } else if IS_PRECEDED.load(Relaxed) {
             note(tree, ANOTHER_TOOL);
         }
+    }
+}
+
+/// Leaves a note if a thread that starts at `routine` is a worker of gcc's runtime. Many programs load that and never
+/// use it.
+pub(crate) fn notice_thread(tree: Tree<'_>, routine: u64) {
+    // LLVM's runtime may have been loaded under the name of gcc's.
+    let is_gnu = |modules: &Modules| {
+        let name = modules.at(routine).map(|it| it.loader_name.to_bytes());
+        name.is_some_and(|name| is_one_of(&GNU_NAMES, name))
+    };
+    let is_ompt = Runtime::attached().is_some_and(|it| it.code.contains(&routine));
+    if HAS_GNU.load(Relaxed) && !is_ompt && modules::with(is_gnu) == Some(true) {
+        note(
+            tree,
+            "gcc's runtime, libgomp, has no OMPT; --openmp-runtime llvm runs the program on LLVM's \
+             runtime, which supports that tool interface",
+        );
     }
 }
 
@@ -128,7 +144,7 @@ extern "C" fn finalize(_: *mut u64) {
 }
 
 fn attach(lookup: Lookup) -> Result<(), &'static str> {
-    const INCOMPLETE: &str = "the runtime has only part of OMPT";
+    const INCOMPLETE: &str = "the runtime supports only part of OMPT";
     // SAFETY: the names are C strings, and stand for null or for functions of these types.
     let (set_callback, task_info) = unsafe {
         (
@@ -158,7 +174,7 @@ fn attach(lookup: Lookup) -> Result<(), &'static str> {
         our_code,
         task_info,
     };
-    let second = "they belong to a second runtime in one process";
+    let second = "they belong to a second OpenMP runtime in the same process";
     runtime.attach().then_some(()).ok_or(second)
 }
 

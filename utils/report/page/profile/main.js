@@ -12,15 +12,21 @@ import { drawSlices } from "./timeline.js";
 
 const FLAME_HELP =
   (isComparison
-    ? "Red has grown from A to B, blue has fallen, and grey is within the noise. Widths of A show what B no longer has. "
-    : "Each function stands above those that it calls, and is as wide as its share; their order is not that of time. ") +
-  "A click or Enter zooms in, Escape zooms out, and the arrows move. In Find, Enter goes to the next match.";
+    ? "Red grew from run A to run B, blue shrank, and grey is within the noise. " +
+      "Choose the widths of A to see what B no longer has. "
+    : "Each function is drawn above those that it calls, as wide as its share. " +
+      "Left to right is not the order in time. ") +
+  "Click or press Enter to zoom in, Escape to zoom out, and the arrow keys to move. " +
+  "In Find, Enter goes to the next match.";
 const TABLE_HELP =
-  "Self was sampled in the function itself, and total adds what it called. Click a function to see it.";
-const CALLERS_HELP = "Open a function to see its callers, each with the part of its self that came that way.";
+  "Self counts the samples in the function itself; total also counts the functions that it calls. " +
+  "Click a function to see it.";
+const CALLERS_HELP = "Expand a function to see its callers, and how much of its self value is due to each.";
 const TIMELINE_HELP =
-  "Colours are the functions with the most self, or what Find matches. Click a slice or a thread for its flame graph.";
-const SOURCE_HELP = "Shares are of all ranks and threads. A caller's line is that of the call.";
+  "Colours mark the top functions by self value, or those that Find matches. " +
+  "Click a time slice or a thread for its flame graph.";
+const SOURCE_HELP =
+  "Percentages are over all ranks and threads. The cost of a call is shown on the line that makes it.";
 
 const hasTimes = data.threads.some((thread) => thread.samples.some(([slice]) => slice !== null));
 const allViews = [

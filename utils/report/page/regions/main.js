@@ -9,10 +9,10 @@ import { drawCalls, drawIntervals } from "./timeline.js";
 
 const TABLE_HELP =
   "Click a heading to sort, and a region to plot it. Imbalance is max / mean − 1. " +
-  "Totals add up counts, and take the time in which any thread was in the region and the mean of a gauge.";
+  "In a total, counts are summed, gauges are averaged, and time is how long at least one thread was in the region.";
 const TIMELINE_HELP =
-  "One call is drawn exactly. Of several, a line joins the first and the last, and bars show at which of up to 256 " +
-  "moments one was under way. Each host has its own clock.";
+  "A region with one call is drawn exactly. With several calls, a line joins the first and the last, and bars show " +
+  "when the region was open, checked at up to 256 moments. Each host has its own clock.";
 const INTERVALS_HELP = "These are values of the whole command. The bars show counts per second.";
 const MPI_HELP = "Calls and bytes are sums over all ranks.";
 

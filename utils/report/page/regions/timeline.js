@@ -13,7 +13,7 @@ import { isFound } from "./tables.js";
 
 /** @param {Region} region @param {string} who @param {number[]} times @returns {Bar[]} */
 function barsOfCalls(region, who, [first, last, step, ...edges]) {
-  const how = step > 0 ? `several calls, looked at every ${seconds(step)}` : "one call";
+  const how = step > 0 ? `several calls, checked every ${seconds(step)}` : "one call";
   const describe = () => `${region.name} on ${who}\n${how}, from ${seconds(first)} to ${seconds(last)}`;
   const hue = (hash(region.name) * 47) % 360;
   /** @type {Bar[]} */

@@ -108,7 +108,7 @@ pub(super) fn measurement(
         .filter(|it| it.combination == Combination::Unknown);
     let note = |Column { name, .. }: &Column| {
         format!(
-            "{name} is of no type that is known here, so its values are neither added nor averaged"
+            "{name} has an event type that papi does not know, so its values are neither added nor averaged"
         )
     };
     file.notes = unknown.map(note).collect();
@@ -152,9 +152,11 @@ impl Document<'_> {
         ensure!(!self.has_skipped_threads, Layout::Shuffled);
         let mut file = self.measurement.take().context("it has no threads")?;
         if let Some(extent) = &self.from_journal {
-            let note = "A process was killed, called _exit or exec, or still runs; the regions that it had finished are here";
+            let note = "A process was killed, called _exit or exec, or still runs; the report has \
+                        only the regions that it had finished";
             file.notes.push(note.into());
-            let note = "A process's journal lacks some regions, because it was cut short or its disk was full";
+            let note = "Some regions of a process are missing, because its journal file was \
+                        truncated or the disk was full";
             file.notes.extend((extent != "whole").then(|| note.into()));
         }
         Ok(file)

@@ -62,7 +62,8 @@ pub(super) fn read(text: &[u8]) -> Result<Measurement> {
             file.add(path, &row, false)?;
         }
     }
-    let note = "PAPI 6 does not record which regions are inside others; times are its cycles at the CPU's stated rate";
+    let note = "PAPI 6 does not record how regions are nested; times are computed from its cycle \
+                counts and the CPU's nominal clock rate";
     file.notes.push(note.into());
     file.is_flat = true;
     Ok(file)

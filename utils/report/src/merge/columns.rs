@@ -28,7 +28,7 @@ impl Columns {
             };
             ensure!(
                 (known.kind, &known.unit) == (column.kind, &column.unit),
-                "its {} has another unit or meaning than in the files before it",
+                "its {} has a different unit or meaning than in the files before it",
                 column.name
             );
         }

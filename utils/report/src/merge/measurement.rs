@@ -32,6 +32,8 @@ pub(crate) struct Measurement {
     /// The threads of each process.
     pub(crate) processes: Vec<Vec<Records>>,
     pub(crate) notes: Vec<String>,
+    /// Says so if the command has not succeeded.
+    pub(crate) failure: Option<String>,
     pub(crate) mpi: Vec<MpiFunction>,
     pub(crate) affinity: Affinity,
     /// When the command began, by the clock of the timelines.

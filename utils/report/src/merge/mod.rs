@@ -49,6 +49,7 @@ pub(crate) struct Merger {
     cells: Cells,
     bins: Bins,
     notes: Notes,
+    failures: Notes,
     /// The rank that `rank` holds, and the host that `host` holds.
     place: Option<Place>,
     rank: Pool,
@@ -69,6 +70,7 @@ impl Merger {
             cells: Cells::default(),
             bins: Bins::new(ranks),
             notes: Notes::default(),
+            failures: Notes::default(),
             place: None,
             rank: Pool::default(),
             host: Pool::default(),
@@ -138,6 +140,9 @@ impl Merger {
         }
         for note in file.notes {
             self.notes.add(note, place.rank);
+        }
+        if let Some(failure) = file.failure {
+            self.failures.add(failure, place.rank);
         }
         if self.summary.command.is_empty() {
             self.summary.command = file.command;
@@ -213,6 +218,7 @@ impl Merger {
             findings: self.placement.findings(),
             regions: tree(&self.paths, self.cells.by_path, &order),
             notes: self.notes.finish(self.summary.ranks),
+            failures: Some(self.failures.finish(self.summary.ranks)),
             columns: self.columns.finish(&order),
             intervals,
             repeats,

@@ -58,7 +58,7 @@ impl Placement {
             if count(&cpus).is_some_and(|count| ranks.len() > count) && !last.host.is_empty() {
                 note(&mut self.of_ranks, || {
                     format!(
-                        "{} ranks share {} of {}, among them {} and {}",
+                        "{} ranks share {} on host {}, among them {} and {}",
                         ranks.len(),
                         named(&cpus),
                         last.host,

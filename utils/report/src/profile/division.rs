@@ -13,19 +13,21 @@ pub(super) enum Activity {
     Gpu,
     Unknown,
     Kernel,
-    Waiting,
+    Sleeping,
+    WaitingForCpu,
     OpenMp,
     Mpi,
 }
 
-const TITLES: [(Activity, &str); 8] = [
+const TITLES: [(Activity, &str); 9] = [
     (Activity::Own, "own code"),
     (Activity::Libraries, "libraries"),
     (Activity::Gpu, "GPU"),
     (Activity::Mpi, "MPI"),
     (Activity::OpenMp, "OpenMP waiting"),
     (Activity::Kernel, "kernel"),
-    (Activity::Waiting, "waiting"),
+    (Activity::Sleeping, "sleeping"),
+    (Activity::WaitingForCpu, "waiting for a CPU"),
     (Activity::Unknown, "not sampled"),
 ];
 
@@ -38,7 +40,8 @@ impl Activity {
     pub(super) fn of_placeholder(name: &str) -> Option<Self> {
         Some(match name {
             "<kernel>" => Self::Kernel,
-            "<sleeping>" | "<waiting for a CPU>" => Self::Waiting,
+            "<sleeping>" => Self::Sleeping,
+            "<waiting for a CPU>" => Self::WaitingForCpu,
             "<not sampled>" | "<profiler>" | "<no room>" => Self::Unknown,
             "<omp overhead>" | "<thread start>" => Self::Libraries,
             "<omp deeper tasks>" => return None,

@@ -14,8 +14,9 @@ use super::tree::{Shape, Tree};
 use super::verdict::Threads;
 use super::{Kind, Metric, Profile};
 use crate::merge::Notes;
+use crate::stat::STILL_RUNNING;
 use crate::summary::Skipped;
-use crate::{Exit, Loss, limits, render};
+use crate::{Exit, Loss, gate, limits, render};
 
 /// More would bury the report.
 const MAX_REMARKS: usize = 20;
@@ -68,6 +69,7 @@ pub(crate) struct Merger {
     merged: Merged,
     symbols: Symbols,
     notes: Notes,
+    failures: Notes,
     selection: Selection,
     threads: Threads,
     files: usize,
@@ -138,6 +140,7 @@ impl Merger {
             },
             symbols,
             notes: Notes::default(),
+            failures: Notes::default(),
             selection,
             threads: Threads::default(),
             files: 0,
@@ -246,16 +249,22 @@ impl Merger {
                     *count = count.zip(loss.count).map(|(a, b)| a.saturating_add(b));
                 }
                 None if has_room => heading.lost.push(loss),
-                None => self.notes.add(sentence(&loss), rank),
+                None => self.notes.add(loss.sentence(), rank),
             }
         }
         let end = match profile.exit {
             None if profile.ranks.is_none() && profile.attached.is_empty() => {
-                Some("had not ended".into())
+                Some(STILL_RUNNING.into())
             }
             exit => exit.and_then(Exit::failure),
         };
-        let end = end.map(|end| format!("The command {end}"));
+        let stored = profile.failures.as_deref();
+        let of_ranks = profile
+            .ranks
+            .map(|_| gate::failures(stored, &profile.notes));
+        for failure in of_ranks.into_iter().flatten().chain(end.clone()) {
+            self.failures.add(failure, rank);
+        }
         let mut seen = HashSet::new();
         for note in profile.notes.into_iter().chain(end) {
             if seen.insert(note.clone()) {
@@ -278,7 +287,9 @@ impl Merger {
         let mut of_files = self.symbols.notes(&unnamed);
         if of_files.len() > MAX_REMARKS {
             let more = of_files.split_off(MAX_REMARKS - 1).len();
-            of_files.push(format!("{more} more notes on files without names"));
+            of_files.push(format!(
+                "{more} more notes on missing symbols or debug information are not shown"
+            ));
         }
         let mut notes = self.notes.finish(self.files);
         for (metric, column) in merged.heading.metrics.iter().zip(&mut merged.columns) {
@@ -288,6 +299,7 @@ impl Merger {
                 notes.push(format!("Only {some} of {all} ranks measured {name}"));
             }
         }
+        merged.heading.failures = Some(self.failures.finish(self.files));
         merged.heading.notes = [notes, of_files, doubts].concat();
         (self.files > 0).then_some(merged)
     }
@@ -302,9 +314,12 @@ impl Merged {
             let number = known.iter().position(|it| it.name == *name);
             if let Some(number) = number {
                 let is_alike = known[number].unit == *unit;
-                ensure!(is_alike, "its {name} has another unit than in other files");
+                ensure!(
+                    is_alike,
+                    "its {name} has a different unit than in the other files"
+                );
                 let sum = i64::try_from(self.columns[number].sum + sum).ok();
-                sum.with_context(|| format!("with it, the sum of {name} would pass 2^63"))?;
+                sum.with_context(|| format!("with it, the sum of {name} would exceed 2^63"))?;
             }
             numbers.push(number.unwrap_or(count));
             count += usize::from(number.is_none());
@@ -343,18 +358,15 @@ impl Merged {
         title
     }
 
+    /// How the command has failed, if it has on any rank.
+    pub(crate) fn failures(&self) -> Vec<String> {
+        self.heading.failures.clone().unwrap_or_default()
+    }
+
     /// What was lost, and the notes.
     pub(crate) fn remarks(&self) -> Vec<String> {
-        let lost = self.heading.lost.iter().map(sentence);
+        let lost = self.heading.lost.iter().map(Loss::sentence);
         let notes = self.heading.notes.iter().cloned();
         (lost.chain(notes).chain(Skipped::remark(&self.skipped))).collect()
     }
-}
-
-fn sentence(loss: &Loss) -> String {
-    let mut sentence = loss.what.clone();
-    if let Some(first) = sentence.get_mut(..1) {
-        first.make_ascii_uppercase();
-    }
-    sentence + &loss.count.map(|it| format!(": {it}")).unwrap_or_default()
 }

@@ -67,6 +67,10 @@ pub struct Profile {
     pub started_microseconds: Option<u64>,
     /// How it ended. None if it had not.
     pub exit: Option<Exit>,
+    /// In a merged profile: how the command failed, in sentences; empty if it succeeded on every rank. Files of release
+    /// 0.1.0 lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failures: Option<Vec<String>>,
     /// The processes that were sampled; one that called `exec` counts again.
     pub processes: u64,
     /// The threads that were sampled.
@@ -272,7 +276,7 @@ impl Profile {
             ensure!(fits, damage("has more values than there are metrics"));
             for (sum, &value) in sums.iter_mut().zip(&node.values) {
                 *sum = value.saturating_add(*sum);
-                ensure!(*sum <= i64::MAX as u64, damage("makes a sum pass 2^63"));
+                ensure!(*sum <= i64::MAX as u64, damage("makes a sum exceed 2^63"));
             }
         }
         let is_sound = |&Share(task, region, _, node, ..): &Share| {

@@ -21,11 +21,11 @@ pub(crate) struct Options {
     #[arg(conflicts_with_all = ["diff", "folded"])]
     views: Vec<View>,
 
-    /// Leave out of the tables what has less than this share of the metric [default: 1, and what does not fit a screen]
+    /// Hide functions with less than this share of the metric [default: 1, and hide what does not fit on a screen]
     #[arg(long, value_name = "PERCENT", value_parser = percentage, conflicts_with = "folded")]
     threshold: Option<f64>,
 
-    /// Tell the lines of a function apart
+    /// Show each source line of a function separately
     #[arg(long)]
     lines: bool,
 
@@ -33,11 +33,11 @@ pub(crate) struct Options {
     #[arg(long, value_name = "FUNCTION", conflicts_with_all = ["diff", "folded", "views", "threshold"])]
     pub(crate) source: Option<String>,
 
-    /// Show MPI's own functions below the calls that the program has made
+    /// Show the MPI library's internal functions below the program's MPI calls
     #[arg(long)]
     mpi_insides: bool,
 
-    /// Divide the profile: each call path begins with its thread, process, library or region
+    /// Split the profile by thread, process, library or region, which becomes the root of each call path
     #[arg(long, value_name = "WHAT")]
     by: Option<By>,
 
@@ -53,7 +53,7 @@ pub(crate) struct Options {
     #[arg(long = "debug-dir", value_name = "FOLDER", value_parser = folder)]
     debug_folders: Vec<PathBuf>,
 
-    /// Print each call path with its own value of one metric, as flame graph tools read them
+    /// Print folded stacks of one metric, the input format of flame graph tools
     #[arg(long, conflicts_with = "diff")]
     pub(crate) folded: bool,
 
@@ -64,11 +64,11 @@ pub(crate) struct Options {
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub(super) enum View {
-    /// Each function, by its own value
+    /// Functions, sorted by their self value
     Flat,
-    /// The tree of calls
+    /// The call tree
     TopDown,
-    /// Each function's own value, divided among its callers
+    /// Each function's self value, divided among its callers
     BottomUp,
 }
 

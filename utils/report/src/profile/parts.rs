@@ -167,7 +167,8 @@ impl Selection {
         let needs_shares = self.is_cut() || self.by.is_some_and(|by| by != By::Library);
         ensure!(
             profile.slice_nanoseconds.is_some() || !needs_shares,
-            "it does not say who took its samples, or when; use a file that this release's papi record has written"
+            "it does not record the thread or the time of its samples; use the files that papi \
+             record wrote, not a merged profile"
         );
         let (slice, slices) = self.slices(&profile);
 
@@ -202,8 +203,8 @@ impl Selection {
             ));
         }
         if !sleepers.is_empty() {
-            let note =
-                "The sleep of threads that hardly ever ran is left out; --by thread shows it";
+            let note = "Threads that hardly ever ran are shown without their sleeping time; --by \
+                        thread includes it";
             profile.notes.push(note.into());
         }
         (profile.nodes, profile.shares, profile.tasks) = Default::default();

@@ -115,7 +115,7 @@ impl Merged {
         }
         ensure!(
             !files.is_empty(),
-            "{} has no lines; compile it with -g, or give its debug file with --debug-dir",
+            "{} has no line information; compile it with -g, or give its debug file with --debug-dir",
             render::printable(name)
         );
         Ok(Listing {

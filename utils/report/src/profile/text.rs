@@ -158,7 +158,11 @@ impl Writer<'_> {
             View::TopDown => {
                 let rows = merged.top_down_in(self.rows.unwrap_or(usize::MAX), metric, least);
                 let values = |row: &Row| vec![row.cost.total, row.cost.own];
-                ("top-down", self.table(&["total", "self"], &rows, values))
+                let title = match rows.iter().any(|row| row.is_distant) {
+                    true => "top-down (… stands for callers that are left out)",
+                    false => "top-down",
+                };
+                (title, self.table(&["total", "self"], &rows, values))
             }
             View::BottomUp => {
                 let heading = [self.unit.title("self"), "%".into()];

@@ -23,8 +23,8 @@ impl Merged {
     pub(crate) fn check_trace(&self) -> Result<Option<String>> {
         ensure!(
             (self.threads.iter().flat_map(|it| &it.samples)).any(|it| it.slice.is_some()),
-            "--trace: these files do not say when any sample was taken; give it the ranks' own files from this \
-             release's papi record"
+            "--trace: these files do not say when any sample was taken; give it the files that \
+             papi record wrote, not a merged profile"
         );
         Ok(self.missing_from_trace())
     }
@@ -34,7 +34,8 @@ impl Merged {
         let is_time = |metric: &usize| self.heading.metrics[*metric].unit == "ns";
         let metric = metrics.iter().copied().find(is_time).unwrap_or(metrics[0]);
         let note = format!(
-            "Within a slice of time, stacks are as long as their share of {}, and their order is not known",
+            "Within each time slice, the length of a call stack shows its share of {}; the order \
+             of the stacks within the slice is not known",
             self.heading.metrics[metric].name
         );
         let notes = Vec::from_iter(iter::once(note).chain(self.missing_from_trace()));

@@ -81,7 +81,7 @@ impl Threads {
             let load = &mut loads[task as usize];
             match activities[node as usize] {
                 _ if usize::from(own) != metric => {}
-                Activity::Waiting => {}
+                Activity::Sleeping | Activity::WaitingForCpu => {}
                 activity => {
                     load.waits_in_team |= activity == Activity::OpenMp;
                     load.work = load
@@ -97,7 +97,7 @@ impl Threads {
             .map(|share| share.2 as usize + 1)
             .max();
         let name = |task: &Task| match task.rank.or(profile.rank) {
-            Some(rank) => format!("{} of rank {rank}", task.tid),
+            Some(rank) => format!("{} (rank {rank})", task.tid),
             None => task.tid.to_string(),
         };
         let mut processes = BTreeMap::<_, Vec<_>>::new();
@@ -128,7 +128,7 @@ impl Threads {
             if is_worst && is_slow(load.work as f64, mean, profile.metrics[metric].period) {
                 let (name, size) = (name(task), team.len());
                 let text = format!(
-                    "Thread {name} is the slowest of its {size}, with {factor:.2} times their mean work"
+                    "Thread {name} is the slowest of its team of {size}, with {factor:.2} times their mean work"
                 );
                 self.slowest = Some((factor, text));
             }
@@ -139,7 +139,7 @@ impl Threads {
         if let Some(other) = self.pinned.insert((host.into(), cpu), thread.clone()) {
             let first = || {
                 (
-                    format!("Threads {other} and {thread} share CPU {cpu} of {host}"),
+                    format!("Threads {other} and {thread} share CPU {cpu} on host {host}"),
                     0,
                 )
             };
@@ -154,7 +154,7 @@ impl Threads {
     pub(super) fn findings(self) -> Vec<String> {
         let sharing = self.sharing.map(|(text, more)| match more {
             0 => format!("{text}; check how they are bound"),
-            _ => format!("{text}, and {more} more share one; check how they are bound"),
+            _ => format!("{text}, and {more} more threads share a CPU; check how they are bound"),
         });
         self.slowest
             .map(|it| it.1)

@@ -14,6 +14,7 @@ use rpapi_highlevel::regions::Timeline;
 use serde::{Deserialize, Serialize};
 pub use value::Value;
 
+use crate::Loss;
 use crate::formula::Bound;
 
 /// The names of the events that a program with MPI gets.
@@ -54,6 +55,9 @@ pub struct Report {
     pub started_microseconds: Option<u64>,
     /// How the last run ended. None if it has not, or if it was not our child.
     pub exit: Option<Exit>,
+    /// Whether this was written at a signal, while the command was still running.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub provisional: bool,
     /// The events. Every list of values in the report is in this order.
     pub events: Vec<Event>,
     /// The events that were asked for and could not be counted.
@@ -79,6 +83,14 @@ pub struct Report {
     /// Whatever else a reader must know, in sentences.
     #[serde(default)]
     pub notes: Vec<String>,
+}
+
+/// The members of a [`Report`] that each run replaces.
+#[derive(Clone, Debug)]
+pub struct LastRun {
+    started_raw_nanoseconds: Option<i64>,
+    processes: Vec<Process>,
+    mpi: Vec<MpiFunction>,
 }
 
 /// How a command ended.
@@ -249,15 +261,6 @@ pub struct MpiFunction {
     pub bytes: u64,
 }
 
-/// Something that a report lacks.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Loss {
-    /// What was lost and why, in the plural: "calls of regions that found the table full".
-    pub what: String,
-    /// How many, if that is known.
-    pub count: Option<u64>,
-}
-
 fn is_zero(value: &u64) -> bool {
     *value == 0
 }
@@ -283,6 +286,31 @@ impl Event {
 }
 
 impl Report {
+    /// A copy of what the next run will replace.
+    pub fn last_run(&self) -> LastRun {
+        LastRun {
+            started_raw_nanoseconds: self.started_raw_nanoseconds,
+            processes: self.processes.clone(),
+            mpi: self.mpi.clone(),
+        }
+    }
+
+    /// Goes back to an earlier run, because a later one is left out.
+    pub fn restore(&mut self, run: LastRun) {
+        LastRun {
+            started_raw_nanoseconds: self.started_raw_nanoseconds,
+            processes: self.processes,
+            mpi: self.mpi,
+        } = run;
+    }
+
+    /// Says so if the command has not succeeded.
+    fn failure(&self) -> Option<String> {
+        let is_provisional = self.provisional || self.notes.iter().any(|it| it == OLD_PROVISIONAL);
+        let running = || is_provisional.then(|| STILL_RUNNING.into());
+        self.exit.and_then(Exit::failure).or_else(running)
+    }
+
     /// The row that formulas read: the seconds that passed, then each event, with NaN for none.
     fn row(&self, sample: &Sample) -> Vec<f64> {
         let events = (0..self.events.len()).map(|index| Value::at(&sample.values, index));
@@ -292,16 +320,23 @@ impl Report {
     }
 }
 
+/// What is said of a command whose file was written before it ended.
+pub(crate) const STILL_RUNNING: &str = "The command had not ended when these results were written, \
+    so they cover only a part of the run";
+/// Files of release 0.1.0 have this note in place of [`Report::provisional`].
+const OLD_PROVISIONAL: &str = "The command had got a signal, and was still running when this was \
+    written";
+
 /// Linux's signals from 1 on, which x86-64 and arm64 number alike.
 const SIGNALS: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT \
     CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
 
 impl Exit {
-    /// What the command did, unless it succeeded.
+    /// Says what the command did, unless it succeeded.
     pub(crate) fn failure(self) -> Option<String> {
         match self {
             Self::Code(0) => None,
-            Self::Code(code) => Some(format!("exited with status {code}")),
+            Self::Code(code) => Some(format!("The command exited with status {code}")),
             Self::Signal(signal) => {
                 let name = SIGNALS
                     .split(' ')
@@ -310,7 +345,7 @@ impl Exit {
                 let name = name
                     .map(|(name, _)| format!(" (SIG{name})"))
                     .unwrap_or_default();
-                Some(format!("was killed by signal {signal}{name}"))
+                Some(format!("The command was killed by signal {signal}{name}"))
             }
         }
     }

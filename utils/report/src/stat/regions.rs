@@ -28,22 +28,46 @@ fn mean(values: impl Iterator<Item = f64> + Clone) -> f64 {
 }
 
 impl Report {
-    /// The whole command, its regions, and what a reader must know.
+    /// The whole command with its runs and intervals, its regions, and what a reader must know.
     pub(crate) fn to_measurement(&self) -> Result<Measurement> {
-        let is_known = |(.., value): &&Usage| self.runs.iter().any(|run| value(run).is_some());
-        let usage: Vec<_> = USAGE.iter().filter(is_known).collect();
-        let mut file = self.regions(&usage)?;
         let mut samples = self.runs.iter();
         ensure!(
             samples.all(|sample| sample.values.len() <= self.events.len()),
             "it is damaged: a run has more values than there are events"
         );
+        let (mut file, row) = (self.whole_and_regions()?, self.row_of_whole());
         let events = Totals::of_events(self, &self.runs);
         for (column, total) in file.events_mut().zip(&events) {
             column.estimate |= total.coverage < 1.0 && total.value.is_some();
         }
-        let other_threads = OtherThreads::new(self);
-        let row = |samples: &[Sample]| {
+        limits::check_size(self.runs.len() + self.intervals.len(), file.columns.len())?;
+        if self.runs.len() > 1 {
+            file.series.runs = self.runs.chunks(1).map(&row).collect();
+        }
+        let interval = |it: &super::Interval| {
+            (
+                it.end_nanoseconds as f64,
+                row(std::slice::from_ref(&it.sample)),
+            )
+        };
+        file.series.intervals = self.intervals.iter().map(interval).collect();
+        file.command = self.command.clone();
+        file.start = self.started_raw_nanoseconds.filter(|&it| it >= 0);
+        file.notes.splice(..0, self.remarks());
+        file.failure = self.failure();
+        Ok(file)
+    }
+
+    /// Those parts of [`USAGE`] that any run has.
+    fn usage(&self) -> Vec<&'static Usage> {
+        let is_known = |(.., value): &&Usage| self.runs.iter().any(|run| value(run).is_some());
+        USAGE.iter().filter(is_known).collect()
+    }
+
+    /// Makes a row of the whole command from the mean of some samples.
+    fn row_of_whole(&self) -> impl Fn(&[Sample]) -> Vec<f64> {
+        let (usage, other_threads) = (self.usage(), OtherThreads::new(self));
+        move |samples: &[Sample]| {
             let totals = Totals::of_events(self, samples).into_iter();
             let events: Vec<_> = totals
                 .map(|it| it.value.map_or(f64::NAN, Value::to_float))
@@ -55,21 +79,12 @@ impl Report {
                 .into_iter()
                 .chain(usage.iter().map(of_usage));
             Vec::from_iter(fixed.into_iter().chain(events).chain(rest))
-        };
-        file.whole = (!self.runs.is_empty()).then(|| (row(&self.runs), self.timeline()));
-        limits::check_size(self.runs.len() + self.intervals.len(), file.columns.len())?;
-        if self.runs.len() > 1 {
-            file.series.runs = self.runs.chunks(1).map(row).collect();
         }
-        let interval = |it: &super::Interval| {
-            (
-                it.end_nanoseconds as f64,
-                row(std::slice::from_ref(&it.sample)),
-            )
-        };
-        file.series.intervals = self.intervals.iter().map(interval).collect();
-        file.command = self.command.clone();
-        file.start = self.started_raw_nanoseconds.filter(|&it| it >= 0);
+    }
+
+    fn whole_and_regions(&self) -> Result<Measurement> {
+        let (mut file, row) = (self.regions(&self.usage())?, self.row_of_whole());
+        file.whole = (!self.runs.is_empty()).then(|| (row(&self.runs), self.timeline()));
         file.mpi.clone_from(&self.mpi);
         file.affinity = Affinity {
             cpus: self.cpus.clone(),
@@ -80,7 +95,6 @@ impl Report {
                 .max()
                 .unwrap_or(0),
         };
-        file.notes.splice(..0, self.remarks());
         Ok(file)
     }
 
@@ -92,26 +106,15 @@ impl Report {
         Some(Timeline::of(first as i64, last))
     }
 
-    /// The regions of all processes and threads in one tree.
-    pub(super) fn merged_regions(&self) -> Result<Summary> {
+    /// The whole command, and the regions of all its processes and threads in one tree.
+    pub(super) fn merged(&self) -> Result<Summary> {
+        let place = Place {
+            rank: self.rank.unwrap_or(0),
+            ..Place::default()
+        };
         let mut merger = Merger::new(1);
-        let mut file = self.regions(&[])?;
-        file.mpi.clone_from(&self.mpi);
-        merger.add(file, &Place::default())?;
+        merger.add(self.whole_and_regions()?, &place)?;
         Ok(merger.finish())
-    }
-
-    /// That of this rank by itself.
-    pub(super) fn verdict(&self) -> Result<Vec<String>> {
-        let (mut merger, rank) = (Merger::new(1), self.rank.unwrap_or(0));
-        merger.add(
-            self.to_measurement()?,
-            &Place {
-                rank,
-                ..Place::default()
-            },
-        )?;
-        Ok(merger.finish().verdict())
     }
 
     fn regions(&self, usage: &[&Usage]) -> Result<Measurement> {
@@ -143,8 +146,8 @@ impl Report {
             file.events_mut()
                 .for_each(|column| column.is_optional = false);
             file.notes.push(format!(
-                "Other threads ran during the region \"{}\", whose counts are only those of its own; \
-                 papi stat --threads all counts every thread",
+                "Other threads ran during the region \"{}\", but its counts cover only the thread \
+                 that began it; papi stat --threads all counts every thread",
                 file.paths.name(path)
             ));
         }

@@ -6,12 +6,12 @@ use std::slice;
 use anyhow::Result;
 
 use super::totals::{Total, Totals};
-use super::{Exit, Interval, Report, Uncounted, Value};
-use crate::Extent;
+use super::{Exit, Interval, Report, STILL_RUNNING, Uncounted, Value};
 use crate::extent::SCREEN;
 use crate::render::Align::{Left, Right};
 use crate::render::{self, Cell, Style, Table};
 use crate::summary::{Column, Kind, Scope, Summary};
+use crate::{Extent, Loss};
 
 /// So many reasons for not counting are each named once; a search of all would be quadratic.
 const MAX_FOLDED: usize = 100;
@@ -23,9 +23,11 @@ impl Report {
     /// Writes the verdict, the totals, the metrics, the regions, and what could not be counted or was lost.
     /// Intervals are left to [`write_interval`](Self::write_interval).
     pub fn write_table(&self, out: &mut dyn Write, style: Style, extent: Extent) -> io::Result<()> {
-        let regions = self.merged_regions();
+        let mut regions = self.merged();
+        let verdict = regions.as_ref().map(Summary::verdict).unwrap_or_default();
+        // The table of totals stands for the whole command.
+        regions.iter_mut().for_each(Summary::remove_whole);
         let may_fit = !regions.as_ref().is_ok_and(|it| it.regions.len() >= SCREEN);
-        let verdict = self.verdict().unwrap_or_default();
         extent.write(out, may_fit, |out, rows| {
             writeln!(out, "\n{}", style.strong(&self.title()))?;
             render::write_verdict(out, &verdict)?;
@@ -135,12 +137,9 @@ impl Report {
             let verb = if names.len() == 1 { "was" } else { "were" };
             format!("{} {verb} not counted: {reason}", names.join(", "))
         });
-        let lost = self.lost.iter().map(|loss| match loss.count {
-            Some(count) => format!("Lost {}: {count}", loss.what),
-            None => format!("Lost {}", loss.what),
-        });
+        let lost = self.lost.iter().map(Loss::sentence);
         let failure = self.exit.and_then(Exit::failure);
-        let failure = failure.map(|what| format!("The command {what}"));
+        let failure = failure.or_else(|| self.provisional.then(|| STILL_RUNNING.into()));
         let notes = self.unfinished().into_iter().chain(self.notes.clone());
         uncounted.chain(lost).chain(notes).chain(failure).collect()
     }

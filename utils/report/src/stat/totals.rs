@@ -88,7 +88,10 @@ impl<'a> Totals<'a> {
                 total.coverage = samples.iter().map(share).sum::<f64>() / samples.len() as f64;
             }
             if total.value.is_none() && total.coverage == 0.0 {
-                total.reason = Some("it never got a counter".into());
+                total.reason = Some(
+                    "it never got a hardware counter during multiplexing; run for longer, or count fewer events"
+                        .into(),
+                );
             }
             total
         };

@@ -271,7 +271,7 @@ impl Summary {
             }),
             detail::remark("page", ranks, self.ranks),
             (ranks > 0 && regions > detailed).then(|| {
-                format!("Single ranks and threads have only the {} longest regions", number(detailed))
+                format!("The views of single ranks and threads show only the {} longest regions", number(detailed))
             }),
             (intervals < self.intervals.len()).then(|| {
                 let (kept, all) = (number(intervals), number(self.intervals.len()));

@@ -34,6 +34,9 @@ pub(crate) struct Summary {
     pub(crate) threads: usize,
     pub(crate) skipped: Vec<Skipped>,
     pub(crate) notes: Vec<String>,
+    /// How the command failed, in sentences; empty if it succeeded on every rank. Files of release 0.1.0 lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) failures: Option<Vec<String>>,
     #[serde(deserialize_with = "bounded_columns")]
     pub(crate) columns: Vec<Column>,
     pub(crate) bins: Vec<Bin>,
@@ -177,7 +180,8 @@ impl Scope {
 impl Skipped {
     pub(crate) fn remark(skipped: &[Self]) -> Option<String> {
         let files = render::counted(skipped.len(), "file");
-        (!skipped.is_empty()).then(|| format!("Skipped, and not in these numbers: {files}"))
+        (!skipped.is_empty())
+            .then(|| format!("These numbers leave out {files} that had to be skipped"))
     }
 }
 
@@ -378,13 +382,25 @@ impl Summary {
         };
         for (_, column) in self.columns.iter().enumerate().filter(is_partial) {
             let why = match column.node_wide && self.hosts == 0 && self.ranks > 1 {
-                true => "it counts whole hosts, and the files do not say which ranks share one",
+                true => {
+                    "the event counts whole hosts, and the files do not say which ranks share one"
+                }
                 false => "not every thread or rank has a value that can be added",
             };
-            remarks.push(format!("{} lacks some totals: {why}", column.name));
+            remarks.push(format!("Some totals of {} are missing: {why}", column.name));
         }
         remarks.extend(Skipped::remark(&self.skipped));
         remarks
+    }
+
+    /// Leaves only the regions.
+    pub(crate) fn remove_whole(&mut self) {
+        if self.regions.first().is_some_and(|row| row.whole) {
+            self.regions.remove(0);
+            for row in &mut self.regions {
+                row.parent = row.parent.map(|parent| parent - 1);
+            }
+        }
     }
 
     pub(crate) fn outline(&self) -> render::Outline<'_> {

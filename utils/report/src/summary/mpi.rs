@@ -7,6 +7,10 @@ use super::{Spread, Summary};
 use crate::render::{self, Cell, Table};
 use crate::stat::{MPI_TIME, OUTSIDE_MPI};
 
+/// Ranks are said to lack CPU time below this share, in a run of at least this length.
+const LEAST_CPU_SHARE: f64 = 0.75;
+const LEAST_SECONDS: f64 = 1.0;
+
 /// The calls of one of MPI's functions.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Function {
@@ -80,7 +84,24 @@ impl Summary {
                 useful.max_rank
             )
         }));
+        lines.extend(self.off_cpu().filter(|_| outside.count > 1));
         lines
+    }
+
+    /// A rank that has no CPU makes the others wait in MPI, which would be blamed on communication.
+    fn off_cpu(&self) -> Option<String> {
+        let [elapsed, user, kernel] =
+            ["time", "user time", "system time"].map(|name| Some(self.of_whole(name)?.mean()));
+        // Starting and ending MPI is mostly sleep.
+        let seconds = elapsed? - self.edges().map(|it| it.seconds.mean()).sum::<f64>();
+        let share = (user? + kernel?) / 1e9 / seconds;
+        (seconds >= LEAST_SECONDS && share < LEAST_CPU_SHARE).then(|| {
+            format!(
+                "The ranks ran on a CPU for only {} of the time: they shared CPUs, slept or waited \
+                 for I/O, which can inflate the time in MPI",
+                render::percent(share)
+            )
+        })
     }
 }
 

@@ -141,7 +141,10 @@ impl Writer<'_> {
         match &self.summary.mpi[..] {
             [] => Ok(()),
             functions => self.write(
-                Some("MPI"),
+                Some(match self.summary.ranks {
+                    0 | 1 => "MPI",
+                    _ => "MPI (calls and bytes are sums over ranks)",
+                }),
                 &mpi::table(functions, rows, self.summary.ranks),
             ),
         }
@@ -169,7 +172,16 @@ impl Writer<'_> {
             is_shown.then(|| measures.map(move |it| summary.columns[index].show(it.total())))
         };
         let names = || rows.clone().map(|row| outline.indented(row));
-        self.wrapped(title, "region", names, values)
+        let is_summed = summary.ranks > 1
+            && summary
+                .columns
+                .iter()
+                .any(|it| it.kind == Kind::Time && has_column(it));
+        let title = match is_summed {
+            true => format!("{title} (time is elapsed time; calls and counts are sums over ranks)"),
+            false => title.into(),
+        };
+        self.wrapped(&title, "region", names, values)
     }
 
     fn deviations(&mut self) -> io::Result<()> {

@@ -15,8 +15,10 @@ use crate::detail;
 use crate::render::Trace;
 
 const NOTES: [&str; 2] = [
-    "A region with several calls is drawn around those of 256 moments at which one was under way",
-    "Times are from the start of the first command on each host or, where the files lack that, of the first region",
+    "The times of a region with several calls are approximate: it is drawn wherever it was open at \
+     one of up to 256 evenly spaced moments",
+    "On each host, time is measured from the start of the first command, or from the first region \
+     if the files do not record that start",
 ];
 
 impl Summary {

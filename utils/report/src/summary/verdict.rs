@@ -136,7 +136,7 @@ impl Summary {
         });
         (peak.max >= (2.0 * others).max(others + LEAST_BYTES)).then(|| {
             format!(
-                "Rank {} has far more memory: {most}, where the others have a mean of {mean}",
+                "Rank {} uses far more memory: {most}, where the others have a mean of {mean}",
                 peak.max_rank
             )
         })

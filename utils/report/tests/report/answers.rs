@@ -66,6 +66,20 @@ fn the_efficiencies_are_those_of_pop() {
 }
 
 #[test]
+fn ranks_that_are_often_off_their_cpus_are_found() {
+    let verdict_with = |seconds: u64| {
+        let mut reports = job(&[8, 8]);
+        for run in reports.iter_mut().map(|it| &mut it.runs[0]) {
+            run.user_nanoseconds = Some(seconds * SECOND as u64 / 2);
+            run.system_nanoseconds = run.user_nanoseconds;
+        }
+        verdict(&reports).split_off(2)
+    };
+    assert_eq!(verdict_with(8), [""; 0]);
+    assert!(verdict_with(3)[0].starts_with("The ranks ran on a CPU for only 33.3% of the time"));
+}
+
+#[test]
 fn even_ranks_have_no_slowest() {
     assert_eq!(verdict(&job(&[8, 8])).len(), 2);
 }
@@ -114,6 +128,62 @@ fn a_run_that_has_failed_passes_no_gate() {
     );
 }
 
+/// Whether the gate takes this file for that of a failed run.
+fn has_failed(file: &Json) -> bool {
+    let run_folder = stored(std::slice::from_ref(file));
+    let path = run_folder.path().join("0.json");
+    match run(&[&path, &path], &["--diff", "--fail-above", "time=10"]) {
+        Ok(_) => false,
+        Err(error) => {
+            assert!(error.to_string().contains("have succeeded"), "{error}");
+            true
+        }
+    }
+}
+
+#[test]
+fn the_gate_goes_by_fields_and_not_by_words() {
+    let file_of = |report| read_json(&folder(&[report]).path().join("0.json"));
+    let mut misleading = rank(0, vec![vec![region("no runs failed", None, 1, &[1])]]);
+    misleading.processes[0].threads[0].regions[0].unfinished = 1;
+    let provisional = Report {
+        provisional: true,
+        ..rank(0, Vec::new())
+    };
+    let mut good_profile = profile(0, &[("main", 10)]);
+    let mut bad_profile = good_profile.clone();
+    good_profile["notes"] = json!(["The command had a note"]);
+    bad_profile["exit"] = json!({"code": 1});
+    for (file, expected) in [
+        (file_of(misleading), false),
+        (file_of(provisional), true),
+        (good_profile, false),
+        (bad_profile, true),
+    ] {
+        assert_eq!(has_failed(&file), expected, "{file}");
+        let mut all = merged(stored(&[file]).path());
+        assert_eq!(has_failed(&all), expected, "{all}");
+        all["notes"] = json!([]);
+        assert_eq!(has_failed(&all), expected, "{all}");
+    }
+}
+
+#[test]
+fn the_gate_reads_the_notes_of_files_that_lack_the_fields() {
+    let good = folder(&[rank(0, Vec::new())]);
+    let mut of_rank = read_json(&good.path().join("0.json"));
+    assert!(!has_failed(&of_rank));
+    of_rank["notes"] =
+        json!(["The command had got a signal, and was still running when this was written"]);
+    assert!(has_failed(&of_rank));
+    for run in [good, stored(&[profile(0, &[("main", 10)])])] {
+        let mut all = without_failures(merged(run.path()));
+        assert!(!has_failed(&all));
+        all["notes"] = json!(["Rank 1: The command exited with status 1"]);
+        assert!(has_failed(&all));
+    }
+}
+
 #[test]
 fn ranks_that_share_a_cpu_are_found() {
     let findings = |cpus: [&str; 2], hosts: [&str; 2]| {
@@ -123,7 +193,7 @@ fn ranks_that_share_a_cpu_are_found() {
         }
         verdict(&reports).split_off(2)
     };
-    let shared = "2 ranks share CPU 3 of a, among them 0 and 1; check how they are bound";
+    let shared = "2 ranks share CPU 3 on host a, among them 0 and 1; check how they are bound";
     assert_eq!(findings(["3", "3"], ["a", "a"]), [shared]);
     for (cpus, hosts) in [
         (["3", "3"], ["a", "b"]),
@@ -185,7 +255,7 @@ fn the_gate_fails_what_has_grown_beyond_its_limit_and_its_noise() {
             gate(steady, limit)
                 .unwrap_err()
                 .to_string()
-                .contains("do not both have")
+                .contains("is not in both runs")
         );
     }
 }

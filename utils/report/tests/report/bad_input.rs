@@ -108,7 +108,7 @@ fn a_damaged_file_is_skipped_whole() {
         changed("/processes/0/threads/0/regions/1/parent", json!(1)).contains("before its parent")
     );
     assert!(changed("/events/0/name", json!("cycles")).contains("two events"));
-    assert!(changed("/events/3/name", json!("faults")).contains("another unit or meaning"));
+    assert!(changed("/events/3/name", json!("faults")).contains("different unit or meaning"));
 }
 
 #[test]

@@ -4,6 +4,9 @@ use rpapi_report::{Extent, Style};
 
 use super::*;
 
+const NO_COUNTER: &str =
+    "it never got a hardware counter during multiplexing; run for longer, or count fewer events";
+
 fn stored() -> Report {
     serde_json::from_value(read_json(&sample("stat-1.json"))).unwrap()
 }
@@ -17,6 +20,8 @@ fn written(write: impl Fn(&mut Vec<u8>) -> std::io::Result<()>) -> String {
 #[test]
 fn a_report_of_stat_is_written_as_it_was_stored() {
     let text = written(|out| stored().write_json(out));
+    // The wording of a sentence is no part of the format.
+    let text = text.replace(NO_COUNTER, "it never got a counter");
     let json: Json = serde_json::from_str(&text).unwrap();
     assert_eq!(json, read_json(&sample("stat-1.json")));
 }
@@ -31,13 +36,13 @@ fn the_table_of_stat_marks_what_is_uncertain() {
         "instructions ~4,000,000,000 ± 0.0% estimate, counted 50% of the time"
     );
     assert!(line("MIPS").starts_with("MIPS ~2,000"));
-    assert_eq!(line("cycles"), "cycles - it never got a counter");
+    assert_eq!(line("cycles"), format!("cycles - {NO_COUNTER}"));
     assert_eq!(line("IPC"), "IPC - cycles was not measured");
     assert_eq!(line("step"), "step 10 1.500 600 ~3,000,000,000 ~2,000");
     for note in [
         "PAPI_L3_TCM was not counted",
         "\"main\" never ended",
-        "table full: 2",
+        "leave out 2 calls of regions that found the table full",
         "(SIGTERM)",
     ] {
         assert!(text.contains(note), "{note}: {text}");
@@ -79,17 +84,23 @@ fn the_csv_of_stat_has_totals_intervals_and_regions() {
 #[test]
 fn a_merged_report_opens_again_and_says_the_same() {
     let (stored, ranks) = (sample("report-1.json"), folder(&imbalanced()));
-    assert_eq!(merged(ranks.path()), read_json(&stored));
-    for flags in [&[][..], &["--json"], &["--csv"]] {
+    assert_eq!(without_failures(merged(ranks.path())), read_json(&stored));
+    assert_eq!(merged(&stored), read_json(&stored));
+    for flags in [&[][..], &["--csv"]] {
         assert_eq!(output(&stored, flags), output(ranks.path(), flags));
     }
-    assert!(output(&stored, &["--html"]).contains("threads and times of 0 of 4 ranks"));
+    assert!(output(&stored, &["--html"]).contains("timelines for only 0 of 4 ranks"));
 }
 
 #[test]
 fn a_comparison_is_written_as_it_was_stored() {
     let runs = ["tests/samples/report-1.json", "tests/samples/stat-1.json"].map(Path::new);
     let (_, text) = run(&runs, &["--diff", "--json"]).unwrap();
+    // The wording of a sentence is no part of the format.
+    let text = text.replace(
+        "The results leave out 2 calls of regions that found the table full",
+        "Lost calls of regions that found the table full: 2",
+    );
     let mut json: Json = serde_json::from_str(&text).unwrap();
     // The sample has no columns of usage, which are the last.
     let columns = json["columns"].as_array_mut().unwrap();

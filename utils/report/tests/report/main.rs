@@ -47,6 +47,14 @@ fn merged(path: &Path) -> Json {
     serde_json::from_str(&output(path, &["--json"])).unwrap()
 }
 
+/// The merged file of a run that has succeeded, less the member that the stored samples predate.
+#[track_caller]
+fn without_failures(mut merged: Json) -> Json {
+    let failures = merged.as_object_mut().unwrap().remove("failures");
+    assert_eq!(failures, Some(Json::Array(Vec::new())));
+    merged
+}
+
 /// The values of the first region of that name in a column.
 #[track_caller]
 fn cell<'a>(summary: &'a Json, region: &str, column: &str) -> &'a Json {

@@ -41,7 +41,10 @@ fn the_samples_are_what_we_write() {
         profile.write_json(&mut written).unwrap();
         assert_eq!(serde_json::from_slice::<Json>(&written).unwrap(), stored);
     }
-    assert_eq!(merged(&sample(MERGED)), read_json(&sample(MERGED)));
+    assert_eq!(
+        without_failures(merged(&sample(MERGED))),
+        read_json(&sample(MERGED))
+    );
 }
 
 #[test]
@@ -72,7 +75,7 @@ fn the_text_has_arrays_losses_and_notes() {
         "70.000 70.0% 70.000 70.0% GPU axpy<double>"
     );
     for note in [
-        "Samples that came too late: 3",
+        "The results leave out 3 samples that came too late",
         "<b>A note</b>",
         "The command was killed by signal 11 (SIGSEGV)",
         "/nonexistent/app is gone, so its functions are shown as FILE+OFFSET",
@@ -148,7 +151,10 @@ fn ranks_are_matched_by_the_names_of_metrics_and_frames() {
         text.contains("Only 2 of 3 ranks measured moved\n"),
         "{text}"
     );
-    assert!(text.contains("too late: 9\n"), "{text}");
+    assert!(
+        text.contains("leave out 9 samples that came too late\n"),
+        "{text}"
+    );
 
     let csv = records(&output(folder.path(), &["--csv", "-m", "moved"]));
     let density = "moved,bytes,array,density,,,,2,8000000,0,4000000,8000000,0";
@@ -213,18 +219,18 @@ fn an_absurd_file_is_skipped_whole() {
         (
             "/nodes/5/values",
             json!([u64::MAX]),
-            "makes a sum pass 2^63",
+            "makes a sum exceed 2^63",
         ),
         (
             "/nodes/5/values",
             json!([i64::MAX - 100_000_000]),
-            "would pass 2^63",
+            "would exceed 2^63",
         ),
         ("/nodes", deep.collect(), "deeper than the limit"),
         ("/metrics", many.collect(), "limit of 64 metrics"),
         ("/metrics", json!([]), "no metric"),
         ("/metrics/1/name", json!("task-clock"), "twice"),
-        ("/metrics/1/unit", json!("J"), "another unit"),
+        ("/metrics/1/unit", json!("J"), "different unit"),
         ("/version", json!(2), "use a newer one"),
     ];
     let alone = output(&sample(RANK), &["--folded"]);

@@ -107,7 +107,7 @@ fn only_counts_are_added_up() {
     assert!(
         unknown["notes"]
             .to_string()
-            .contains("x is of no type that is known")
+            .contains("x has an event type that papi does not know")
     );
 }
 

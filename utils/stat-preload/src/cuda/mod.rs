@@ -116,7 +116,9 @@ impl Hook {
         let counters = counters.filter(|(_, counter)| counter.covers(context.device));
         let obstacle = match counted.iter().find(|it| it.device == context.device) {
             Some(known) if *known == context => return,
-            Some(_) => "a GPU's counters count one context, and the process has used a second",
+            Some(_) => {
+                "GPU counters can count only one CUDA context, and the process used a second one"
+            }
             None if captures > 0 => {
                 "the process first used a GPU while it was capturing a graph on another"
             }

@@ -57,7 +57,7 @@ impl Interpreter {
         let Some((runtime, layout)) = runtime.and_then(|it| Some((it, Layout::of(image, it)?)))
         else {
             tree.note(&format!(
-                "Python's functions are missing, because {} is not CPython 3.10 to 3.14",
+                "Python functions are missing from the call stacks, because {} is not CPython 3.10 to 3.14",
                 path.display()
             ));
             return None;
@@ -84,8 +84,9 @@ impl Interpreter {
         }
         if memory.is_refused {
             subject.tree.note(
-                "Python's functions are missing, because the system call process_vm_readv is refused; allow it in \
-                 the container, or for -p set kernel.yama.ptrace_scope=0",
+                "Python functions are missing from the call stacks, because the system call \
+                 process_vm_readv is refused; allow it in the container, or for -p set \
+                 kernel.yama.ptrace_scope=0",
             );
         }
     }

@@ -312,7 +312,8 @@ fn read_again(
         Ok(0) => Err(schedule::not_scheduled()),
         Ok(_) => Err(Error::new(
             ErrorKind::CountsLost,
-            "the kernel has taken the events apart, as it does when their CPU goes offline; start the set again",
+            "the kernel has broken up the event group, as it does when their CPU goes offline; \
+             start the set again",
         )),
         Err(cause) if cause.errno() == Some(Errno::ECHILD) => Err(Error::new(
             ErrorKind::CountsLost,

@@ -236,7 +236,8 @@ impl Observer for Process {
     /// The program has not planned for our descriptors.
     fn may_open(&self, events: usize) -> Result<()> {
         if descriptors::are_scarce(events) {
-            let message = "the counters of more threads would take descriptors that the program may need; raise ulimit -n";
+            let message = "the counters of more threads would take file descriptors that the \
+                           program may need; raise ulimit -n";
             return Err(Error::new(ErrorKind::TooMany, message));
         }
         Ok(())

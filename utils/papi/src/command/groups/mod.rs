@@ -115,8 +115,8 @@ impl Group {
         let lossy = String::from_utf8_lossy(&bytes);
         let is_text = str::from_utf8(&bytes).is_ok() || likwid::is_format_of(&lossy);
         let text = (is_text && !lossy.contains('\0')).then(|| lossy.into_owned());
-        let text =
-            text.with_context(|| format!("{origin}: this is not UTF-8 text; save it as that"))?;
+        let text = text
+            .with_context(|| format!("{origin}: this is not UTF-8 text; save the file as UTF-8"))?;
         let group = match likwid::is_format_of(&text) {
             true => likwid::group(&text, &origin)?,
             false => parse::group(&text, &origin)?,

@@ -79,7 +79,7 @@ impl Group {
         );
         ensure!(
             name != TIME,
-            "'{TIME}' stands for the seconds that passed; choose another name"
+            "'{TIME}' is reserved for the elapsed time in seconds; choose another name"
         );
         ensure!(
             self.position(name).is_none(),

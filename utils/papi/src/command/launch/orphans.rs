@@ -56,7 +56,8 @@ impl Orphans {
                     count => format!("{count} children of the command, such as {first}, were"),
                 };
                 return Some(format!(
-                    "{children} still running at its end; later work is left out, so have the command wait for it"
+                    "{children} still running when the command ended; work done after that is not \
+                     measured, so make the command wait for its children"
                 ));
             }
             std::thread::sleep(POLL);

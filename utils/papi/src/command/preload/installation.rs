@@ -18,7 +18,8 @@ pub(crate) struct Installation {
 impl Installation {
     /// The installation that this program is part of.
     pub(crate) fn find() -> Result<Self> {
-        let program = std::env::current_exe().context("cannot find papi's own file")?;
+        let program =
+            std::env::current_exe().context("cannot find the path of the papi executable")?;
         let prefix = program.ancestors().nth(2).unwrap_or(Path::new("/"));
         let folder = prefix.join("lib");
         // The loader's lists have no way to quote the characters that it splits at or expands.

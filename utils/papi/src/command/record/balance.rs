@@ -1,6 +1,7 @@
 //! Makes a profile's times add up to what the command has really used.
 
 use rpapi_os::child::{nanoseconds, rusage};
+use rpapi_report::LossKind;
 use rpapi_report::profile::{Frame, Node, Profile};
 use rpapi_shared_memory::record::placeholder::{KERNEL, NOT_SAMPLED};
 use rpapi_shared_memory::record::{MetricKind, Plan};
@@ -62,7 +63,7 @@ pub(super) fn add_unsampled_time(profile: &mut Profile, plan: &Plan, usage: &rus
         profile.lost.extend(unseen::cpu_time(
             usage,
             all_seen as i64,
-            "without a call path (in <not sampled>)",
+            LossKind::UNSAMPLED_TIME,
         ));
     }
 }

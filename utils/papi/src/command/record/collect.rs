@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rpapi_report::Loss;
+use rpapi_report::LossKind;
 use rpapi_report::profile::{Frame, Node, Profile};
 use rpapi_shared_memory::record::placeholder::PARTIAL;
 use rpapi_shared_memory::record::{self as shared, Tally, Tree};
@@ -10,34 +10,22 @@ use rpapi_shared_memory::record::{self as shared, Tally, Tree};
 use super::frames::{Frames, UNNAMED};
 use super::jit;
 
-const LOSSES: [(Tally, &str); 4] = [
-    (
-        Tally::DroppedRecords,
-        "samples that came faster than papi could fetch them; lengthen the period",
-    ),
-    (
-        Tally::LostSamples,
-        "samples that came too late to have a call path (in <not sampled>)",
-    ),
-    (
-        Tally::FailedUnwinds,
-        "samples whose stack could not be unwound to its start (in <partial call path>)",
-    ),
-    (
-        Tally::DroppedFrames,
-        "frames for which the tree had no room (their samples are charged to a caller)",
-    ),
+const LOSSES: [(Tally, LossKind); 4] = [
+    (Tally::DroppedRecords, LossKind::DROPPED_SAMPLES),
+    (Tally::LostSamples, LossKind::LATE_SAMPLES),
+    (Tally::FailedUnwinds, LossKind::FAILED_UNWINDS),
+    (Tally::DroppedFrames, LossKind::FULL_CALL_TREE),
 ];
 
 const FILTERS: [(Tally, &str); 3] = [
     (Tally::FiltersOfAll, "was not sampled"),
     (
         Tally::FiltersOfEvents,
-        "was sampled only by CPU time, at the scheduler's ticks",
+        "was sampled only for CPU time, and only at the kernel's timer ticks",
     ),
     (
         Tally::FiltersOfReading,
-        "lacks Python's functions, if it has any",
+        "its call stacks show no Python functions",
     ),
 ];
 
@@ -48,12 +36,13 @@ pub fn fill(profile: &mut Profile, tree: Tree<'_>) -> HashMap<shared::Node, u32>
     profile.samples = tree.tally(Tally::Samples);
     profile.notes.extend(tree.notes());
     let (places, damaged) = copy(tree, profile);
-    let losses = LOSSES.map(|(tally, what)| (tree.tally(tally), what));
-    let damage = (damaged, "call paths that the program overwrote in memory");
-    for (count, what) in losses.into_iter().chain([damage]) {
+    let losses = LOSSES.map(|(tally, kind)| (tree.tally(tally), kind));
+    for (count, kind) in losses
+        .into_iter()
+        .chain([(damaged, LossKind::DAMAGED_CALL_PATHS)])
+    {
         if count != 0 {
-            let (what, count) = (what.into(), Some(count));
-            profile.lost.push(Loss { what, count });
+            profile.lost.push(kind.times(count));
         }
     }
     if let Some((_, what)) = FILTERS
@@ -61,7 +50,8 @@ pub fn fill(profile: &mut Profile, tree: Tree<'_>) -> HashMap<shared::Node, u32>
         .find(|(tally, _)| tree.tally(*tally) != 0)
     {
         profile.notes.push(format!(
-            "a process has installed a seccomp filter, and from then on {what}"
+            "a process installed a seccomp filter that forbids system calls which the profiler \
+             needs, and from then on {what}"
         ));
     }
     places

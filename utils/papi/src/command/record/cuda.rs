@@ -26,7 +26,7 @@ pub(super) fn check(chosen: &mut [Chosen]) -> Result<()> {
         let other = std::env::var_os(INJECTION).unwrap_or_default();
         ensure!(
             other.is_empty(),
-            "CUDA takes one profiler, and {INJECTION} names {other:?}; run without that tool"
+            "CUDA allows only one profiler, and {INJECTION} already names {other:?}; run without that tool"
         );
         for (unit, found) in units.into_iter().zip(launches::check(&names)?) {
             *unit = found;
@@ -44,8 +44,8 @@ pub(super) fn injection(plan: &Plan, library: &Path) -> Option<Variable> {
 pub(super) fn note_if_unused(plan: &Plan, tree: Tree<'_>) {
     if is_wanted(plan) && tree.tally(Tally::CudaProcesses) == 0 {
         tree.note(&format!(
-            "the CUDA events have no values, because no process of the command initialised CUDA \
-             with {INJECTION} as it was given"
+            "the CUDA events have no values, because no process of the command initialised CUDA, \
+             or because the command changed {INJECTION}, which papi sets"
         ));
     }
 }

@@ -72,14 +72,15 @@ fn classify(name: &str, trial: &EventSet) -> Result<(MetricKind, String)> {
     let code = EventCode::named(name)?;
     ensure!(
         code.component()?.identity().name != "cuda",
-        "event {name:?} is a GPU's; write it as cuda:::NAME or as a PAPI_CUDA_ preset"
+        "event {name:?} is a GPU event; write it as cuda:::NAME or as a PAPI_CUDA_ preset"
     );
     trial.add_event(code)?;
     let info = code.info()?;
     let (unit, meaning) = (info.description.units, info.description.meaning);
     ensure!(
         !meaning.is_level(),
-        "event {name:?} is a gauge, which does not overflow; 'papi stat -I' follows it"
+        "event {name:?} is an instantaneous value (a gauge), which cannot be sampled; 'papi stat \
+         -I' shows it over time"
     );
     let kind = match info.component.index() {
         0 => MetricKind::Thread,
@@ -93,7 +94,9 @@ fn choose_period(name: &str, given: Option<&str>, kind: MetricKind, unit: &str) 
     let names_one_of = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
     let (default, shortest) = match kind {
         MetricKind::Cuda if given.is_some() => {
-            bail!("every launch is measured; leave the period out")
+            bail!(
+                "a CUDA event is measured at every launch, so it takes no period; leave out @PERIOD"
+            )
         }
         MetricKind::Cuda => (1, 1),
         MetricKind::CpuTime { .. } | MetricKind::RealTime => (tick_ns(), SHORTEST_CLOCK_PERIOD_NS),

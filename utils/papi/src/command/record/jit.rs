@@ -51,10 +51,13 @@ pub(super) fn advice(modules: &[Module]) -> String {
     let is_used =
         |starts: &[&str]| files().any(|file| starts.iter().any(|it| file.starts_with(it)));
     let remedy = REMEDIES.into_iter().find(|(starts, _)| is_used(starts));
-    let remedy = remedy.map_or("have it write /tmp/perf-PID.map or a jitdump file", |it| {
-        it.1
-    });
-    format!("some code was made while the program ran, and its JIT has not named it; {remedy}")
+    let remedy = remedy.map_or(
+        "have the JIT compiler write /tmp/perf-PID.map or a jitdump file",
+        |it| it.1,
+    );
+    format!(
+        "some samples are in JIT-compiled code that has no names, shown as <unnamed JIT code>; {remedy}"
+    )
 }
 
 impl<'a> Search<'a> {

@@ -23,8 +23,8 @@ use clap::{ValueHint, value_parser};
 use rpapi_highlevel::regions::split_events;
 use rpapi_highlevel::run::Launch;
 use rpapi_os::{SharedMemory, clock, seccomp};
-use rpapi_report::Destination;
 use rpapi_report::profile::{Metric, Profile, parse_time};
+use rpapi_report::{Destination, Loss};
 use rpapi_shared_memory::record::{BYTES, Plan, Tree, VARIABLE};
 
 use self::openmp::Replacement;
@@ -42,16 +42,16 @@ const LIBSDE: &str = "libsde.so.1";
 const EXAMPLES: &str = "\
 Examples:
   papi record -- ./app                            CPU time; then 'papi report'
-  papi record -e real-time -- ./app               waiting too
+  papi record -e real-time -- ./app               wall-clock time, including waits
   papi record -p 4242 --duration 10s              a running process
   papi record -e cycles@5M,page-faults@20 ./app   two events, each with its period
-  mpirun -np 4 papi record -o run -- ./app        a file a rank, for 'papi report run'";
+  mpirun -np 4 papi record -o run -- ./app        one file per rank, for 'papi report run'";
 
-/// Find out where in a command the events happen
+/// Profile a command: sample its call stacks to find where time and events are spent
 ///
-/// Every thread and child is sampled, and each sample is charged to its call path. The program needs
-/// no rebuilding and no frame pointers. What was sampled before a
-/// crash or a kill is kept. Signals and statuses are as for 'papi stat'.
+/// Every thread and child process is sampled. The program needs no rebuilding and no frame pointers. Samples taken
+/// before a crash or a kill are kept. View the profile with 'papi report'. Signals and exit statuses are handled as in
+/// 'papi stat'.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, arg_required_else_help = true)]
 pub(super) struct Record {
@@ -61,25 +61,26 @@ pub(super) struct Record {
     /// Sample these running processes, until they end, papi is interrupted, or the command has ended
     #[arg(short, long = "pid", value_name = "PIDS", value_delimiter = ',', value_parser = value_parser!(i32).range(1..))]
     pids: Vec<i32>,
-    /// Take no samples for this long, as in 30s or 500ms
+    /// Wait this long before sampling, as in 30s or 500ms
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     delay: Option<Duration>,
-    /// Take samples only for this long; a command then runs on
+    /// Stop sampling after this long; the command keeps running
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     duration: Option<Duration>,
-    /// Load nothing into the command, and show the kernel's functions where that is permitted
+    /// Sample from outside the process, as perf does, without preloading a library; shows kernel functions if permitted
     #[arg(long, conflicts_with_all = ["ga_period", "openmp_runtime"])]
     outside: bool,
     /// Sample one in N of each thread's Global Arrays operations: 1 for all, or off [default: 293]
     #[arg(long, value_name = "N", value_parser = arrays::Period::parse)]
     ga_period: Option<arrays::Period>,
-    /// A file, to whose name each further rank of mpirun or srun adds its number; or a folder, as is a new name without a dot
+    /// The file or folder to write; a new name without a dot becomes a folder. Under mpirun or srun, each rank after
+    /// the first adds its number to a file's name
     #[arg(short, long, value_name = "PATH", default_value = "papi-profile.json")]
     output: PathBuf,
     /// The OpenMP runtime that the command runs on
     #[arg(long, value_name = "RUNTIME", default_value = "own")]
     openmp_runtime: openmp::Runtime,
-    /// Print no summary, unless something was lost
+    /// Print only warnings, and no summary
     #[arg(short, long)]
     quiet: bool,
     /// The program and its arguments
@@ -94,8 +95,9 @@ impl Record {
         self.pids.dedup();
         let (plan, heading) = self.plan()?;
         let destination = self.destination(heading.rank.unwrap_or(0))?;
-        let memory = SharedMemory::create("papi-record", BYTES)
-            .context("cannot make memory to share with the command; raise ulimit -v and -f")?;
+        let memory = SharedMemory::create("papi-record", BYTES).context(
+            "cannot create the memory that is shared with the command; raise ulimit -v and -f",
+        )?;
         let tree = Tree::create(&memory, &plan)
             .context("the events do not fit in memory; raise ulimit -f")?;
         tree.set_paused(self.delay.is_some());
@@ -120,7 +122,7 @@ impl Record {
             .transpose()?;
         let hold = || Child::hold(&self.command, &variables.unwrap_or_default(), &signals);
         let child = (!self.command.is_empty()).then(hold).transpose();
-        let mut child = child.context("cannot make a process for the command")?;
+        let mut child = child.context("cannot fork a process for the command")?;
         self.attach(&mut run, child.as_ref())?;
         if let Some(Err(cause)) = child.as_mut().map(Child::release) {
             return Ok(launch::complain(&self.command[0], &cause));
@@ -172,7 +174,9 @@ impl Record {
             match attached {
                 // Its children may still load our library.
                 Err(error) if !self.outside => run.note_refusal(&error),
-                outcome => outcome.context("cannot sample from outside")?,
+                outcome => {
+                    outcome.context("cannot sample from outside the process (-p or --outside)")?
+                }
             }
         }
         for &pid in &self.pids {
@@ -235,20 +239,23 @@ impl Record {
         Ok((plan, heading))
     }
 
-    /// A job of many ranks gets one summary, and not thousands.
+    /// A job of many ranks gets one summary, and not thousands. `papi report` shows the notes of every rank.
     fn summarize(&self, profile: &Profile, destination: &Destination) {
-        let mut lines = profile.notes.clone();
-        for loss in &profile.lost {
-            lines.push(format!("{}: {}", loss.what, loss.count.unwrap_or(0)));
-        }
-        if !self.quiet && profile.rank.unwrap_or(0) == 0 {
+        let is_first = profile.rank.unwrap_or(0) == 0;
+        let mut lines = match is_first || profile.samples == 0 {
+            true => profile.notes.clone(),
+            false => Vec::new(),
+        };
+        lines.extend(profile.lost.iter().map(Loss::sentence));
+        if !self.quiet && is_first {
             let Profile {
                 samples, threads, ..
             } = profile;
             let (file, s) = (self.output.display(), if *threads == 1 { "" } else { "s" });
             let mut line = format!("{samples} samples of {threads} thread{s} are in {file}");
             if let Some(size @ 2..) = profile.job_size {
-                line += &format!("; that is rank 0, and papi report opens all {size} ranks");
+                line +=
+                    &format!("; that is rank 0's profile, and papi report opens all {size} ranks");
             }
             if let Some(earlier) = destination.displaced() {
                 line += &format!("; the earlier file is now {}", earlier.display());
@@ -267,7 +274,7 @@ fn note_silent_sdes(profile: &mut Profile, plan: &Plan) {
         let mut values = profile.nodes.iter().filter_map(|it| it.values.get(index));
         if rpapi_highlevel::is_software_defined(&metric.name) && values.all(|&value| value == 0) {
             profile.notes.push(format!(
-                "{} never grew, or the command never registered it; check its spelling",
+                "{} has no samples: it never increased, or the command never registered it; check its spelling",
                 metric.name
             ));
         }

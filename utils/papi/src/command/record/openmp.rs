@@ -40,7 +40,7 @@ impl Replacement {
         for (path, separators) in [(&*library, " :$"), (folder.path(), ":;$")] {
             ensure!(
                 !path.to_string_lossy().contains(|c| separators.contains(c)),
-                "the loader cannot take {path:?}; use a path without any of {separators:?}"
+                "the dynamic loader cannot use the path {path:?}; use a path without any of {separators:?}"
             );
         }
         std::os::unix::fs::symlink(&library, folder.path().join(GNU_NAME))
@@ -73,6 +73,10 @@ fn find() -> Result<PathBuf> {
     // SAFETY: the symbol is used only as an address.
     let entry = unsafe { library.get::<*const c_void>(c"GOMP_parallel") }.ok();
     let path = entry.and_then(|entry| rpapi_os::objects::library_at(entry.addr()));
-    let path = path.with_context(|| format!("the libomp found cannot run gcc's code; {REMEDY}"))?;
+    let path = path.with_context(|| {
+        format!(
+            "the libomp that was found lacks the GOMP entry points that gcc's code calls; {REMEDY}"
+        )
+    })?;
     Ok(std::path::absolute(path)?)
 }

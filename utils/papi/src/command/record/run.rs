@@ -135,7 +135,8 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn note_refusal(&self, error: &anyhow::Error) {
-        let what = "a program that is static, of Go or built with ThreadSanitizer was not sampled";
+        let what = "a program that is statically linked, written in Go or built with \
+                    ThreadSanitizer was not sampled";
         self.tree.note(&format!("{what}: {error:#}"));
     }
 
@@ -147,7 +148,8 @@ impl<'a> Run<'a> {
         self.slices.fill(&mut profile, self.tree, &places);
         profile.keep_names();
         if profile.processes == 0 {
-            let cause = "nothing was sampled, because the command did not load our library, as a static or set-uid program does not";
+            let cause = "nothing was sampled, because the command did not load papi's library; \
+                         statically linked and set-uid programs ignore LD_PRELOAD";
             profile.notes.push(cause.into());
         }
         profile

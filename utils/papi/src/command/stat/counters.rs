@@ -4,7 +4,7 @@ use anyhow::Context;
 use rpapi_highlevel::regions::columns::ratio_formula;
 use rpapi_highlevel::{ComponentId, Domain, Error, ErrorKind, EventCode, Result};
 use rpapi_os::child::rusage;
-use rpapi_report::{Event, Loss, Meaning, Sample, Value};
+use rpapi_report::{Event, Loss, LossKind, Meaning, Sample, Value};
 
 use super::component_sets::{ComponentSets, Reach, Reading, Scope};
 use super::usage::{self, UsageEvent};
@@ -14,10 +14,8 @@ use crate::command::unseen;
 const SIGN_OF_LIFE: &str = "page-faults";
 /// It falls behind the command's CPU time if the kernel takes them from a child.
 const CLOCK: &str = "task-clock";
-const HIDDEN: &str = "the kernel hides a program that changes its user or group, or that this user \
-    may not read; run papi stat as the program's owner";
-const HIDDEN_CHILD: &str = "that the counts of perf_event lack, because the kernel hides a child that \
-    changes its user or group, or that this user may not read";
+const HIDDEN: &str = "the kernel does not let this user count a set-uid, set-gid or unreadable \
+    program; run papi stat as the program's owner";
 
 pub(in crate::command) struct Counters {
     pub(super) scope: Scope,
@@ -140,7 +138,7 @@ impl Counters {
     /// What the CPU's events have missed of a command that has ended.
     pub(super) fn hidden_children(&self, last: &Snapshot, usage: &rusage) -> Option<Loss> {
         let seen = last.counted_time.filter(|_| self.has_events_of_cpu())?;
-        unseen::cpu_time(usage, seen, HIDDEN_CHILD)
+        unseen::cpu_time(usage, seen, LossKind::HIDDEN_CHILDREN)
     }
 
     /// The positions of the events that only the command itself can read.
@@ -178,7 +176,8 @@ impl Counters {
         {
             if !self.scope.pids.is_empty() {
                 return Err(Refusal::because(
-                    "only the parent of a process is told this; launch the command with papi stat",
+                    "the kernel reports this only to the parent of a process, so -p cannot get it; \
+                     launch the command with papi stat",
                 ));
             }
             return Ok((Place::Usage(event), described(usage::COMPONENT, event.unit)));
@@ -199,7 +198,8 @@ impl Counters {
                 Ok((Place::Inside, event))
             }
             Reach::Inside => Err(Refusal::because(
-                "only the process itself can read this; launch the command with papi stat, and without --no-regions",
+                "this event can be read only inside the process; launch the command with papi \
+                 stat, without -p and without --no-regions",
             )),
             _ => self.open(code()?).map_err(refused),
         }
@@ -275,7 +275,7 @@ impl Counters {
         }
         let problem = |(sets, outcome): (&ComponentSets, &Result<_, String>)| {
             let name = sets.component.identity().name;
-            Some(format!("the values of {name}: {}", outcome.as_ref().err()?))
+            Some(format!("{name}: {}", outcome.as_ref().err()?))
         };
         let problems = self.components.iter().zip(&outcomes).filter_map(problem);
         let mut problems: Vec<String> = problems.collect();

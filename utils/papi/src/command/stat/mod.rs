@@ -35,18 +35,18 @@ const EVENTS_VARIABLE: &str = "PAPI_EVENTS";
 
 const EXAMPLES: &str = "\
 Examples:
-  papi stat ./app                        what is useful on this machine
+  papi stat ./app                        the default events of this machine
   papi stat -e cycles,PAPI_L1_DCM ./app  chosen events
   papi stat -g flops,energy -r 5 ./app   two groups, the mean of five runs
   papi stat -I 1000 -p 4242              a running process, second by second
-  mpirun -np 4 papi stat -o run ./app    a file a rank, for 'papi report run'";
+  mpirun -np 4 papi stat -o run ./app    one file per rank, for 'papi report run'";
 
-/// Count a command, with all its threads and children
+/// Count events while a command runs, including all its threads and child processes
 ///
-/// The table goes to standard error. Regions that the program marks with PAPI_hl calls, LIKWID's
-/// markers, Kokkos, NVTX, ROCTX or ITT are counted too, and so is the time in MPI. Signals are passed on, and papi ends as the command does.
-/// Its own statuses are 125 if it fails itself, 126 if the command cannot be run, and 127 if that is
-/// not found.
+/// The table goes to standard error. It also shows the time in MPI, and the regions that the program marks with PAPI_hl
+/// calls, LIKWID's markers, Kokkos, NVTX, ROCTX or ITT. papi forwards signals to the command, and exits with the
+/// command's status. Otherwise the status is 125 if papi itself fails, 126 if the command cannot be run, and 127 if the
+/// command is not found.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, arg_required_else_help = true)]
 pub(super) struct Stat {
@@ -56,16 +56,16 @@ pub(super) struct Stat {
     /// Groups of events and metrics: ipc, flops, flops_dp, flops_sp, cache, branch, memory, energy, os, gpu, topdown, or your own
     #[arg(short, long = "group", value_name = "GROUPS", value_delimiter = ',')]
     groups: Vec<String>,
-    /// Count these running processes, until they end or Ctrl-C is pressed, or else while COMMAND runs
+    /// Count these running processes, until they end or Ctrl-C is pressed; with a COMMAND, for as long as that runs
     #[arg(short, long = "pid", value_name = "PIDS", value_delimiter = ',', value_parser = value_parser!(i32).range(1..))]
     pids: Vec<i32>,
     /// Run the command N times, and show the mean and the standard deviation
     #[arg(short, long, value_name = "N", conflicts_with_all = ["pids", "interval"], value_parser = value_parser!(u32).range(1..=1_000_000))]
     repeat: Option<u32>,
-    /// Also print the counts of each interval of this many milliseconds
+    /// Also print the counts every MS milliseconds
     #[arg(short = 'I', long, value_name = "MS", value_parser = value_parser!(u32).range(1..))]
     interval: Option<u32>,
-    /// Load nothing into the command, which leaves out regions, MPI, and events such as SDEs and CUDA's
+    /// Preload no library into the command; regions, MPI time, SDEs and CUDA events are then not measured
     #[arg(long)]
     no_regions: bool,
     /// Which threads a region counts
@@ -80,9 +80,9 @@ pub(super) struct Stat {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Threads {
-    /// The one that began it
+    /// Only the thread that began the region
     Own,
-    /// Every thread of its process, as around a parallel loop
+    /// Every thread of the process; use this for a region around a parallel loop
     All,
 }
 
@@ -112,15 +112,16 @@ impl Stat {
             session.report.exit = status.and_then(launch::exit_of);
         }
         if session.report.runs.len() > 1 && !session.report.processes.is_empty() {
-            let note = "The regions are those of the last whole run, and not a mean";
+            let note = "The regions show the last complete run, not the mean of the runs";
             session.report.notes.push(note.into());
         }
         if session.report.runs.len() > 1 && !session.report.mpi.is_empty() {
             let note = match session.report.rank {
                 Some(_) => {
-                    "A launcher lets a rank start MPI only once; put papi stat -r before the launcher"
+                    "A rank can call MPI_Init only once in a job, so -r cannot repeat it; run \
+                     'papi stat -r N mpirun ...' instead"
                 }
-                None => "MPI's functions are those of the last whole run, and not a mean",
+                None => "The MPI functions show the last complete run, not the mean of the runs",
             };
             session.report.notes.push(note.into());
         }
@@ -143,9 +144,9 @@ impl Stat {
         match allowed_cpus(self.pids.first().copied()) {
             Ok(cpus) => report.cpus = cpus,
             Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => report
-                .notes
-                .push(format!("The command's CPUs are not known: {error}")),
+            Err(error) => report.notes.push(format!(
+                "The command's CPU affinity could not be read: {error}"
+            )),
         }
         if !self.pids.is_empty() {
             attached::allow_many_descriptors();
@@ -219,13 +220,13 @@ impl Stat {
         let wanted = self.repeat.unwrap_or(1);
         let (mut failure, mut failures) = (None::<ExitStatus>, 0);
         for run in 1..=wanted {
+            let earlier = session.report.last_run();
             let give_up = |session: &mut Session, cause: &dyn Display, code: Status| {
                 let note = format!("Run {run} of {wanted} could not begin: {cause:#}");
                 session.report.notes.push(note);
+                session.report.restore(earlier.clone());
                 Outcome::Counted(Some(ExitStatus::from_raw(i32::from(code) << 8)))
             };
-            let earlier_start = session.report.started_raw_nanoseconds;
-            let earlier = (session.report.processes.clone(), session.report.mpi.clone());
             let status = match session.run() {
                 Ok(Outcome::Counted(Some(status))) => status,
                 // The earlier runs are worth reporting.
@@ -241,8 +242,7 @@ impl Stat {
             if session.is_interrupted || status.signal().is_some() {
                 if run > 1 {
                     session.report.runs.pop();
-                    (session.report.processes, session.report.mpi) = earlier;
-                    session.report.started_raw_nanoseconds = earlier_start;
+                    session.report.restore(earlier);
                     session.report.notes.push(format!(
                         "Run {run} of {wanted} was cut short, and is left out"
                     ));

@@ -6,10 +6,10 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use rpapi_report::{Interval, Loss, Report, Sample};
+use rpapi_report::{Interval, LossKind, Report, Sample};
 
 use super::counters::{Counters, Snapshot};
-use super::inside::collect::add_once;
+use super::inside::collect::{add_loss, add_once};
 use super::inside::{Inside, mpi};
 use super::outputs::Outputs;
 use crate::command::attached;
@@ -65,7 +65,7 @@ impl Session<'_> {
         }
         if !self.command.is_empty() {
             let held = Child::hold(self.command, inside.variables(), self.signals);
-            child = Some(held.context("cannot make a process for the command")?);
+            child = Some(held.context("cannot fork a process for the command")?);
         }
         self.counters
             .start(child.as_ref().filter(|_| launches).map(Child::pid))?;
@@ -189,9 +189,7 @@ impl Session<'_> {
         }
         mpi::remove_unused_events(&mut report);
         report.exit = None;
-        report.notes.push(
-            "The command had got a signal, and was still running when this was written".into(),
-        );
+        report.provisional = true;
         self.outputs.write_provisional(&report);
     }
 
@@ -229,15 +227,7 @@ impl Session<'_> {
 }
 
 fn note_losses(report: &mut Report, snapshot: &Snapshot) {
-    for what in snapshot.problems.iter().cloned() {
-        add_loss(report, Loss { what, count: None });
-    }
-}
-
-/// Repeated runs add up.
-fn add_loss(report: &mut Report, loss: Loss) {
-    match report.lost.iter_mut().find(|known| known.what == loss.what) {
-        Some(known) => known.count = known.count.zip(loss.count).map(|(a, b)| a + b),
-        None => report.lost.push(loss),
+    for problem in &snapshot.problems {
+        add_loss(report, LossKind::UNREAD_COMPONENT.of(problem, None));
     }
 }

@@ -131,7 +131,8 @@ impl Selection {
             add_once(&mut self.notes, note);
         }
         if group.needs_whole_cores && rpapi_machine::hardware().topology.threads_per_core > 1 {
-            let note = "The group's metrics hold only where a core runs one thread (REQUIRE_NOHT), and these run several";
+            let note = "The group's metrics may be wrong: they assume one hardware thread per core \
+                        (REQUIRE_NOHT), and this machine has SMT turned on";
             add_once(&mut self.notes, note.into());
         }
     }

@@ -24,7 +24,7 @@ pub(in crate::command) const EVENTS: [UsageEvent; 5] = [
     UsageEvent {
         name: "rusage:::page-faults",
         unit: "",
-        description: "Page faults, with those of starting the command",
+        description: "Page faults, including those while the command starts",
         value: |usage| usage.ru_minflt + usage.ru_majflt,
     },
     UsageEvent {

@@ -67,7 +67,10 @@ fn a_prefix_may_be_in_any_letter_case() {
     require_counting();
     let report = report_of("--no-regions -e page-faults,SDE:::a::b", "true");
     let reason = report["uncounted"][0]["reason"].as_str().unwrap();
-    assert!(reason.starts_with("only the process itself"), "{reason}");
+    assert!(
+        reason.starts_with("this event can be read only inside the process"),
+        "{reason}"
+    );
 }
 
 #[test]

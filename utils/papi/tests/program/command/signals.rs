@@ -116,7 +116,7 @@ fn without_a_file_that_report_is_a_table() {
     let mut table = BufReader::new(papi.stderr.take().unwrap())
         .lines()
         .map(Result::unwrap);
-    assert!(table.any(|line| line.contains("still running")));
+    assert!(table.any(|line| line.contains("had not ended")));
     assert_eq!(papi.wait().unwrap().code(), Some(7));
     assert!(table.any(|line| line.contains("status 7")));
 }

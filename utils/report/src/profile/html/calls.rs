@@ -134,7 +134,10 @@ impl Calls {
         let (all, kept) = (self.places.len(), self.origins.iter().flatten().count());
         let [missing, all] = [all - kept, all - 1].map(|it| render::integer(it as i64));
         (kept < self.places.len()).then(|| {
-            format!("The page shows the {missing} smallest of {all} call paths as {LEFT_OUT}; --folded has all")
+            format!(
+                "The page merges the {missing} smallest of {all} call paths into {LEFT_OUT}; \
+                 --folded prints them all"
+            )
         })
     }
 }

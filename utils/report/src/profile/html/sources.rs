@@ -84,7 +84,10 @@ impl Merged {
         }
         let remark = (listings.len() < count).then(|| {
             let missing = render::counted(count - listings.len(), "small function");
-            format!("The page leaves out the source of {missing}; --source lists any")
+            format!(
+                "The page leaves out the source of {missing}; 'papi report --source FUNCTION' \
+                 lists the source of any function"
+            )
         });
         Ok((listings, remark))
     }

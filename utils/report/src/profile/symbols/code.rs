@@ -114,7 +114,8 @@ impl Code {
             ));
         }
         Some(format!(
-            "{} is gone or of another build, so inlined functions are missing; --debug-dir finds a copy",
+            "{} is missing or belongs to another build, so inlined functions are missing; if you \
+             have a copy, name its folder with --debug-dir",
             missing?.display()
         ))
     }

@@ -111,7 +111,8 @@ impl Symbols {
                 )),
                 Err(_) if !file.has_kept_names => {}
                 Err(problem) => notes.push(format!(
-                    "{path} {problem}, so lines and inlined functions are missing; --debug-dir finds a copy"
+                    "{path} {problem}, so lines and inlined functions are missing; if you have a \
+                     copy, name its folder with --debug-dir"
                 )),
             }
         }
@@ -131,7 +132,7 @@ impl Symbols {
         );
         if !names.is_empty() {
             notes.push(format!(
-                "Code without a symbol is shown as FILE+OFFSET; debug files may name it: {}",
+                "Code without a symbol is shown as FILE+OFFSET; for names, install the debug symbols of {}",
                 names.join(", ")
             ));
         }

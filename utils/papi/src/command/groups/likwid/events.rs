@@ -65,7 +65,7 @@ fn choices(
     let modes = match options {
         "" => "u",
         "KERNEL" | "KERNEL=1" | "KERNEL=0x1" => "u:k",
-        _ => return Err("of LIKWID's options only KERNEL has an equivalent here"),
+        _ => return Err("KERNEL is the only one of LIKWID's event options that papi supports"),
     };
     let find =
         |table: &[(&str, &'static str)]| table.iter().find(|it| it.0 == event).map(|it| it.1);

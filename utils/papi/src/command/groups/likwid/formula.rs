@@ -67,7 +67,7 @@ pub(super) fn tokens(mut formula: &str, counters: &[Counter]) -> Result<Vec<Toke
         Token::Alias(_) => "event",
         Token::Text(text) => text,
     });
-    Formula::parse(&words.collect::<Vec<_>>().join(" ")).context("its formula is wrong")?;
+    Formula::parse(&words.collect::<Vec<_>>().join(" ")).context("its formula is not valid")?;
     Ok(tokens)
 }
 
@@ -90,7 +90,7 @@ fn inverse_clock() -> Result<f64> {
     });
     ensure!(
         cfg!(target_arch = "x86_64") && MEASURED.is_normal() && *MEASURED > 0.0,
-        "it uses inverseClock, and this CPU does not tell its nominal clock rate"
+        "it uses inverseClock, and this CPU does not report its nominal clock rate"
     );
     Ok(*MEASURED)
 }

@@ -77,15 +77,17 @@ impl<'a> Outside<'a> {
                         && !stream.sees_kernel()
                     {
                         tree.note(
-                            "the kernel's time has no callers in a process that is sampled from outside; that needs \
-                             kernel.perf_event_paranoid=1",
+                            "time in the kernel has no call stacks in a process that is sampled \
+                             from outside; to get them, run 'sysctl kernel.perf_event_paranoid=1' \
+                             as root",
                         );
                     }
                     streams.push((stream, index, metric.period));
                 }
                 MetricKind::Arrays(_) => {}
                 _ => tree.note(&format!(
-                    "a process that is sampled from outside lacks {name}"
+                    "{name} is not recorded in a process that is sampled from outside, because it \
+                     needs papi's library inside the process"
                 )),
             }
         }

@@ -3,7 +3,7 @@
 use rpapi_highlevel::regions::event_list;
 use rpapi_highlevel::regions::table::{self, Table};
 use rpapi_highlevel::{Domain, Meaning};
-use rpapi_report::{Loss, Report, Sample, Thread, Uncounted, Value};
+use rpapi_report::{Loss, LossKind, Report, Sample, Thread, Uncounted, Value};
 use rpapi_shared_memory::stat::{self, Family, Item, Progress, Total};
 
 use super::mpi;
@@ -26,24 +26,12 @@ pub struct Request {
     pub all_threads: bool,
 }
 
-const LOSSES: [(table::Loss, &str); 5] = [
-    (
-        table::Loss::NoRoom,
-        "calls of regions that found the table full; use fewer distinct names",
-    ),
-    (
-        table::Loss::TooDeep,
-        "calls that ended after regions had nested more than 256 deep",
-    ),
-    (
-        table::Loss::TooManyRanges,
-        "NVTX or ROCTX ranges that began while 65,536 were open; check that each is ended",
-    ),
-    (table::Loss::Unmatched, "ends that matched no open region"),
-    (
-        table::Loss::Reading,
-        "values of PAPI_hl_read, which papi stat does not keep",
-    ),
+const LOSSES: [(table::Loss, LossKind); 5] = [
+    (table::Loss::NoRoom, LossKind::FULL_REGION_TABLE),
+    (table::Loss::TooDeep, LossKind::DEEP_REGIONS),
+    (table::Loss::TooManyRanges, LossKind::TOO_MANY_RANGES),
+    (table::Loss::Unmatched, LossKind::UNMATCHED_ENDS),
+    (table::Loss::Reading, LossKind::REGION_READS),
 ];
 
 /// So many different values of `PAPI_EVENTS` are looked at.
@@ -91,18 +79,21 @@ impl Tally {
         let reason = match &self.failure {
             Some(failure) => failure,
             None if self.unfinished > 0 => {
-                "its process was killed, called _exit or exec, or still runs, and a callback, a variable on \
-                 the stack or a GPU's counter can only be read at exit"
+                "its process was killed, called _exit or exec, or still runs; an event of this \
+                 kind (a callback, a variable on the stack or a GPU counter) is read only when the \
+                 process calls exit"
             }
             None if Family::of(name) == Family::Cuda => {
-                "no process of the command was seen to give a GPU work"
+                "no process of the command was seen to use a GPU"
             }
             None if Family::of(name) == Family::Other => {
-                "no process of the command could read it; a static program and a shell cannot"
+                "no process of the command could read it; it is read inside the process, which \
+                 does not work in a statically linked program or a shell"
             }
             None if self.started > 0 => "the command never registered it; check its spelling",
             None => {
-                "no library of the command has used libsde; a fully static program keeps no totals"
+                "no library of the command has used libsde, or the program is linked fully \
+                 statically, in which case papi stat cannot read its SDEs"
             }
         };
         reason.into()
@@ -116,14 +107,16 @@ pub(crate) fn add_once<T: PartialEq>(list: &mut Vec<T>, item: T) {
 }
 
 /// Repeated runs add up.
-fn add_loss(report: &mut Report, what: &str, count: u64) {
-    match report.lost.iter_mut().find(|loss| loss.what == what) {
-        _ if count == 0 => {}
-        Some(loss) => loss.count = loss.count.map(|known| known.saturating_add(count)),
-        None => report.lost.push(Loss {
-            what: what.into(),
-            count: Some(count),
-        }),
+pub(crate) fn add_loss(report: &mut Report, loss: Loss) {
+    match report.lost.iter_mut().find(|known| known.what == loss.what) {
+        _ if loss.count == Some(0) => {}
+        Some(known) => {
+            known.count = known
+                .count
+                .zip(loss.count)
+                .map(|(a, b)| a.saturating_add(b))
+        }
+        None => report.lost.push(loss),
     }
 }
 
@@ -191,12 +184,17 @@ pub fn collect(request: &Request, table: &Table, report: &mut Report, sample: &m
 
     for (position, ((column, name), tally)) in planned().zip(tallies).enumerate() {
         if tally.is_mean && !report.processes.is_empty() {
-            let note = format!("Regions lack {name}, a mean; count what it is the ratio of");
+            let note = format!(
+                "Regions have no value for {name}, because it is a mean; count the events that it \
+                 is the ratio of instead"
+            );
             add_once(&mut report.notes, note);
         }
         if tally.has_gaps_in_regions && tally.failure.is_none() {
             let note = format!(
-                "The regions of some processes lack {name}: a kernel ended more than 131,072 regions after its launch"
+                "The regions of some processes have no value for {name}, because more than 131,072 \
+                 regions passed between the launch of a GPU kernel and its end; mark fewer, longer \
+                 regions"
             );
             add_once(&mut report.notes, note);
         }
@@ -205,15 +203,14 @@ pub fn collect(request: &Request, table: &Table, report: &mut Report, sample: &m
         } else if let Some(failure) = tally.failure {
             add_once(
                 &mut report.notes,
-                format!("Some or all regions lack {name}: {failure}"),
+                format!("Some or all regions have no value for {name}: {failure}"),
             );
         }
     }
-    for (loss, what) in LOSSES {
-        add_loss(report, what, table.losses(loss));
+    for (loss, kind) in LOSSES {
+        add_loss(report, kind.times(table.losses(loss)));
     }
-    let what = "records of regions that the command overwrote, or was killed in writing";
-    add_loss(report, what, damaged);
+    add_loss(report, LossKind::DAMAGED_REGIONS.times(damaged));
 }
 
 /// Names the events of a process's `PAPI_EVENTS` that the report does not have.
@@ -228,7 +225,8 @@ fn note_request(list: &str, report: &mut Report) {
     let lacking: Vec<_> = names.filter(|name| !is_known(name)).collect();
     if !lacking.is_empty() {
         let note = format!(
-            "The command's PAPI_EVENTS also asks for {}; add that with -e, or let it write papi_hl_output with --no-regions",
+            "The command's PAPI_EVENTS also asks for {}, which papi stat did not count; add that \
+             with -e, or use --no-regions so that the program writes papi_hl_output itself",
             lacking.join(",")
         );
         add_once(&mut report.notes, note);
@@ -250,18 +248,18 @@ fn total(name: &str, tally: &Tally, report: &mut Report) -> Option<Value> {
         return None;
     };
     if tally.saved > 0 {
-        let note = format!(
-            "Some processes did not call exit, and their {name} is as of up to 0.1 s before their end"
-        );
+        let note = format!("Some processes did not call exit, so {name} may miss their last 0.1 s");
         add_once(&mut report.notes, note);
     }
-    let what = format!("shares of {name}, of processes that did not end by calling exit");
     match &tally.failure {
         Some(failure) => add_once(
             &mut report.notes,
-            format!("The total of {name} lacks some processes: {failure}"),
+            format!("The total of {name} leaves out some processes: {failure}"),
         ),
-        None => add_loss(report, &what, tally.unfinished),
+        None => add_loss(
+            report,
+            LossKind::UNFINISHED_PROCESSES.of(name, Some(tally.unfinished)),
+        ),
     }
     Some(value)
 }

@@ -163,8 +163,9 @@ impl Usage {
         let [mean, most] =
             [self.nanoseconds()?, *least].map(|it| elapsed.saturating_sub(it) as f64);
         Some(format!(
-            "MPI time is the mean of {} ranks, and its functions' times are their sums. Load balance is {:.1}%, and rank {rank} has \
-             the most time outside MPI. For each rank's values, run 'mpirun ... papi stat -o DIR ...'",
+            "MPI time is the mean of {} ranks; the table of MPI functions has sums over the ranks. \
+             Load balance is {:.1}%, and rank {rank} has the most time outside MPI. For each rank's \
+             values, run 'mpirun ... papi stat -o DIR ...'",
             self.ranks.len(),
             100.0 * mean / most.max(1.0)
         ))
