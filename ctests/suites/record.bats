@@ -46,7 +46,7 @@ sde_is_split() {
         function is_near(name, count) { return (got[root ";" name ";leaf"] - count) ^ 2 < 101 ^ 2 }
         { print; got[$1] = $NF; sum += $NF }
         END { exit !(is_near("one", 1e5) && is_near("two", 2e5) && is_near("seven", 7e5) && sum == 1e6) }'
-    finds_nothing lost "$work/messages"
+    finds_nothing -E 'leaves out|call stack is unknown' "$work/messages"
 }
 
 @test "tells_of_a_misspelt_sde" {
