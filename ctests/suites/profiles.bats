@@ -141,7 +141,7 @@ END
         mv names.dwo moved
         fold
         grep -Fx "$refine 1000" folded
-        grep 'names.dwo is gone or of another build' notes
+        grep 'names.dwo is missing or belongs to another build' notes
         fold --debug-dir moved
         grep -Fx "$refine;mesh::touch 1000" folded
     done
