@@ -25,6 +25,15 @@ install_and_move() {
     diff /dev/null <(find "$prefix" -xtype l -o -lname '/*' -o ! -perm -o=r)
 }
 
+@test "quickstart_works_where_perf_events_are_refused" {
+    cc ctests/tools/record/refusing.c -o "$work/refusing"
+    HOME=$work CARGO_HOME=${CARGO_HOME:-$HOME/.cargo} RUSTUP_HOME=${RUSTUP_HOME:-$HOME/.rustup} \
+        "$work/refusing" ./quickstart >"$work/output" 2>&1
+    grep -E 'page-faults +[0-9]' "$work/output"
+    grep -E ' matrix +sum_by_columns' "$work/output"
+    [[ -x $work/rpapi/bin/papi ]]
+}
+
 @test "each_library_has_its_soname" {
     for version in "${versions[@]}"; do
         diff <(dynamic SONAME "$lib/libpapi.so.$version") - <<<"libpapi.so.$version"

@@ -384,7 +384,7 @@ END
 
 @test "a_program_without_markers_loads_no_engine" {
     cd "$work"
-    "${papi[@]}" stat -- sh -c 'cat /proc/self/maps' >maps
+    "${papi[@]}" stat -- cat /proc/self/maps >maps
     diff <(grep -o 'libpapi.*' maps | sort -u) - <<<libpapi-markers.so
 }
 

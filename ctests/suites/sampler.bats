@@ -125,19 +125,7 @@ END
 }
 
 @test "cpu_time_needs_no_perf_events" {
-    cc "${cflags[@]}" -x c - -o refusing <<'END'
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-int main(int count, char **words) {
-    struct sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_perf_event_open, 0, 1),
-        BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | 1), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
-    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    return count < 2 || prctl(PR_SET_SECCOMP, 2, &(struct sock_fprog){4, rules}) || execv(words[1], words + 1);
-}
-END
+    cc "${cflags[@]}" "$sources/refusing.c" -o refusing
     for event in task-clock task-clock@100us; do
         ./refusing "$papi" record -e $event "$phases" threads
         share '^worker;second' 60 90

@@ -95,14 +95,15 @@ def initialized() -> ctypes.PyDLL:
     return library
 
 
-def check(code: int, what: str) -> int:
-    """Gives the result of a call of libpapi, or raises its error."""
+def check(code: int, what: str, repeated: str = "") -> int:
+    """Gives the result of a call of libpapi, or raises its error, less a start that `what` says already."""
     if code >= 0:
         return code
     library, room = libpapi(), ctypes.create_string_buffer(2048)
     length = library.papi_python_cause(code, room, len(room))
     cause = room.raw[:length] or library.PAPI_strerror(code)
-    raise Error(f"{what}: {cause.decode(errors='replace')}", code)
+    text = cause.decode(errors="replace").removeprefix(repeated)
+    raise Error(f"{what}: {text}", code)
 
 
 def encode(text: str, what: str) -> bytes:

@@ -134,7 +134,7 @@ class EventSet:
         """Adds an event to a stopped set, by any name that `papi list` or `events` shows."""
         name = encode(event, "an event's name")
         code = self._library.PAPI_add_named_event(self._open_handle(), name)
-        check(code, f"cannot count {event!r}")
+        check(code, f"cannot count {event!r}", repeated=f'event "{event}": ')
         self._names += (event,)
 
     def start(self) -> None:

@@ -21,6 +21,7 @@ pub mod objects;
 pub mod own_stack;
 pub mod pages;
 pub mod process;
+pub mod sanitizer;
 pub mod seccomp;
 mod shared_memory;
 pub mod signal;

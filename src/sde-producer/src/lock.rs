@@ -3,7 +3,7 @@
 
 use crate::fault::{Fault, Result};
 use rpapi_os::sync::AtomicUsize;
-use rpapi_os::thread;
+use rpapi_os::{sanitizer, thread};
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -46,7 +46,9 @@ impl<T> Lock<T> {
     /// Fails only if the calling thread holds the lock already.
     #[inline]
     pub(crate) fn lock(&self) -> Result<Guard<'_, T>> {
-        self.acquire(thread::pointer()).map(|()| Guard(self))
+        self.acquire(thread::pointer())?;
+        sanitizer::look_away();
+        Ok(Guard(self))
     }
 
     #[inline]
@@ -92,6 +94,7 @@ impl<T> DerefMut for Guard<'_, T> {
 
 impl<T> Drop for Guard<'_, T> {
     fn drop(&mut self) {
+        sanitizer::look_again();
         self.0.holder.store(0, Release);
     }
 }

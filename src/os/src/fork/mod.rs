@@ -6,7 +6,6 @@
 
 mod handlers;
 mod handshake;
-mod sanitizer;
 
 pub use handlers::{Once, add_handlers};
 
@@ -22,7 +21,7 @@ use handshake::Handshake;
 
 use crate::thread::{CANCEL_DISABLE, swap_cancel_state};
 use crate::waiting::{pause, pause_longer};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, sanitizer};
 
 /// How long a fork waits for the next thread to leave. One inside may be waiting for a lock that the
 /// forking thread holds (the loader's, or an allocator's), and the program must not hang on our account.

@@ -8,11 +8,12 @@ use std::ffi::{c_char, c_int, c_void};
 use crate::linked_address;
 
 /// Has it ignore what this thread reads and writes. In spite of its name, the call covers both.
-pub(super) fn look_away() {
+pub fn look_away() {
     annotate(linked_address!("AnnotateIgnoreReadsBegin"));
 }
 
-pub(super) fn look_again() {
+/// Ends [`look_away`]. The two nest.
+pub fn look_again() {
     annotate(linked_address!("AnnotateIgnoreReadsEnd"));
 }
 
