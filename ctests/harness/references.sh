@@ -27,6 +27,9 @@ cuda_13=$nvidia_wheels/nvidia/cu13
 # AMD's ROCm SMI library, from conda-forge.
 rocm_smi=$cache/rocm-smi
 
+# LAMMPS from conda-forge, as docs/guide.md installs it. Debian 12's lacks the OPENMP package.
+lammps=$cache/lammps
+
 # NVTX's headers and its Python package: PyPI's nvidia-nvtx and nvtx, installed with pip's --target.
 nvtx=$cache/nvtx
 

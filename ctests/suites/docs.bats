@@ -25,6 +25,10 @@ before_global-arrays() {
     cp "$checkout/ctests/release/docs/arrays.c" app.c
     eval "$(commands docs/global-arrays.md | grep ^mpicc) -o app"
 }
+before_guide() {
+    ln -s "$lammps" lammps
+    block docs/guide.md lammps | tee in.slab | diff examples/guide/in.slab -
+}
 before_markers() { cp "$checkout/ctests/release/docs/solver.c" .; }
 before_languages() { echo "sum(range(10**7))" >solve.py; }
 before_cuda() { papi record -- ./app; }
@@ -80,6 +84,7 @@ page_works() {
     needs_perf_events
     case $1 in
     global-arrays) needs mpicc mpirun pkg-config "$debian_libdir/libga-openmpi.a" ;;
+    guide) needs "$lammps/bin/lmp" ;;
     install) needs pkg-config ;;
     markers) needs /usr/include/likwid-marker.h ;;
     openmp) needs "$debian_libdir/libomp.so.5" ;;
