@@ -27,8 +27,7 @@ install_and_move() {
 
 @test "quickstart_works_where_perf_events_are_refused" {
     cc ctests/tools/record/refusing.c -o "$work/refusing"
-    HOME=$work CARGO_HOME=${CARGO_HOME:-$HOME/.cargo} RUSTUP_HOME=${RUSTUP_HOME:-$HOME/.rustup} \
-        "$work/refusing" ./quickstart >"$work/output" 2>&1
+    "$work/refusing" ./quickstart "$work/rpapi" >"$work/output" 2>&1
     grep -E 'page-faults +[0-9]' "$work/output"
     grep -E ' matrix +sum_by_columns' "$work/output"
     [[ -x $work/rpapi/bin/papi ]]
