@@ -1,4 +1,4 @@
-//! `topdown`: the shares of a thread's pipeline slots since its set was started, in percent.
+//! `topdown`: the shares of a thread's pipeline slots since its set was started or reset, in percent.
 
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd};
@@ -34,6 +34,10 @@ const KERNEL_EVENTS: [&str; 9] = [
 /// A position in [`KERNEL_EVENTS`], and that of a part to take from it.
 type Share = (usize, Option<usize>);
 
+/// The count of the slots, with which a region works out its own shares. It is unlisted, since
+/// programs take every listed event for a percentage.
+const SLOTS: (&str, Share) = ("TOPDOWN_SLOTS", (0, None));
+
 #[rustfmt::skip]
 const SHARES: [(&str, Share, &str); 12] = [
     ("RETIRING", (1, None), "that did useful work"),
@@ -64,7 +68,9 @@ pub struct Topdown {
 pub struct Slots {
     group: Vec<Kept>,
     shares: Vec<Share>,
-    at_start: [u64; KERNEL_EVENTS.len()],
+    /// The counts at the last start or reset, and at the last read.
+    baseline: [u64; KERNEL_EVENTS.len()],
+    latest: [u64; KERNEL_EVENTS.len()],
 }
 
 impl Component for Topdown {
@@ -102,11 +108,13 @@ impl Component for Topdown {
             .into_iter()
             .filter(|(_, (whole, part), _)| part.unwrap_or(*whole) < self.configs.len());
         let events = known.map(|(name, share, what)| {
-            let text = format!("Share of the slots {what}, since the start");
-            let event = Event::new(format!("TOPDOWN_{name}_PERC"), text, share);
+            let text = format!("Share of the slots {what}");
+            let mut event = Event::new(format!("TOPDOWN_{name}_PERC"), text, share);
+            event.weight = Some(SLOTS.0);
             event.unit("%").meaning(Meaning::FloatLevel)
         });
-        Ok(events.collect())
+        let slots = Event::new(SLOTS.0, "Pipeline slots", SLOTS.1).unlisted();
+        Ok(events.chain([slots]).collect())
     }
 
     fn open(&self, _: &Target) -> Result<Slots> {
@@ -127,7 +135,8 @@ impl Component for Topdown {
         Ok(Slots {
             group,
             shares: Vec::new(),
-            at_start: Default::default(),
+            baseline: Default::default(),
+            latest: Default::default(),
         })
     }
 }
@@ -192,7 +201,7 @@ impl Counters for Slots {
     }
 
     fn start(&mut self) -> Result<()> {
-        self.at_start = self.counts()?;
+        self.baseline = self.counts()?;
         self.turn(true)
     }
 
@@ -202,13 +211,20 @@ impl Counters for Slots {
 
     /// A share of no slots, as on an E-core, is NaN.
     fn read(&mut self, values: &mut [Value]) -> Result<()> {
-        let counts = self.counts()?;
-        let grown = |index: usize| counts[index].saturating_sub(self.at_start[index]);
+        self.latest = self.counts()?;
+        let grown = |index: usize| self.latest[index].saturating_sub(self.baseline[index]);
         for (value, &(whole, part)) in values.iter_mut().zip(&self.shares) {
             let slots = grown(whole).saturating_sub(part.map_or(0, grown));
-            *value = (100.0 * slots as f64 / grown(0) as f64).into();
+            *value = match whole {
+                0 => self.latest[0].into(),
+                _ => (100.0 * slots as f64 / grown(0) as f64).into(),
+            };
         }
         Ok(())
+    }
+
+    fn begin_interval(&mut self) {
+        self.baseline = self.latest;
     }
 }
 
@@ -227,7 +243,8 @@ fn conforms_and_a_cpu_of_one_level_has_four_events() {
         ..Topdown::default()
     };
     topdown.start().unwrap();
-    assert_eq!(topdown.events().unwrap().len(), 4);
+    let events = topdown.events().unwrap();
+    assert_eq!(events.iter().filter(|event| event.listed).count(), 4);
     let suite = rpapi_conformance::Suite::of(topdown);
     suite.run().assert_passed();
 }

@@ -2,8 +2,11 @@
 #include "hybrid.h"
 #include "instructions.h"
 #include "mounts.h"
+#include "reports.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { LOOP = 2000000 };
@@ -127,6 +130,26 @@ TEST(the_topdown_component_gives_percentages)
         for (int event = 0; pmu_is_exact() && event < events; event++)
             CHECK_RANGE(255 * values.percent[event], 100 * percentages[event].share - 25, 100 * percentages[event].share + 25);
     }
+}
+
+static void loop_in_two_regions(void)
+{
+    for (int call = 0; call < 2; call++) {
+        CHECK_OK(PAPI_hl_region_begin(call ? "second" : "first"));
+        run_loop(LOOP);
+        CHECK_OK(PAPI_hl_region_end(call ? "second" : "first"));
+    }
+}
+
+TEST(a_region_gets_a_percentage_of_its_slots)
+{
+    init_top_down();
+    CHECK_STR(run_regions("topdown:::TOPDOWN_RETIRING_PERC", loop_in_two_regions), "");
+    const char *second = region_in(read_files(REPORTS), "second");
+    CHECK_CONTAINS(second, "_PERC\":");
+    double percent = atof(strstr(second, "_PERC\":") + strlen("_PERC\":"));
+    CHECK_RANGE(100 * percent, 1, 10000);
+    check_retiring(percent * member(second, "topdown:::TOPDOWN_SLOTS") / 100, LOOP);
 }
 
 TEST(the_group_topdown_of_papi_stat_gives_percentages)

@@ -75,6 +75,11 @@ pub trait Counters: Send + 'static {
         Ok(())
     }
 
+    /// Has each mean begin anew from the last `read`, as the set is started, reset or accumulated. This is for the
+    /// library's own use; a plug-in is not told.
+    #[doc(hidden)]
+    fn begin_interval(&mut self) {}
+
     /// Sets the [writable](Event::writable) event that was added at position `index`.
     fn write(&mut self, index: usize, value: Value) -> Result<()> {
         let _ = (index, value);

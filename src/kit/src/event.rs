@@ -32,6 +32,10 @@ pub struct Event<K> {
     pub listed: bool,
     /// What [`Counters::add`](crate::Counters::add) is given.
     pub key: K,
+    /// For a gauge that is a mean since the start, the name of the component's count that weights it. This is for the
+    /// library's own use; a plug-in's is not passed on.
+    #[doc(hidden)]
+    pub weight: Option<&'static str>,
 }
 
 impl<K> Event<K> {
@@ -45,6 +49,7 @@ impl<K> Event<K> {
             writable: false,
             listed: true,
             key,
+            weight: None,
         }
     }
 

@@ -143,6 +143,7 @@ impl<C: Component> crate::Backend for Adapter<C> {
         let mut description = Description::new(&event.description);
         description.units.clone_from(&event.unit);
         description.meaning = event.meaning;
+        description.weight = (event.weight).map(|name| format!("{}:::{name}", self.about.name));
         description
     }
 

@@ -1,5 +1,5 @@
-//! The kit's counters, as the engine sees them. Starting, reading and stopping neither lock nor
-//! allocate.
+//! The kit's counters, as the engine sees them. Starting, reading and stopping lock or allocate
+//! only if the component does.
 
 #![forbid(unsafe_code)]
 
@@ -128,6 +128,14 @@ impl<C: Counters> Control for KitControl<C> {
     fn stop(&mut self, raw: &mut [i64], caller: Caller) -> Result<()> {
         let read = self.read(raw, caller);
         read.and(self.turn_off())
+    }
+
+    fn move_baselines(&mut self, _: &mut [i64]) {
+        // A panic shows at the next read.
+        let _ = self.guard(|counters, _| {
+            counters.begin_interval();
+            Ok(())
+        });
     }
 
     /// A program writes a whole set, usually what it has just read with one limit changed. So

@@ -331,7 +331,11 @@ impl Counters {
         }
         for (place, column) in columns.iter().enumerate() {
             if let Some(weight) = column.weight {
-                let product = column.number(values[place]) * columns[weight].number(values[weight]);
+                let product = match columns[weight].number(values[weight]) {
+                    // A mean over nothing may be NaN, which would spoil the region that begins here.
+                    0.0 => 0.0,
+                    weight => column.number(values[place]) * weight,
+                };
                 values[place] = columns::float_bits(product);
             }
         }
