@@ -31,6 +31,10 @@ const RATINGS: [(&str, &str, &str); 2] = [
     ("MAXIMUM_POWER", "constraint_1_max_power_uw", "Highest power"),
 ];
 
+const IF_ONE_CORE: &str = "on this CPU powercap has the energy of only one core; that of all needs \
+                           the power_core PMU of Linux 6.14 or later, and root, CAP_PERFMON or \
+                           kernel.perf_event_paranoid=0";
+
 /// The `rapl` component.
 pub fn rapl() -> Sysfs {
     Sysfs::new(
@@ -119,16 +123,15 @@ fn events(root: &Path) -> Result<Vec<Event<SysfsValue>>> {
         }
         let (source, outcome) = ways.choose();
         works |= outcome.is_ok();
-        let user = match source {
-            SysfsValue::Zones { .. }
-                if zone == "core" && powercap::core_zone_is_one_core(root)? =>
-            {
-                "a single core"
-            }
-            _ => user,
+        let is_one_core = zone == "core"
+            && matches!(source, SysfsValue::Zones { .. })
+            && powercap::core_zone_is_one_core(root)?;
+        let source = match is_one_core {
+            true => SysfsValue::Refused(IF_ONE_CORE),
+            false => source,
         };
         let mut energy = event(name, &format!("Energy used by {user}"), source).unit("nJ");
-        energy.listed = is_listed(&outcome)?;
+        energy.listed = is_listed(&outcome)? && !is_one_core;
         events.push(energy);
         refusal = refusal.or(outcome.err());
     }
@@ -218,12 +221,6 @@ mod tests {
         );
     }
 
-    fn description_of_pp0(tree: &Tree) -> String {
-        let mut events = events(tree.root()).unwrap().into_iter();
-        let event = events.find(|event| event.name == "PP0_ENERGY:PACKAGE0");
-        event.unwrap().description.to_string()
-    }
-
     fn on_vendor(vendor: &str) -> Tree {
         let tree = Tree::with_zones();
         let cpu = format!("cpu:type:x86,ven{vendor}fam0019mod0001:feature:,0000");
@@ -232,13 +229,16 @@ mod tests {
     }
 
     #[test]
-    fn amds_core_zone_is_described_as_one_core() {
-        let described = |vendor| description_of_pp0(&on_vendor(vendor));
-        assert_eq!(described("0000"), "Energy used by the cores of package 0");
-        assert_eq!(
-            described("0002"),
-            "Energy used by a single core of package 0"
-        );
+    fn amds_zone_of_one_core_does_not_stand_for_all() {
+        const PP0: &str = "PP0_ENERGY:PACKAGE0";
+        let trees = ["0000", "0002"].map(on_vendor);
+        let [intel, amd] = trees.each_ref().map(|tree| rapl().under(tree.root()));
+        assert!(open(&intel, &[PP0]).is_ok());
+        let mut others = listed(&intel);
+        others.retain(|name| name != PP0);
+        assert_eq!(listed(&amd), others);
+        let refusal = open(&amd, &[PP0]).err().unwrap();
+        assert!(refusal.message().contains("only one core"), "{refusal}");
     }
 
     /// The software PMU's clock stands in for the energy of two cores, at 1 nJ for each nanosecond.
@@ -264,10 +264,6 @@ mod tests {
         if SysfsValue::Meters(meters).probe().is_err() {
             panic!("skipped: this user may not count CPUs 0 and 1");
         }
-        assert_eq!(
-            description_of_pp0(&tree),
-            "Energy used by the cores of package 0"
-        );
         let mut counters = open(&rapl().under(tree.root()), &["PP0_ENERGY:PACKAGE0"]).unwrap();
         let began = Instant::now();
         std::thread::sleep(Duration::from_millis(20));

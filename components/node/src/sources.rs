@@ -57,6 +57,8 @@ pub enum SysfsValue {
     Meters(Vec<MeterId>),
     /// An event that is there only for its description.
     Zero,
+    /// An event that is there only to say why it cannot be counted.
+    Refused(&'static str),
 }
 
 /// A source that is open.
@@ -177,6 +179,7 @@ impl SysfsValue {
                 Reader::Meters(ids.iter().map(Meter::open).collect::<Result<_>>()?)
             }
             Self::Zero => Reader::Zero,
+            Self::Refused(reason) => return Err(Error::new(ErrorKind::Unsupported, *reason)),
         };
         reader.start()?;
         reader.read()?;

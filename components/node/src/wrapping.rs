@@ -5,12 +5,13 @@
 //! gap that is too long all the same, as when the process was stopped, is an error.
 
 use rpapi_os::sync::{AtomicBool, AtomicU64};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
-use std::{mem, thread};
+use std::{fs, mem, thread};
 
 use rpapi_kit::{Error, ErrorKind, Result};
 use rpapi_os::signal::with_signals_blocked;
@@ -23,6 +24,8 @@ const MAX_WATTS: u64 = 2000;
 const MIN_PATIENCE: Duration = Duration::from_secs(10);
 /// How often the thread looks within a counter's patience.
 const LOOKS: u32 = 4;
+/// How long the thread may outlive those of the program.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 /// The energy of a powercap zone, in microjoules. Any thread, and a signal handler, may look at it.
 pub(crate) struct Energy {
@@ -104,7 +107,7 @@ impl Energy {
 }
 
 /// The thread that looks at the counters of a component's event sets. It begins with the first
-/// counter, and ends when this is dropped.
+/// counter, and ends when this is dropped or the program's threads have ended.
 pub(crate) struct Watcher {
     process: u32,
     thread: OnceLock<mpsc::Sender<Weak<Energy>>>,
@@ -148,21 +151,37 @@ impl Drop for Watcher {
 fn watch(additions: &mpsc::Receiver<Weak<Energy>>) {
     let (mut watched, mut period) = (Vec::new(), Duration::MAX);
     loop {
-        match additions.recv_timeout(period) {
+        match additions.recv_timeout(period.min(LONGEST_SLEEP)) {
             Ok(energy) => watched.push(energy),
+            Err(RecvTimeoutError::Timeout) if has_program_ended() == Some(true) => return,
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }
         watched.retain(|energy| energy.strong_count() > 0);
         for energy in watched.iter().filter_map(Weak::upgrade) {
             period = period.min(energy.patience / LOOKS);
-            // Each addition wakes the thread, and most counters need no look then.
+            // The thread wakes more often than a counter needs a look.
             if since(energy.looked_at.load(SeqCst)) >= period / 2 {
                 // The program meets a lasting failure at its own next read.
                 let _ = energy.look();
             }
         }
     }
+}
+
+/// Whether only the library's threads are left. A running set outlives its thread, and must not keep the process
+/// alive. This opens no file while the main thread lives.
+fn has_program_ended() -> Option<bool> {
+    // The link is gone once the main thread has ended.
+    fs::read_link("/proc/self/exe").err()?;
+    // The program's threads inherit its name, whatever that is.
+    let program = fs::read("/proc/self/comm").ok()?;
+    let tasks = fs::read_dir("/proc/self/task").ok()?;
+    let names = tasks.filter_map(|task| fs::read(task.ok()?.path().join("comm")).ok());
+    let ours = names.filter(|name| name.starts_with(b"papi-") && *name != program);
+    // A listing may miss threads as they come and go. The folder has two links, and one for each thread with the main.
+    let expected = 3 + ours.count() as u64;
+    Some(fs::metadata("/proc/self/task").ok()?.nlink() == expected)
 }
 
 #[cfg(test)]

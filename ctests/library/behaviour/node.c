@@ -1,12 +1,16 @@
 /* The system components: on the live system, and on a tree that is mounted over sysfs. */
 #include "machine.h"
 #include "mounts.h"
+#include "reports.h"
 #include "traffic.h"
 
 #include <fcntl.h>
 #include <net/if.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -177,6 +181,91 @@ TEST(one_thread_watches_for_wraps_in_each_process)
     sets_share_a_thread_that_ends_with_them();
     CHECK_OK(PAPI_start(SET_OF("powercap:::ENERGY_UJ:ZONE0")));
     run_in_child(sets_share_a_thread_that_ends_with_them);
+}
+
+static void *outlive_main(void *unused)
+{
+    usleep(1500000);
+    /* The main thread is still listed, and each component has a thread. */
+    CHECK_EQ(threads(), 4);
+    return unused;
+}
+
+static void end_every_thread(void)
+{
+    CHECK_OK(PAPI_start(SET_OF("powercap:::ENERGY_UJ:ZONE0", "rapl:::PACKAGE_ENERGY:PACKAGE0")));
+    start_thread(outlive_main, NULL);
+    pthread_exit(NULL);
+}
+
+TEST(wraps_are_watched_for_as_long_as_the_program_has_a_thread)
+{
+    init_papi();
+    mount_zone();
+    run_in_child(end_every_thread);
+}
+
+#define RETIRING "topdown:::TOPDOWN_RETIRING_PERC"
+#define SLOTS "topdown:::TOPDOWN_SLOTS"
+
+/* Software events stand in: nanoseconds of CPU time for the slots, and page faults for the retiring ones. */
+static void mount_top_down(void)
+{
+    require_perf_events();
+    mount_privately("tmpfs", PMUS);
+    write_file("1", PMUS "/cpu/type");
+    write_file("event=0x1,umask=0x0", PMUS "/cpu/events/slots");
+    write_file("event=0x2,umask=0x0", PMUS "/cpu/events/topdown-retiring");
+}
+
+/* Gives back the faults, from their share of the slots. */
+static long long faults_in(double percent, long long slots)
+{
+    return percent * slots / 100 + 0.5;
+}
+
+TEST(a_top_down_share_begins_anew_at_a_reset)
+{
+    union {
+        long long count[2];
+        double percent[2];
+    } values;
+    mount_top_down();
+    init_papi();
+    int set = SET_OF(RETIRING, SLOTS);
+    CHECK_OK(PAPI_start(set));
+    touch_pages(1000);
+    CHECK_OK(PAPI_read(set, values.count));
+    CHECK_FAULTS(faults_in(values.percent[0], values.count[1]), 1000);
+    CHECK_OK(PAPI_reset(set));
+    spin(20 * MILLISECOND);
+    touch_pages(100);
+    CHECK_OK(PAPI_stop(set, values.count));
+    CHECK_FAULTS(faults_in(values.percent[0], values.count[1]), 100);
+}
+
+static void mark_a_busy_and_a_quiet_region(void)
+{
+    touch_in_region("busy", 1000);
+    CHECK_OK(PAPI_hl_region_begin("quiet"));
+    spin(20 * MILLISECOND);
+    touch_pages(100);
+    CHECK_OK(PAPI_hl_region_end("quiet"));
+}
+
+static long long faults_in_region(const char *name)
+{
+    const char *region = region_in(read_files(REPORTS), name);
+    CHECK_CONTAINS(region, RETIRING "\":");
+    return faults_in(atof(strstr(region, RETIRING) + strlen(RETIRING "\":")), member(region, SLOTS));
+}
+
+TEST(a_region_has_its_own_top_down_share)
+{
+    mount_top_down();
+    CHECK_STR(run_regions(RETIRING, mark_a_busy_and_a_quiet_region), "");
+    CHECK_FAULTS(faults_in_region("busy"), 1000);
+    CHECK_FAULTS(faults_in_region("quiet"), 100);
 }
 
 TEST(a_set_that_was_read_is_written_back_with_a_new_limit)
