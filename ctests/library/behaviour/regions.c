@@ -49,16 +49,53 @@ TEST(nested_regions_and_reads_count_from_their_beginning)
     CHECK_FAULTS(member(inner, PAGE_FAULTS), 200);
 }
 
-static void leave_open(void)
+static void exit_inside_regions(void)
+{
+    CHECK_OK(PAPI_hl_region_begin("main"));
+    touch_in_region("finished", 1000);
+    CHECK_OK(PAPI_hl_region_begin("stop"));
+    touch_pages(2000);
+}
+
+TEST(the_exiting_threads_regions_end_at_the_exit)
+{
+    check_one_warning(run_regions(BOTH, exit_inside_regions), "\"main\" and 1 more were left open, and are measured");
+    const char *report = read_files(REPORTS);
+    /* The exit has faults of its own. */
+    CHECK_RANGE(member(region_in(report, "main"), PAGE_FAULTS), 3000, 3500);
+    CHECK_RANGE(member(region_in(report, "stop"), PAGE_FAULTS), 2000, 2500);
+    CHECK_EQ(member(region_in(report, "finished"), "parent_region_id"), 0);
+    CHECK_EQ(member(region_in(report, "stop"), "parent_region_id"), 0);
+}
+
+static void lose_every_end(void)
+{
+    for (int i = 0; i < 257; i++)
+        CHECK_OK(PAPI_hl_region_begin("step"));
+}
+
+TEST(a_loop_that_lost_its_ends_is_left_out)
+{
+    check_one_warning(run_regions(BOTH, lose_every_end), "256 more were left open, and those calls are not");
+    CHECK_EQ(regions_named(read_files(REPORTS), "step"), 0);
+}
+
+static void *leave_open(void *unused)
 {
     CHECK_OK(PAPI_hl_region_begin("forgotten"));
     touch_in_region("finished", 100);
     CHECK_OK(PAPI_hl_region_begin("forgotten"));
+    return unused;
+}
+
+static void leave_open_on_another_thread(void)
+{
+    run_in_thread(leave_open, NULL);
 }
 
 TEST(a_region_left_open_is_named_and_the_others_are_written)
 {
-    check_one_warning(run_regions(BOTH, leave_open), "\"forgotten\" and 1 more");
+    check_one_warning(run_regions(BOTH, leave_open_on_another_thread), "\"forgotten\" and 1 more");
     const char *report = read_files(REPORTS);
     CHECK_EQ(regions_named(report, "forgotten"), 0);
     CHECK_EQ(member(region_in(report, "finished"), "parent_region_id"), -1);
@@ -315,6 +352,7 @@ TEST(aggregation_keeps_one_record_for_each_path)
     CHECK_EQ(occurrences(report, "\"name\""), 3);
     CHECK_EQ(member(region_in(report, "leaf"), "region_count"), 2);
     CHECK_FAULTS(member(region_in(report, "leaf"), PAGE_FAULTS), 300);
+    CHECK_EQ(member(region_in(report, "branch"), "region_count"), 2);
     CHECK_EQ(member(inner, "region_count"), 2001);
     CHECK_EQ(member(inner, "parent_region_id"), 1);
     CHECK_FAULTS(member(inner, PAGE_FAULTS), 400);

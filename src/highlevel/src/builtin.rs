@@ -8,8 +8,11 @@ use rpapi_engine::kit::Plugins;
 use rpapi_engine::{ComponentId, Result, library};
 use rpapi_os::fork::Gate;
 
+/// How many components are built in.
+static REGISTERED: OnceLock<Result<usize>> = OnceLock::new();
+
 /// Programs rely on the CPU's component having index 0.
-fn register(plugins: Plugins) -> Result<()> {
+fn register(plugins: Plugins) -> Result<usize> {
     ComponentId::register(rpapi_perf_event::PerfEvent)?;
     #[cfg(feature = "perf_event_uncore")]
     ComponentId::register(rpapi_perf_event::Uncore)?;
@@ -23,8 +26,9 @@ fn register(plugins: Plugins) -> Result<()> {
     ComponentId::register(rpapi_sysdetect::Sysdetect)?;
     #[cfg(feature = "node")]
     register_where_present()?;
+    let built_in = ComponentId::all().len();
     plugins.register();
-    Ok(())
+    Ok(built_in)
 }
 
 #[cfg(feature = "node")]
@@ -51,7 +55,6 @@ fn register_where_present() -> Result<()> {
 
 /// Every component, in order. None is started by this, and it may be called before [`initialize`].
 pub fn components() -> Result<impl ExactSizeIterator<Item = ComponentId>> {
-    static REGISTERED: OnceLock<Result<()>> = OnceLock::new();
     let registered = match REGISTERED.get() {
         Some(registered) => registered,
         None => {
@@ -59,7 +62,14 @@ pub fn components() -> Result<impl ExactSizeIterator<Item = ComponentId>> {
             REGISTERED.get_or_init(|| register(plugins))
         }
     };
-    registered.clone().map(|()| ComponentId::all())
+    registered.clone().map(|_| ComponentId::all())
+}
+
+/// Whether the component is ours and asks only the kernel, so that it can be read after the destructors of the program
+/// and its libraries have run.
+pub(crate) fn outlasts_destructors(component: ComponentId) -> bool {
+    matches!(REGISTERED.get(), Some(&Ok(built_in)) if component.index() < built_in)
+        && !matches!(component.identity().name, "sde" | "cuda" | "nvml")
 }
 
 /// Adds a component of the program's own, after those that are built in.

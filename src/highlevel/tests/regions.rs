@@ -113,6 +113,23 @@ fn a_region_whose_counters_did_not_start_has_no_count() {
 }
 
 #[test]
+fn a_foreign_component_is_not_read_at_exit() {
+    let program = || {
+        rpapi_highlevel::initialize().unwrap();
+        ComponentId::register(Faltering).unwrap();
+        drop(Region::enter("finished").unwrap());
+        regions::begin("open").unwrap();
+        std::process::exit(0);
+    };
+    let events = [("PAPI_EVENTS", "faltering:::reads")];
+    run(&events, program, |report, warnings| {
+        let regions = report["threads"]["0"]["regions"].as_object().unwrap();
+        assert_eq!(regions.len(), 1);
+        assert!(warnings[1].contains("not in the report"), "{warnings:?}");
+    });
+}
+
+#[test]
 fn a_guard_ends_its_region_even_in_a_panic() {
     let program = || {
         let outer = Region::enter("outer").unwrap();

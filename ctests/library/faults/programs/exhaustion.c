@@ -55,7 +55,9 @@ static void invent_regions(void)
 
 static void check_all_are_reported(void (*program)(void))
 {
-    CHECK_STR(run_regions(PAGE_FAULTS, program), "");
+    const char *warnings = run_regions(PAGE_FAULTS, program);
+    CHECK_EQ(occurrences(warnings, "\n"), 1);
+    CHECK_CONTAINS(warnings, "no memory for them; PAPI_HL_AGGREGATE=1");
     int calls = atoi(read_files("tally"));
     CHECK_RANGE(calls, 100, 1000000);
     CHECK_EQ(occurrences(read_files(REPORTS), "\"step "), calls);

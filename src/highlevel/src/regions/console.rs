@@ -28,12 +28,15 @@ impl Problem {
         }
     }
 
-    /// Warns, unless this process has done so.
+    /// Warns, unless this process has done so. A message that is one literal needs no memory.
     #[cold]
     pub fn name(&self, message: fmt::Arguments) {
         let now = fork::generation() + 1;
         if self.named_in.load(Relaxed) != now && self.named_in.swap(now, Relaxed) != now {
-            warn(&message.to_string());
+            match message.as_str() {
+                Some(literal) => warn(literal),
+                None => warn(&message.to_string()),
+            }
         }
     }
 }
@@ -75,6 +78,18 @@ pub(super) fn unmatched(kind: ErrorKind, name: &[u8]) -> Error {
         kind,
         "no region of this name is open on this thread; begin it first, on the same thread",
     )
+}
+
+/// Many programs ignore what the calls on regions return.
+#[cold]
+pub(super) fn warn_if_out_of_memory(error: &Error) {
+    static OUT_OF_MEMORY: Problem = Problem::new();
+    if error.kind() == ErrorKind::OutOfMemory {
+        OUT_OF_MEMORY.name(format_args!(
+            "some calls on regions are not recorded: there is no memory for them; \
+             PAPI_HL_AGGREGATE=1 needs far less"
+        ));
+    }
 }
 
 /// Prints a line of progress, for `PAPI_HL_VERBOSE`.

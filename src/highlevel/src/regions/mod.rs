@@ -170,7 +170,8 @@ pub fn record_here(call: Call, name: &[u8]) -> Result<()> {
     if call == Call::Stop && !own_recorder().is_used() {
         return Err(recorder::not_counting());
     }
-    own_recorder().with(|slot| recorder::serve(slot, call, name, new_recorder))?;
+    let served = own_recorder().with(|slot| recorder::serve(slot, call, name, new_recorder));
+    served.inspect_err(console::warn_if_out_of_memory)?;
     redirect::tell_observer(call, name);
     Ok(())
 }
@@ -194,10 +195,18 @@ fn new_recorder() -> Result<Box<Recorder>> {
 static AT_EXIT: extern "C" fn() = {
     extern "C" fn at_exit() {
         // A panic must not unwind into the C library.
-        let _ = std::panic::catch_unwind(|| Session::finish(close_counters));
+        let _ = std::panic::catch_unwind(|| Session::finish(end_open_regions, close_counters));
     }
     at_exit
 };
+
+/// Ends those of the calling thread, unless the exit has interrupted a call.
+fn end_open_regions() {
+    own_recorder().attempt(|recorder| {
+        recorder.end_at_exit();
+        true
+    });
+}
 
 /// Closes the calling thread's counters, so that a program which has used up its descriptors still
 /// gets its report.

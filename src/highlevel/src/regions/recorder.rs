@@ -7,10 +7,11 @@ use std::ops::Range;
 
 use rpapi_engine::{Error, ErrorKind, Result};
 use rpapi_os::fork;
+use rpapi_os::stderr::warn;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::calls::Row;
-use super::console;
+use super::console::{self, Quoted};
 use super::dropped::Dropped;
 use super::paths::Path;
 use super::pool::Lease;
@@ -25,6 +26,8 @@ use super::writer::Writer;
 const GIVEN_UP: Range<usize> = MAX_DEPTH - 48..MAX_DEPTH - 32;
 /// So many open regions are searched without ado.
 const FEW: usize = 32;
+/// With more regions than this open at exit, a loop has lost their ends, and they would nest as deep in the report.
+const MAX_ENDED_AT_EXIT: usize = 256;
 
 /// Says which end closes a region. Except for [`Tag::NAMED`], an end closes the innermost region with
 /// its tag, whatever that is called.
@@ -357,6 +360,25 @@ impl Recorder {
         self.writer.save(path);
         self.remove(depth);
         true
+    }
+
+    /// Ends every open region, as the thread exits the process, and says so.
+    pub(super) fn end_at_exit(&mut self) {
+        let count = self.open.len();
+        if !self.is_current() || !(1..=MAX_ENDED_AT_EXIT).contains(&count) {
+            return;
+        }
+        let outermost = Quoted(&self.open[0].path.name);
+        for depth in (0..count).rev() {
+            let Open { path, tag, .. } = self.open[depth];
+            self.end(tag, &path.name);
+        }
+        warn(&match count - 1 {
+            0 => format!("region {outermost} was left open, and is measured until the exit"),
+            more => format!(
+                "region {outermost} and {more} more were left open, and are measured until the exit"
+            ),
+        });
     }
 
     /// Takes a sample, and gives the depth of the innermost region that waits for this end.

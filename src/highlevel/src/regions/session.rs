@@ -141,16 +141,25 @@ impl Session {
     }
 
     /// Writes the report if this process has a session. `free_descriptors` is for when it finds none.
-    pub(super) fn finish(free_descriptors: fn()) {
+    pub(super) fn finish(end_open_regions: fn(), free_descriptors: fn()) {
         // A child that was made without `fork` has its parent's generation.
         if let Some(session) = Self::current().filter(|it| it.heading.pid == std::process::id()) {
+            room::release();
+            if session.can_be_read_at_exit() {
+                end_open_regions();
+            }
             session.report(free_descriptors);
         }
     }
 
+    /// By then a library's variables and callbacks, or a GPU's driver, may be gone.
+    fn can_be_read_at_exit(&self) -> bool {
+        let mut codes = self.heading.columns.iter().filter_map(|it| it.code);
+        codes.all(|code| code.component().is_ok_and(builtin::outlasts_destructors))
+    }
+
     /// Writes the report, and names what is missing from it.
     fn report(&self, free_descriptors: fn()) {
-        room::release();
         let Ok(_gate) = Gate::enter() else { return };
         let refusal = self.folder.prepare().err();
         if refusal.and_then(|error| error.raw_os_error()) == Some(Errno::EMFILE as i32) {
