@@ -18,7 +18,8 @@ static __thread volatile struct {
     long locks;
     /* Thread-local storage of a library that was loaded late is allocated at its first use. */
     long thread_locals;
-    /* Rust's mutexes are not the C library's. We take them only inside the fork gate, which calls this. */
+    /* Rust's mutexes are not the C library's. The engine takes them inside the fork gate, which calls this.
+       Those that a component takes while counting go unseen. */
     long cancel_states;
 } made;
 

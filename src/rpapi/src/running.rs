@@ -8,7 +8,7 @@ use crate::{EventSet, Reading, Result};
 /// An [`EventSet`] that is counting. Dropping this stops it.
 ///
 /// [`EventSet::start`] gives one that borrows its set, and [`EventSet::into_running`] one that owns
-/// it. Reading takes no lock and allocates nothing.
+/// it. Reading the kernel's events takes no mutex and allocates nothing; other components may do both.
 ///
 /// ```
 /// let mut running = rpapi::EventSet::new(["task-clock"])?.into_running()?;

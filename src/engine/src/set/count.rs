@@ -1,4 +1,4 @@
-//! Starting, reading and stopping. Nothing here but `write` locks or allocates.
+//! Starting, reading and stopping. Only `write` and some components lock or allocate.
 
 #![forbid(unsafe_code)]
 

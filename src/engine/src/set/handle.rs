@@ -211,7 +211,8 @@ impl SetHandle {
     }
 }
 
-/// Calls that count and inspect. They neither lock nor allocate, so a signal handler may make them.
+/// Calls that count and inspect. They claim the set, and otherwise lock or allocate only if a
+/// component does. With one that does not, a signal handler may make them.
 impl SetHandle {
     /// Takes a handle from the C interface. It is checked when it is used.
     pub const fn from_raw(handle: i32) -> Self {

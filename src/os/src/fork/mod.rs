@@ -1,8 +1,9 @@
 //! Makes `fork` safe: the child inherits no held lock and no half-made change, and lets go of its
 //! parent's counters.
 //!
-//! Every call that locks, or changes what an event set holds, runs inside the [`Gate`]. A fork
-//! closes the gate and waits until it is empty. Calls that only count never pass through it.
+//! Every call that changes what an event set holds runs inside the [`Gate`], and takes its locks
+//! there. A fork closes the gate and waits until it is empty. Calls that only count bypass it, so a
+//! component that locks while counting must not use that state in the child.
 
 mod handlers;
 mod handshake;
