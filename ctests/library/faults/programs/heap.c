@@ -165,7 +165,8 @@ static void run_and_read_report(void (*program)(void))
     const char *warnings = run_regions(PAGE_FAULTS, program);
     int refusals = occurrences(warnings, "not recorded: there is no memory");
     CHECK_RANGE(refusals, 0, 1);
-    CHECK_EQ(occurrences(warnings, "\n"), refusals + occurrences(warnings, "cannot be renamed: Cannot allocate memory"));
+    CHECK_EQ(occurrences(warnings, "\n") - refusals,
+             occurrences(warnings, "cannot be renamed: Cannot allocate memory"));
     CHECK_FAULTS(member(region_in(read_files(REPORTS), "inner"), PAGE_FAULTS), 100);
     CHECK_EQ(system("rm -r papi_hl_output"), 0);
 }
