@@ -19,7 +19,7 @@ passes_its_tests_on() {
     "$pythons/$1/bin/python3" -m venv --without-pip "$environment"
     "$pythons/$1/bin/python3" -m pip --python "$environment/bin/python" install --quiet "$scratch"/wheel/*.whl
     cp -r python/tests "$work"
-    sed -n '/^```python/,/^```$/{/^```/!p}' docs/python.md >"$work/manual.py"
+    awk '/^```/ { inside = /python/; next } inside' docs/python.md >"$work/manual.py"
     cd "$work"
     PYTHONPATH=$pytest/$1 "$environment/bin/python" -m pytest --quiet --tb=short -W error --basetemp="$work/files" tests
     echo 'pass' >solve.py

@@ -17,7 +17,7 @@ int main(int count, char **arguments) {
         strcpy(strrchr(strcpy(path, self), '/') + 1, PAPI);
         execv(path, arguments);
     }
-    fprintf(stderr, "papi: cannot run %s: %s; install rpapi again, and link to its commands instead of copying them\n",
+    fprintf(stderr, "papi: cannot run %s: %s; do not copy or move this command, and give uv --link-mode=copy\n",
             path, strerror(errno));
     return 127;
 }

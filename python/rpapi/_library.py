@@ -43,7 +43,7 @@ def prefix() -> Path:
                 return candidate
     raise Error(
         f"rpapi's libraries are not installed with {Path(__file__).parent}; "
-        "install the package with pip or 'make install', and do not copy or move it"
+        "install the package with pip, 'make install' or 'uv --link-mode=copy', and do not move it"
     )
 
 
@@ -82,6 +82,12 @@ def libsde() -> ctypes.PyDLL:
     library.papi_sde_init.restype = ctypes.c_void_p
     library.papi_sde_get_counter_handle.restype = ctypes.c_void_p
     return library
+
+
+@cached
+def has_papis_libsde() -> bool:
+    """Whether libpapi reads PAPI's own libsde, which gives -1 for the events that are in ours. Call after `libsde`."""
+    return not hasattr(ctypes.PyDLL("libsde.so.1", os.RTLD_NOLOAD), "sde_extension")
 
 
 def initialized() -> ctypes.PyDLL:

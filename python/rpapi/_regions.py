@@ -11,6 +11,14 @@ Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
 
+def _runs_later(function: object) -> bool:
+    return (
+        inspect.iscoroutinefunction(function)
+        or inspect.isgeneratorfunction(function)
+        or inspect.isasyncgenfunction(function)
+    )
+
+
 class Region:
     """A context manager and a decorator, made by `region`. It has no state, so it can be reused and nested."""
 
@@ -27,17 +35,18 @@ class Region:
             check(code, f"cannot begin the region {self.name!r}")
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        if code := self._end(self._encoded):
+        # A failure must not replace the program's own exception.
+        if (code := self._end(self._encoded)) and kind is None:
             check(code, f"cannot end the region {self.name!r}")
 
     def __call__(
         self, function: Callable[Parameters, Result]
     ) -> Callable[Parameters, Result]:
-        if (
-            inspect.iscoroutinefunction(function)
-            or inspect.isgeneratorfunction(function)
-            or inspect.isasyncgenfunction(function)
-        ):
+        if isinstance(function, (type, staticmethod, classmethod, property)):
+            raise TypeError(
+                f"the region {self.name!r} decorates only functions; put it directly above a 'def'"
+            )
+        if _runs_later(function) or _runs_later(inspect.unwrap(function)):
             raise TypeError(
                 f"the region {self.name!r} cannot decorate a generator or an async function, whose body "
                 "runs after the call has returned; use 'with' around the code between its yields or awaits"

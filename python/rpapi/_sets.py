@@ -14,6 +14,7 @@ from ._library import (
     Error,
     check,
     encode,
+    has_papis_libsde,
     initialized,
 )
 
@@ -24,9 +25,15 @@ _GRN_PROC = 2
 # More than a PAPI_option_t takes, in ints.
 _OPTION_SIZE = 128
 
-# The kinds of value of src/capi/src/python.rs. 0 is an integer.
+# The kinds of value of src/capi/src/python.rs, and one of our own. 0 is an integer.
 _FLOAT = 1
+_HIDDEN = -1
 _NO_VALUE = {
+    _HIDDEN: (
+        "PAPI's own libsde was loaded first, and does not have it; check its spelling, and make Python's "
+        "counters before you import the module that uses that library",
+        ENOEVNT,
+    ),
     2: ("no library has registered it; check its spelling", ENOEVNT),
     3: ("it never had a counter; count for longer, or fewer events", ECNFLCT),
 }
@@ -76,15 +83,27 @@ class Counts(Mapping[str, int | float]):
     def __reduce__(self) -> tuple[Callable[[Raw], "Counts"], tuple[Raw]]:
         return _fixed, (self._read(),)
 
-    def _keep(self, final: Raw) -> None:
-        self._read = lambda: final
+    def _keep(self, stop: Callable[[], Raw]) -> None:
+        """Takes the final values. A failure waits until one is asked for, which a forked child may never do."""
+        try:
+            final = stop()
+            self._read = lambda: final
+        except Error as error:
+            message, code = str(error), error.code
+
+            def fail() -> Raw:
+                raise Error(message, code)
+
+            self._read = fail
 
 
 def _fixed(raw: Raw) -> Counts:
     return Counts(tuple(raw), lambda: raw)
 
 
-def _destroy(library: ctypes.PyDLL, handle: int) -> None:
+def _destroy(library: ctypes.PyDLL, handle: int, shutdowns: int) -> None:
+    if library.papi_python_shutdowns() != shutdowns:
+        return
     state = ctypes.c_int()
     if library.PAPI_state(handle, ctypes.byref(state)) == 0 and state.value & _RUNNING:
         library.PAPI_stop(handle, None)
@@ -110,7 +129,10 @@ class EventSet:
             "cannot create an event set",
         )
         self._handle = handle.value
-        self._close = weakref.finalize(self, _destroy, library, handle.value)
+        self._shutdowns: int = library.papi_python_shutdowns()
+        self._close = weakref.finalize(
+            self, _destroy, library, handle.value, self._shutdowns
+        )
         # The program's own exit handlers may still read the set.
         self._close.atexit = False  # type: ignore[misc]
         try:
@@ -174,6 +196,9 @@ class EventSet:
     def _open_handle(self) -> int:
         if not self._close.alive:
             raise Error("the event set is closed; make a new one", ENOEVST)
+        if self._library.papi_python_shutdowns() != self._shutdowns:
+            cause = "C code in this process has called PAPI_shutdown"
+            raise Error(f"the event set is gone: {cause}; make a new one", ENOEVST)
         return self._handle
 
     def _handle_with_events(self) -> int:
@@ -186,7 +211,13 @@ class EventSet:
         values, kinds = (ctypes.c_longlong * size)(), (ctypes.c_uint8 * size)()
         code = self._library.papi_python_read(handle, stop, values, kinds, size)
         check(code, f"cannot {'stop' if stop else 'read'} the event set")
-        return dict(zip(self._names, zip(kinds, values)))
+        raw = dict(zip(self._names, zip(kinds, values)))
+        if has_papis_libsde():
+            absent = (
+                name for name in raw if name.startswith("sde:::") and raw[name][1] == -1
+            )
+            raw |= dict.fromkeys(absent, (_HIDDEN, 0))
+        return raw
 
 
 @contextlib.contextmanager
@@ -203,9 +234,5 @@ def count(
         running.start()
         try:
             yield counts
-        except BaseException:
-            # A failure here must not replace the program's own exception, as in a forked child that exits.
-            with contextlib.suppress(Error):
-                counts._keep(running._read(stop=True))
-            raise
-        counts._keep(running._read(stop=True))
+        finally:
+            counts._keep(lambda: running._read(stop=True))

@@ -1,3 +1,4 @@
+import contextlib
 import pickle
 
 import pytest
@@ -89,6 +90,7 @@ def test_c_code_that_loads_later_gets_the_same_library(run, totals):
 def test_an_end_without_a_beginning_raises(run):
     done = run("""
         with rpapi.region("open"):
+            rpapi.region("other").__exit__(KeyError, KeyError(), None)
             try:
                 rpapi.region("other").__exit__(None, None, None)
             except rpapi.Error as error:
@@ -104,9 +106,12 @@ def test_what_would_give_wrong_counts_is_refused():
     async def coroutine():
         pass
 
-    for function in (generator, coroutine):
+    for function in (generator, coroutine, contextlib.contextmanager(generator)):
         with pytest.raises(TypeError, match="use 'with'"):
             rpapi.region("lazy")(function)
+    for other in (Exception, staticmethod(len)):
+        with pytest.raises(TypeError, match="only functions"):
+            rpapi.region("other")(other)
     with pytest.raises(TypeError, match="name must be a str, not function"):
         rpapi.region(generator)
     with pytest.raises(ValueError, match="NUL"):

@@ -1,3 +1,5 @@
+import glob
+
 import pytest
 import rpapi
 
@@ -59,3 +61,33 @@ def test_misuse_is_refused():
         counter.add(1 << 63)
     with pytest.raises(TypeError):
         gauge.set("high")
+
+
+def test_papi_record_takes_no_gauge_for_a_count(run):
+    run(
+        'rpapi.Gauge("solver", "residual").set(0.5)',
+        "record",
+        "-e",
+        "sde:::solver::residual",
+    )
+    with pytest.warns(UserWarning) as notes:
+        assert rpapi.load("papi-profile.json") == []
+    assert any("is a gauge" in str(note.message) for note in notes)
+
+
+def test_papis_own_libsde_gives_no_wrong_number(run):
+    theirs = glob.glob("/usr/lib/*-linux-gnu/libsde.so.1")
+    if not theirs:
+        pytest.skip("needs Debian's libsde1")
+    done = run(f"""
+        import ctypes
+        ctypes.CDLL({theirs[0]!r})
+        steps = rpapi.Counter("solver", "steps")
+        with rpapi.count(steps.event) as counts:
+            steps.add(3)
+        try:
+            counts[steps.event]
+        except rpapi.Error as error:
+            print(error)
+    """)
+    assert "PAPI's own libsde was loaded first" in done.stdout

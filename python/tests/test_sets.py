@@ -62,15 +62,35 @@ def test_other_threads_count_only_when_asked(touch, all_threads, expected):
     assert counts["page-faults"] == approx(expected, abs=100)
 
 
-def test_a_forked_child_keeps_its_exit_status(run):
+def test_a_forked_child_has_no_counts_and_goes_on(run):
     done = run("""
         import os, sys
         with rpapi.count("page-faults") as counts:
-            if os.fork() == 0:
+            child = os.fork()
+        if not child:
+            try:
+                counts["page-faults"]
+            except rpapi.Error:
                 sys.exit(7)
-            print(os.waitstatus_to_exitcode(os.wait()[1]))
+        print(os.waitstatus_to_exitcode(os.wait()[1]), counts["page-faults"] > 0)
     """)
-    assert (done.stdout, done.stderr) == ("7\n", "")
+    assert (done.stdout, done.stderr) == ("7 True\n", "")
+
+
+def test_a_set_from_before_a_shutdown_leaves_later_ones_alone(run):
+    done = run("""
+        import ctypes
+        old = rpapi.EventSet("page-faults")
+        ctypes.CDLL("libpapi.so.7.2").PAPI_shutdown()
+        with rpapi.count("task-clock") as counts:
+            try:
+                old.read()
+            except rpapi.Error as error:
+                print(error)
+            old.close()
+        assert counts["task-clock"] > 0
+    """)
+    assert "PAPI_shutdown" in done.stdout
 
 
 @pytest.mark.parametrize("multiplex", [False, True])

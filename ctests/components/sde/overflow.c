@@ -52,6 +52,17 @@ TEST(doubles_levels_and_record_counts_overflow)
     CHECK_EQ(calls, 4);
 }
 
+TEST(a_double_that_is_registered_late_overflows_by_its_value)
+{
+    static volatile double seconds;
+    create_counter("loads_libsde", PAPI_SDE_DELTA);
+    int set = WATCH(SDE("late"), 2, count_call);
+    CHECK_OK(papi_sde_register_counter(library(), "late", PAPI_SDE_DELTA, PAPI_SDE_double, (void *)&seconds));
+    seconds = 0.5;
+    stop_one(set);
+    CHECK_EQ(calls, 0);
+}
+
 TEST(copies_cannot_overflow)
 {
     create_recorder("r");

@@ -1,9 +1,9 @@
-//! What the Python package needs and PAPI's calls cannot give: an error's cause as text, and values
-//! with their types. These entry points are private to it, and are in no header.
+//! What the Python package needs and PAPI's calls cannot give: an error's cause as text, values
+//! with their types, and whether a handle is stale. These entry points are private to it, and are in no header.
 
 use std::ffi::{c_int, c_longlong};
 
-use rpapi_engine::{Coverage, Meaning};
+use rpapi_engine::{Coverage, Meaning, library};
 
 use crate::arguments::{int, room};
 use crate::boundary::entry;
@@ -62,4 +62,9 @@ pub unsafe extern "C" fn papi_python_read(
             }
         })
     })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn papi_python_shutdowns() -> u32 {
+    library::shutdowns()
 }

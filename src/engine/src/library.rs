@@ -5,7 +5,7 @@
 
 use std::path::Path;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use rpapi_os::fork::Gate;
 use rpapi_os::lock;
@@ -14,6 +14,7 @@ use crate::events::Definitions;
 use crate::{ComponentId, Result, set, threads};
 
 static INITIALIZED: AtomicBool = AtomicBool::new(false);
+static SHUTDOWNS: AtomicU32 = AtomicU32::new(0);
 static CHANGING: Mutex<()> = Mutex::new(());
 
 /// Thread keys, signal handlers and our threads will point into whatever library the engine is linked
@@ -64,7 +65,13 @@ pub fn shut_down() -> Result<()> {
     let gate = Gate::enter()?;
     let _changing = lock(&CHANGING);
     INITIALIZED.store(false, Ordering::Release);
+    SHUTDOWNS.fetch_add(1, Ordering::Relaxed);
     set::destroy_all(&gate);
     threads::unregister_all(&gate);
     Ok(())
+}
+
+/// How often [`shut_down`] was called. A handle from before that may now be another set's.
+pub fn shutdowns() -> u32 {
+    SHUTDOWNS.load(Ordering::Relaxed)
 }

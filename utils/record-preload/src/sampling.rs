@@ -96,8 +96,16 @@ impl Sampler {
         sde::stop_listening(self.account.index);
         let mut count = [0];
         let stopped = self.set.stop_and_read(&mut count);
-        let is_float = self.set.meanings().is_ok_and(|all| all[0].is_float());
-        if self.account.explain(stopped).is_some() && !is_float && !self.account.is_cpu_time() {
+        let meaning = self.set.meanings().map(|all| all[0]).unwrap_or_default();
+        if meaning.is_level() {
+            // Only now is it known what a software-defined event is.
+            self.account.tree.note(&format!(
+                "{} is a gauge, so its samples show only where it rose to a new high; 'papi stat' gives its value",
+                self.account.metric.name
+            ));
+        }
+        let is_count = !meaning.is_level() && !meaning.is_float();
+        if self.account.explain(stopped).is_some() && is_count && !self.account.is_cpu_time() {
             let rest = self.account.rest_of(count[0].max(0) as u64);
             self.account.charge_to(NOT_SAMPLED, rest);
         }

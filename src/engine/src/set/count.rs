@@ -93,6 +93,10 @@ impl Set {
             }
         }
         self.running = false;
+        if self.sampler.is_some() {
+            // The overflows that are still due must not take a double for an integer.
+            self.lanes.iter_mut().for_each(Lane::update_meanings);
+        }
         if outcome.is_err() {
             self.spoil();
         }
