@@ -32,6 +32,8 @@ def test_ranks_are_merged_or_chosen(run):
     assert solve().total == approx(4000, abs=60)
     assert (solve().ranks, solve().max_rank) == (2, 1)
     assert solve(rank=0).total == approx(1000, abs=30)
+    with pytest.raises(rpapi.Error, match="its highest rank is 1"):
+        solve(rank=9)
 
 
 @pytest.mark.filterwarnings("ignore:.*symbol")

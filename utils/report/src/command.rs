@@ -202,7 +202,7 @@ impl Arguments {
             (None, false) => Detail::NONE,
         };
         let mut loader = Loader::new(self.outputs(), detail, errors);
-        let inputs = loader.open(paths, self.suits(), &self.ranks);
+        let inputs = loader.open(paths, self.suits(), &self.ranks)?;
         let are_profiles = inputs.iter().all(|input| input.head.format.is_profile());
         if are_profiles || self.profiles.are_given() {
             let merger = self.profiles.merger(self.json.is_some() || has_page);

@@ -201,7 +201,7 @@ impl<'a> Loader<'a> {
         paths: &[PathBuf],
         suits: fn(Format) -> bool,
         ranks: &[u32],
-    ) -> Vec<Input> {
+    ) -> Result<Vec<Input>> {
         let (mut named, mut listed) = (Vec::new(), Vec::new());
         for path in paths {
             match self.status_of(path) {
@@ -233,8 +233,14 @@ impl<'a> Loader<'a> {
         runs::drop_duplicates(&mut inputs);
         self.is_partial = !ranks.is_empty();
         let rank = |input: &Input| input.head.rank.or(input.number_in_name()).unwrap_or(0);
-        inputs.retain(|input| ranks.is_empty() || ranks.contains(&rank(input)));
-        inputs
+        if let Some(highest) = inputs.iter().map(rank).max() {
+            inputs.retain(|input| ranks.is_empty() || ranks.contains(&rank(input)));
+            ensure!(
+                !inputs.is_empty(),
+                "the run has no file of such a rank; its highest rank is {highest}"
+            );
+        }
+        Ok(inputs)
     }
 
     fn list(&mut self, folder: &Path) -> Vec<PathBuf> {

@@ -11,8 +11,7 @@ use crate::json::{self, Budget, Members, Number, Object};
 use crate::profile::Profile;
 use crate::summary::Summary;
 
-pub(super) const FOREIGN: &str =
-    "it is not from papi stat, papi record, papi report or PAPI's high-level calls";
+pub(super) const FOREIGN: &str = "it is not from papi stat, papi record or PAPI's high-level calls, nor one run that papi report has merged";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Format {
