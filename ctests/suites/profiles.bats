@@ -249,6 +249,19 @@ END
     grep -E '^main;app\+0x[0-9a-f]+ 1000$' folded
 }
 
+@test "the_note_on_missing_symbols_names_only_code_that_matters" {
+    needs objcopy jq
+    begin
+    objcopy --strip-all app
+    record
+    has_no_names 'Code without a symbol'
+    jq -c '.nodes += [{frame: {placeholder: "<kernel>"}, values: [100000000]}]' profile.json >diluted.json
+    mv diluted.json profile.json
+    fold
+    grep -E '^app\+0x' folded
+    finds_nothing 'Code without a symbol' notes
+}
+
 @test "a_function_that_the_linker_discarded_names_nothing" {
     cd "$work"
     echo 'void discarded(void) { __asm__(".skip 100000"); }' | cc "${strict[@]}" -g -c -x c - -o unused.o

@@ -78,6 +78,17 @@ shows_the_imbalance() {
     if grep -E $'\e|\r' piped; then fail "a pipe gets a terminal's codes"; fi
 }
 
+@test "only_a_terminal_is_told_which_files_were_written" {
+    needs script
+    cd "$work"
+    local command
+    printf -v command '%q ' "$papi" report "$tests/samples/stat-1.json" --html page.html --csv
+    script -qec "$command >sheet.csv" /dev/null >shown
+    diff <(grep -o 'papi: wrote [[:print:]]*' shown) - <<<'papi: wrote page.html'
+    bash -c "$command" >sheet.csv 2>errors
+    finds_nothing wrote errors
+}
+
 @test "the_page_of_regions_works_in_a_browser" {
     passes_in_a_browser regions
 }

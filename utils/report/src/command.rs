@@ -1,7 +1,7 @@
 //! The command line of `papi report`.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -146,6 +146,15 @@ impl Arguments {
             _ => bail!("a profile can only be compared with another profile"),
         }?;
         out.flush()?;
+        if io::stderr().is_terminal() {
+            let files = self
+                .outputs()
+                .filter(|&path| path != STANDARD_OUTPUT && path.is_file());
+            tell(
+                errors,
+                files.map(|path| format!("wrote {}", path.display())),
+            );
+        }
         for breach in &breaches {
             let _ = writeln!(errors, "papi: {}", render::printable(breach));
         }

@@ -10,7 +10,7 @@ use crate::gate::{Limit, NOISE, Pair};
 use crate::merge::paths::{Paths, ROOT};
 use crate::render::csv::{Field, Sheet};
 use crate::render::{self, Cell, Outline, Style, Table, Tagged};
-use crate::summary::{Column, Number, Scope, Skipped, Summary};
+use crate::summary::{Column, Kind, Number, Scope, Skipped, Summary, seconds};
 
 const FORMAT: &str = "papi-diff";
 /// Raised when a member is removed or changes its meaning, not when one is added.
@@ -182,37 +182,10 @@ impl<'a> Diff<'a> {
             let title = format!("{letter}: {} ({})", run.path, run.summary.title());
             writeln!(out, "{}", style.strong(&title))?;
         }
-        writeln!(out)?;
-        let outline = self.outline();
-        for (index, column) in self.columns.iter().enumerate() {
-            let (scope, title) = column.in_scope(scope);
-            let changes = self.regions.iter().map(|row| row.values[index].of(scope));
-            if !changes.clone().any(Change::is_known) {
-                continue;
-            }
-            let has_ranks = self.a.ranks > 1 || self.b.ranks > 1;
-            let shown = if has_ranks { 7 } else { 5 };
-            let heading = [
-                "region",
-                "A",
-                "B",
-                "B - A",
-                "change",
-                "imbalance A",
-                "imbalance B",
-            ];
-            let mut table = Table::of_numbers();
-            table.row(heading.map(Cell::strong).into_iter().take(shown));
-            for (id, (row, change)) in self.regions.iter().zip(changes).enumerate() {
-                if column.usage && !row.whole {
-                    continue;
-                }
-                let cells = [outline.indented(id)].into_iter();
-                table.row(cells.chain(change.cells(column, row.only_in)).take(shown));
-            }
-            writeln!(out, "{}", style.strong(&title))?;
-            table.write(out, style)?;
-            writeln!(out)?;
+        render::write_verdict(out, &self.verdict())?;
+        match &self.regions[..] {
+            [row] if row.whole => self.write_whole(out, style, row)?,
+            _ => self.write_regions(out, style, scope)?,
         }
         for (letter, run) in runs {
             let remarks = run.summary.remarks().into_iter();
@@ -220,6 +193,96 @@ impl<'a> Diff<'a> {
             render::write_notes(out, style, &remarks)?;
         }
         Ok(())
+    }
+
+    fn verdict(&self) -> Vec<String> {
+        let mut lines = Vec::from_iter(self.elapsed());
+        let both = self.a.summary.efficiency.zip(self.b.summary.efficiency);
+        if let Some((a, b)) = both.filter(|_| self.has_ranks()) {
+            let shares = [
+                ("Load balance", [a.load_balance, b.load_balance]),
+                (
+                    "Communication efficiency",
+                    [a.communication, b.communication],
+                ),
+                ("Parallel efficiency", [a.parallel, b.parallel]),
+            ];
+            lines.extend(shares.map(|(title, shares)| {
+                let [a, b] = shares.map(render::percent);
+                format!("{title}: {a} in A, {b} in B")
+            }));
+        }
+        lines
+    }
+
+    fn elapsed(&self) -> Option<String> {
+        let column = self.columns.iter().position(|it| it.kind == Kind::Time)?;
+        let whole = self.regions.first().filter(|row| row.whole)?;
+        let time = &whole.values[column].inclusive;
+        time.difference.0.is_finite().then(|| {
+            let [a, b] = [time.a.0, time.b.0].map(seconds);
+            format!("Elapsed time: {a} in A, {b} in B ({})", time.relative())
+        })
+    }
+
+    fn has_ranks(&self) -> bool {
+        self.a.ranks > 1 || self.b.ranks > 1
+    }
+
+    /// One table with a row for each value, for runs without regions.
+    fn write_whole(&self, out: &mut dyn Write, style: Style, whole: &Row) -> io::Result<()> {
+        let values = self.columns.iter().zip(&whole.values);
+        // The calls of the whole command only repeat the number of ranks.
+        let values =
+            values.filter(|(column, it)| column.kind != Kind::Calls && it.inclusive.is_known());
+        let rows = values.map(|(column, it)| {
+            (
+                column.title().into(),
+                it.inclusive.cells(column, whole.only_in),
+            )
+        });
+        self.table("value", rows).write(out, style)?;
+        writeln!(out)
+    }
+
+    /// A table for each value, with a row for each region.
+    fn write_regions(&self, out: &mut dyn Write, style: Style, scope: Scope) -> io::Result<()> {
+        let outline = self.outline();
+        for (index, column) in self.columns.iter().enumerate() {
+            let (scope, title) = column.in_scope(scope);
+            let changes = self.regions.iter().map(|row| row.values[index].of(scope));
+            if !changes.clone().any(Change::is_known) {
+                continue;
+            }
+            let rows = self.regions.iter().zip(changes).enumerate();
+            let rows = rows.filter(|(_, (row, _))| row.whole || !column.usage);
+            let rows = rows.map(|(id, (row, change))| {
+                (outline.indented(id), change.cells(column, row.only_in))
+            });
+            writeln!(out, "{}", style.strong(&title))?;
+            self.table("region", rows).write(out, style)?;
+            writeln!(out)?;
+        }
+        Ok(())
+    }
+
+    fn table(&self, what: &str, rows: impl Iterator<Item = (Cell, [Cell; 6])>) -> Table {
+        let shown = if self.has_ranks() { 7 } else { 5 };
+        let heading = [
+            what,
+            "A",
+            "B",
+            "B - A",
+            "change",
+            "imbalance A",
+            "imbalance B",
+        ];
+        let mut table = Table::of_numbers();
+        table.row(heading.map(Cell::strong).into_iter().take(shown));
+        for (name, cells) in rows {
+            table.row([name].into_iter().chain(cells).take(shown));
+        }
+        table
     }
 }
 
@@ -350,19 +413,25 @@ impl Change {
         [a, b, difference, change, a_imbalance, b_imbalance].map(|number| number.0)
     }
 
-    fn cells(&self, column: &Column, only_in: Option<&str>) -> [Cell; 6] {
-        let [a, b, difference, change, a_imbalance, b_imbalance] = self.numbers();
+    /// The change as a percentage with its sign, unless it is within the noise.
+    fn relative(&self) -> String {
+        let [a, b, difference, change, ..] = self.numbers();
+        if a != b && self.noise.is_some_and(|noise| difference.abs() <= noise) {
+            return NOISE.into();
+        }
         let sign = if change > 0.0 && change.is_finite() {
             "+"
         } else {
             ""
         };
+        format!("{sign}{}", render::percent(change))
+    }
+
+    fn cells(&self, column: &Column, only_in: Option<&str>) -> [Cell; 6] {
+        let [a, b, difference, _, a_imbalance, b_imbalance] = self.numbers();
         let change = match only_in {
             Some(side) => Cell::warning(format!("only in {}", side.to_uppercase())),
-            None if a != b && self.noise.is_some_and(|noise| difference.abs() <= noise) => {
-                NOISE.into()
-            }
-            None => format!("{sign}{}", render::percent(change)).into(),
+            None => self.relative().into(),
         };
         [
             column.show(a).into(),

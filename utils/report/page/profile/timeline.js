@@ -12,6 +12,8 @@ import { foundSites } from "./search.js";
 
 const HUES = [25, 212, 140, 290, 52, 345, 180];
 const OTHER = -1;
+/** A thread with less than this share of its rank's busiest, such as a helper of MPI, would get an empty lane. */
+const LEAST_SHARE = 0.01;
 
 /** The site that gives each path its colour: its own, or during a search the outermost match above it. */
 function colouredSites() {
@@ -47,10 +49,16 @@ export function drawSlices() {
     .sort((a, b) => sums[b] - sums[a])
     .slice(0, HUES.length);
   const names = [...top.map((site) => sites[site][0]), "other"];
-  const threads = choice.threads
-    .map((thread) => ({ thread, slices: slicesOf(thread, colours, top) }))
+  const sampled = choice.threads
+    .map((thread) => {
+      const slices = slicesOf(thread, colours, top);
+      return { thread, slices, total: sum([...slices.values()].map(sum)) };
+    })
     .filter((it) => it.slices.size > 0);
-  if (threads.length === 0) return void say("No sample of this metric has a known time.");
+  if (sampled.length === 0) return void say("No sample of this metric has a known time.");
+  const busiest = new Map();
+  for (const { thread, total } of sampled) busiest.set(thread.rank, greatest([busiest.get(thread.rank), total]));
+  const threads = sampled.filter((it) => it.total >= LEAST_SHARE * busiest.get(it.thread.rank));
 
   const legend = add(element("main"), "div", { id: "legend" });
   for (const [index, name] of names.entries()) {
@@ -90,4 +98,6 @@ export function drawSlices() {
     };
   });
   drawLanes("since the start", lanes);
+  const hidden = sampled.length - threads.length;
+  if (hidden > 0) say(`Nearly idle threads are left out (${hidden}); each rank's Thread menu has them.`);
 }

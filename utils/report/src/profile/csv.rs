@@ -38,7 +38,7 @@ impl Merged {
         let mut sheet = Sheet::in_dialect(dialect, out, &format!("{DESCRIPTION},{VALUES}"))?;
         for &metric in metrics {
             let column = &self.columns[metric];
-            for row in self.flat(metric, 1) {
+            for row in self.flat(metric) {
                 let mut line =
                     describe(&self.heading.metrics[metric], &self.sites[row.site]).to_vec();
                 line.push(Field::Number(

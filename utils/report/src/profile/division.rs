@@ -1,5 +1,7 @@
 //! How a profile's values divide among the program, its libraries, MPI, OpenMP, the kernel and waiting.
 
+use std::collections::BTreeMap;
+
 use super::sites::Sites;
 use super::tree::Tree;
 use super::{Kind, Site};
@@ -31,9 +33,13 @@ const TITLES: [(Activity, &str); 9] = [
     (Activity::Unknown, "not sampled"),
 ];
 
-/// The value of each activity.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Division([u64; TITLES.len()]);
+#[derive(Clone, Default)]
+pub(super) struct Division {
+    /// The value of each activity.
+    values: [u64; TITLES.len()],
+    /// Each file's part of [`Activity::Libraries`].
+    libraries: BTreeMap<String, u64>,
+}
 
 impl Activity {
     /// That which a placeholder stands for.
@@ -92,27 +98,42 @@ impl Division {
             };
             activities.push(activity);
             for (metric, division) in divisions.iter_mut().enumerate() {
-                division.0[activity as usize] += tree.own(metric)[path];
+                let value = tree.own(metric)[path];
+                division.values[activity as usize] += value;
+                if activity == Activity::Libraries && value != 0 && !site.module.is_empty() {
+                    *division.libraries.entry(site.module.clone()).or_default() += value;
+                }
             }
         }
         divisions
     }
 
     pub(super) fn add(&mut self, other: &Self) {
-        (self.0.iter_mut().zip(other.0)).for_each(|(own, more)| *own += more);
+        (self.values.iter_mut().zip(other.values)).for_each(|(own, more)| *own += more);
+        for (file, value) in &other.libraries {
+            *self.libraries.entry(file.clone()).or_default() += value;
+        }
     }
 
     pub(super) fn of_activity(&self, activity: Activity) -> u64 {
-        self.0[activity as usize]
+        self.values[activity as usize]
     }
 
-    /// As in "own code 71.0%, kernel 29.0%".
+    /// As in "own code 71.0%, libraries 29.0% (mostly libm.so.6)".
     pub(super) fn text(&self) -> String {
-        let sum = self.0.iter().sum::<u64>() as f64;
-        let shares =
-            TITLES.map(|(activity, title)| (title, self.of_activity(activity) as f64 / sum));
-        let shown = shares.iter().filter(|(_, share)| *share >= 0.0005);
-        Vec::from_iter(shown.map(|(title, share)| format!("{title} {}", render::percent(*share))))
-            .join(", ")
+        let sum = self.values.iter().sum::<u64>() as f64;
+        let part = |&(activity, title): &(Activity, &str)| {
+            let value = self.of_activity(activity);
+            let share = Some(value as f64 / sum).filter(|&it| it >= 0.0005)?;
+            let mut text = format!("{title} {}", render::percent(share));
+            if activity == Activity::Libraries {
+                let largest = self.libraries.iter().find(|(_, part)| **part > value / 2);
+                text.extend(
+                    largest.map(|(file, _)| format!(" (mostly {})", render::shortened(file, 40))),
+                );
+            }
+            Some(text)
+        };
+        Vec::from_iter(TITLES.iter().filter_map(part)).join(", ")
     }
 }

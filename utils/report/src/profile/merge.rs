@@ -1,6 +1,6 @@
 //! Adds up the profiles of ranks one at a time, so that memory follows the distinct call paths.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
@@ -10,7 +10,7 @@ use super::parts::Selection;
 use super::sites::{SiteId, Sites};
 use super::symbols::Symbols;
 use super::threads::Thread;
-use super::tree::{Shape, Tree};
+use super::tree::{ROOT, Shape, Tree};
 use super::verdict::Threads;
 use super::{Kind, Metric, Profile};
 use crate::merge::Notes;
@@ -281,10 +281,7 @@ impl Merger {
             ..self.merged
         };
         merged.sites.tell_overloads_apart();
-        let sites = (merged.tree.paths()).map(|path| &merged.sites[merged.tree.site(path)]);
-        let unnamed = sites.filter(|site| site.kind == Kind::Address);
-        let unnamed: BTreeSet<_> = unnamed.map(|site| &*site.module).collect();
-        let mut of_files = self.symbols.notes(&unnamed);
+        let mut of_files = self.symbols.notes(&merged.unnamed_shares());
         if of_files.len() > MAX_REMARKS {
             let more = of_files.split_off(MAX_REMARKS - 1).len();
             of_files.push(format!(
@@ -325,6 +322,29 @@ impl Merged {
             count += usize::from(number.is_none());
         }
         Ok((numbers, count))
+    }
+
+    /// The modules that have addresses in place of names, with the largest share of any metric that lies in or below those.
+    fn unnamed_shares(&self) -> BTreeMap<&str, f64> {
+        let unnamed = |path| {
+            let site = (path != ROOT).then(|| &self.sites[self.tree.site(path)])?;
+            (site.kind == Kind::Address).then_some(&*site.module)
+        };
+        let mut shares = BTreeMap::<_, f64>::new();
+        for (metric, column) in self.columns.iter().enumerate() {
+            let (totals, mut sums) = (self.tree.totals(metric), BTreeMap::<_, f64>::new());
+            for path in self.tree.paths() {
+                let caller = unnamed(self.tree.parent(path));
+                if let Some(module) = unnamed(path).filter(|&it| Some(it) != caller) {
+                    *sums.entry(module).or_default() += totals[path] as f64;
+                }
+            }
+            for (module, sum) in sums {
+                let share = shares.entry(module).or_default();
+                *share = share.max(sum / column.sum.max(1) as f64);
+            }
+        }
+        shares
     }
 
     /// The tree with lines.

@@ -148,6 +148,10 @@ impl Options {
         })
     }
 
+    pub(super) fn has_threshold(&self) -> bool {
+        self.threshold.is_some()
+    }
+
     /// Whether the tables are as long as these flags make them, and need not fit a screen.
     pub(super) fn choose_rows(&self) -> bool {
         !self.views.is_empty() || self.threshold.is_some()

@@ -15,6 +15,8 @@ use crate::render::{self, Align, Cell, Style, Table};
 const MAX_LEVELS: usize = 32;
 /// From this share above the mean on, a rank's value is coloured.
 const NOTABLE: f64 = 0.2;
+/// The rows of a flat view whose first function is already below the default threshold.
+const ROWS_OF_EVEN_PROFILE: usize = 10;
 
 /// The unit in which a metric's values are shown.
 pub(super) struct Unit<'a> {
@@ -64,6 +66,8 @@ struct Writer<'a> {
     column: &'a Column,
     unit: Unit<'a>,
     least: u64,
+    /// Whether the user has chosen `least`.
+    has_threshold: bool,
     /// How many rows a table may have.
     rows: Option<usize>,
 }
@@ -117,6 +121,7 @@ impl Merged {
                 column,
                 unit: Unit::new(about, column.mean(column.sum) as u64),
                 least: column.least(threshold),
+                has_threshold: options.has_threshold(),
             };
             let sum = format!("{} {}", writer.unit.show(column.sum), writer.unit.name);
             let title = format!("{}: {}", about.name, sum.trim_end());
@@ -145,15 +150,8 @@ impl Writer<'_> {
         } = *self;
         match view {
             View::Flat => {
-                let mut rows = merged.flat(metric, least);
-                // Arrays have a table of their own.
-                rows.retain(|row| merged.sites[row.site].kind != Kind::Array);
-                if let Some(most) = self.rows {
-                    rows.truncate(most);
-                    rows.retain(|row| row.cost.own != 0);
-                }
                 let values = |row: &Row| vec![row.cost.own, row.cost.total];
-                ("flat", self.table(&["self", "total"], &rows, values))
+                ("flat", self.table(&["self", "total"], &self.flat(), values))
             }
             View::TopDown => {
                 let rows = merged.top_down_in(self.rows.unwrap_or(usize::MAX), metric, least);
@@ -180,9 +178,27 @@ impl Writer<'_> {
         }
     }
 
+    fn flat(&self) -> Vec<Row> {
+        let mut rows = self.merged.flat(self.metric);
+        // Arrays have a table of their own.
+        rows.retain(|row| self.merged.sites[row.site].kind != Kind::Array);
+        let is_small = |row: &Row| row.cost.total < self.least;
+        if self.has_threshold {
+            rows.retain(|row| !is_small(row));
+        } else if let Some(end) = rows.iter().position(is_small) {
+            // The table ends there, so that no function in it has less self than one that is left out.
+            rows.truncate(if end == 0 { ROWS_OF_EVEN_PROFILE } else { end });
+        }
+        if let Some(most) = self.rows {
+            rows.truncate(most);
+            rows.retain(|row| row.cost.own != 0);
+        }
+        rows
+    }
+
     /// All arrays, whatever the threshold.
     fn arrays(&self) -> Option<(&'static str, Table)> {
-        let mut rows = self.merged.flat(self.metric, 1);
+        let mut rows = self.merged.flat(self.metric);
         rows.retain(|row| self.merged.sites[row.site].kind == Kind::Array);
         let table = || self.table(&["total"], &rows, |row| vec![row.cost.own]);
         (!rows.is_empty()).then(|| ("by array", table()))

@@ -23,8 +23,8 @@ pub(super) struct Row {
 type Samples = Vec<(PathId, u64)>;
 
 impl Merged {
-    /// The sites with a total of at least `least`, by their own values.
-    pub(super) fn flat(&self, metric: usize, least: u64) -> Vec<Row> {
+    /// The sites that have a total, by their own values.
+    pub(super) fn flat(&self, metric: usize) -> Vec<Row> {
         let row = |(site, cost)| Row {
             site,
             depth: 0,
@@ -34,7 +34,6 @@ impl Merged {
             is_distant: false,
         };
         let mut rows: Vec<_> = self.tree.costs(metric).into_iter().map(row).collect();
-        rows.retain(|row| row.cost.total >= least);
         rows.sort_by_key(|row| {
             (
                 Reverse((row.cost.own, row.cost.total)),

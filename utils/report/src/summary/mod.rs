@@ -21,6 +21,7 @@ use crate::render::{self, Tagged};
 use crate::{Metric, json, limits};
 pub(crate) use measure::{Level, Measure};
 pub(crate) use statistics::{Number, Point, Spread};
+pub(crate) use verdict::seconds;
 
 /// What stands for the name of the whole command.
 const WHOLE: &str = "(whole command)";

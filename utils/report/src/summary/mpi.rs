@@ -105,6 +105,15 @@ impl Summary {
     }
 }
 
+/// Without an exponent, which would be easy to miss in a column of decimals.
+fn plain_seconds(value: f64) -> String {
+    if value > 0.0 && value < 1e-6 {
+        format!("{value:.9}")
+    } else {
+        render::number(value)
+    }
+}
+
 /// The first `rows` of `functions`, which are in the order of their time.
 pub(crate) fn table(functions: &[Function], rows: usize, ranks: usize) -> Table {
     let shown = if ranks > 1 { 7 } else { 4 };
@@ -147,7 +156,7 @@ pub(crate) fn table(functions: &[Function], rows: usize, ranks: usize) -> Table 
             }
         });
         let times =
-            [mean, if is_in_all { seconds.min } else { 0.0 }, seconds.max].map(render::number);
+            [mean, if is_in_all { seconds.min } else { 0.0 }, seconds.max].map(plain_seconds);
         let cells = [name.clone()]
             .into_iter()
             .chain(counts)

@@ -11,7 +11,7 @@ const LEAST_SECONDS: f64 = 0.02;
 /// A rank has far more memory with twice the mean of the others, and so many bytes more.
 const LEAST_BYTES: f64 = (64 << 20) as f64;
 
-pub(super) fn seconds(value: f64) -> String {
+pub(crate) fn seconds(value: f64) -> String {
     let (scale, unit) = render::readable_unit_of(value, "s");
     format!("{} {unit}", render::number(value * scale))
 }

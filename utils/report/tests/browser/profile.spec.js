@@ -159,6 +159,21 @@ test("a slice of the timeline opens its flame graph", async ({ page }) => {
   await expect(frame(page, "setup")).toBeVisible();
 });
 
+test("the timeline leaves out a nearly idle thread, but no rank", async ({ page }) => {
+  const busy = profile(0, [
+    ["main;solve", 200, 0],
+    ["listen", 1, 1],
+  ]);
+  await open(page, run("run", [busy, profile(1, [["main;solve", 1]])]));
+  await openView(page, "Timeline");
+  const lanes = page.locator(".lane", { hasText: "thread" });
+  await expect(lanes).toHaveText([/rank 0 thread 10/, /rank 1 thread 10/]);
+  await expect(page.getByText("Nearly idle threads are left out (1)")).toBeVisible();
+  await page.locator("#rank").selectOption({ index: 1 });
+  await page.locator("#thread").selectOption({ label: "thread 11 app" });
+  await expect(lanes).toHaveText([/rank 0 thread 11/]);
+});
+
 test("a comparison colours what is beyond the noise, and can show what is gone", async ({ page }) => {
   const a = run("a", [
     profile(0, [

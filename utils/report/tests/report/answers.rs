@@ -80,6 +80,40 @@ fn ranks_that_are_often_off_their_cpus_are_found() {
 }
 
 #[test]
+fn a_comparison_without_regions_has_a_verdict_and_one_table() {
+    let mut faster = job(&[4, 4]);
+    for report in &mut faster {
+        report.runs[0].nanoseconds = 6 * SECOND as u64;
+        report.runs[0].values = integers(&[2 * SECOND, 4 * SECOND]);
+    }
+    let [a, b] = [job(&[2, 6]), faster].map(|it| folder(&it));
+    let text = run(&[a.path(), b.path()], &["--diff"]).unwrap().1;
+    let expected = [
+        "Elapsed time: 10.00 s in A, 6.000 s in B (-40.0%)",
+        "Load balance: 66.7% in A, 100.0% in B",
+        "Communication efficiency: 66.7% in A, 80.0% in B",
+        "Parallel efficiency: 44.4% in A, 80.0% in B",
+        "",
+        "value A B B - A change imbalance A imbalance B",
+        "time [s] 10.00 6.000 -4.000 -40.0% 0.0% 0.0%",
+        "MPI time [s] 12.00 4.000 -8.000 -66.7% 33.3% 0.0%",
+        "time outside MPI [s] 8.000 8.000 0 0.0% 50.0% 0.0%",
+        "",
+    ];
+    assert_eq!(lines_of(&text, "")[2..], expected);
+}
+
+#[test]
+fn a_short_time_in_mpi_has_no_exponent() {
+    let mut reports = job(&[8, 8]);
+    (reports[0].mpi[1].nanoseconds, reports[1].mpi[1].nanoseconds) = (0, 1534);
+    assert_eq!(
+        lines_of(&output(folder(&reports).path(), &[]), "MPI_Allreduce"),
+        ["MPI_Allreduce 2 16 0.000000767 0 0.000001534 1"]
+    );
+}
+
+#[test]
 fn even_ranks_have_no_slowest() {
     assert_eq!(verdict(&job(&[8, 8])).len(), 2);
 }
@@ -314,7 +348,7 @@ fn a_profile_begins_with_how_its_time_divides_and_folds_mpi() {
     };
     let run = stored(&[rank(0, 200), rank(1, 800)]);
     let text = output(run.path(), &[]);
-    let expected = "time: own code 50.0%, libraries 10.0%, MPI 30.0%, kernel 10.0%\n  \
+    let expected = "time: own code 50.0%, libraries 10.0% (mostly libblas.so.3), MPI 30.0%, kernel 10.0%\n  \
         Load balance 70.0%: rank 1 is the slowest, with 1.000 s outside MPI against a mean of 0.700 s";
     assert!(text.contains(expected), "{text}");
     assert!(
@@ -322,6 +356,51 @@ fn a_profile_begins_with_how_its_time_divides_and_folds_mpi() {
         "{text}"
     );
     assert!(output(run.path(), &["--mpi-insides"]).contains("opal_progress"));
+}
+
+#[test]
+fn a_library_is_named_if_it_has_most_of_the_libraries_over_all_ranks() {
+    let verdict = |blas| {
+        let ranks = [
+            profile(0, &[("dgemm@libblas.so.3", blas), ("solve@app", 60 - blas)]),
+            profile(1, &[("exp@libm.so.6", 20), ("fft@libfftw3.so.3", 20)]),
+        ];
+        lines_of(&output(stored(&ranks).path(), &[]), "time: own")
+    };
+    assert_eq!(verdict(40), ["time: own code 20.0%, libraries 80.0%"]);
+    assert_eq!(
+        verdict(41),
+        ["time: own code 19.0%, libraries 81.0% (mostly libblas.so.3)"]
+    );
+}
+
+/// The names in the flat view of a profile with these paths.
+fn flat_view(paths: &[(&str, u64)], flags: &[&str]) -> Vec<String> {
+    let text = output(stored(&[profile(0, paths)]).path(), flags);
+    let lines = text.lines().skip_while(|line| !line.ends_with("flat"));
+    let rows = lines.skip(2).take_while(|line| !line.is_empty());
+    rows.map(|row| row.rsplit(' ').next().unwrap().into())
+        .collect()
+}
+
+#[test]
+fn the_flat_view_shows_no_function_with_less_self_than_one_that_it_omits() {
+    let paths = [
+        ("caller@app", 1),
+        ("caller@app;hot@app", 990),
+        ("small@app", 9),
+    ];
+    assert_eq!(flat_view(&paths, &[]), ["hot"]);
+    assert_eq!(
+        flat_view(&paths, &["--threshold", "1"]),
+        ["hot", "caller", "main"]
+    );
+    assert_eq!(flat_view(&paths, &["--top", "2"]), ["hot", "small"]);
+
+    let names = Vec::from_iter((0..200).map(|it| format!("f{it}@app")));
+    let even = Vec::from_iter(names.iter().map(String::as_str).zip(1000..));
+    let shown = flat_view(&even, &[]);
+    assert_eq!((shown.len(), &*shown[0]), (10, "f199"));
 }
 
 #[test]

@@ -13,7 +13,7 @@ mod server;
 mod table;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -27,6 +27,8 @@ use places::Places;
 
 /// A note lists so many files at most.
 const MAX_NAMED: usize = 4;
+/// Debug symbols are not worth installing for code with less than this share of every metric.
+const LEAST_SHARE: f64 = 0.001;
 
 /// Knows every file and address that has come up, so that further ranks cost no lookups.
 pub(super) struct Symbols {
@@ -96,17 +98,17 @@ impl Symbols {
         })
     }
 
-    /// Says why lines or names are missing, given the modules that have addresses in place of names.
-    pub(super) fn notes(&self, unnamed: &BTreeSet<&str>) -> Vec<String> {
+    /// Says why lines or names are missing, given the share of each module's code that has addresses in place of names.
+    pub(super) fn notes(&self, unnamed: &BTreeMap<&str, f64>) -> Vec<String> {
         let (mut notes, mut stripped) = (self.places.notes(), Vec::new());
         for file in &self.files {
-            let (path, lacks_names) = (&file.path, unnamed.contains(file.name()));
+            let (path, share) = (&file.path, unnamed.get(file.name()));
             match &file.code {
                 Ok(code) => {
                     notes.extend(code.note());
-                    stripped.extend(lacks_names.then_some(file));
+                    stripped.extend(share.is_some_and(|&it| it >= LEAST_SHARE).then_some(file));
                 }
-                Err(problem) if lacks_names => notes.push(format!(
+                Err(problem) if share.is_some() => notes.push(format!(
                     "{path} {problem}, so its functions are shown as FILE+OFFSET"
                 )),
                 Err(_) if !file.has_kept_names => {}
