@@ -25,11 +25,10 @@ enum Kind {
 /// Copies the cause of this thread's last error, if that had this code, and returns its length.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn papi_python_cause(code: c_int, text: *mut u8, size: c_int) -> c_int {
-    // SAFETY: the entry point's contract.
     entry(|| {
-        Ok(int(reporting::copy_cause(code, unsafe {
-            room(text, size)
-        }?)))
+        // SAFETY: the entry point's contract.
+        let text = unsafe { room(text, size) }?;
+        Ok(int(reporting::copy_cause(code, text)))
     })
 }
 

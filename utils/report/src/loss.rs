@@ -27,7 +27,7 @@ const SUBJECT: &str = "{subject}";
 macro_rules! kinds {
     ($($name:ident: $what:literal => $sentence:literal,)*) => {
         impl LossKind {
-            $(#[doc = concat!("Files call it \"", $what, "\".")]
+            $(#[doc = concat!("Files call it `", $what, "`.")]
             pub const $name: Self = Self { what: $what, sentence: $sentence };)*
 
             const ALL: &[Self] = &[$(Self::$name),*];
