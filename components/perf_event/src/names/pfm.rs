@@ -273,7 +273,7 @@ pub(super) fn find(pmu: Option<&str>, base: &str, masks: &[&str]) -> Result<Foun
     name.extend(masks.iter().flat_map(|mask| [":", mask]));
     let name = CString::new(name).map_err(|_| not_found())?;
     with(|pfm| pfm.find(&name, masks))?.unwrap_or(Err(unknown(
-        "no such event is built in; check the name with papi_native_avail, or install libpfm4 for \
+        "no such event is built in; check the name with 'papi list', or install libpfm4 for \
          the names in the CPU's manual",
     )))
 }
