@@ -89,7 +89,7 @@ page_works() {
     markers) needs /usr/include/likwid-marker.h ;;
     openmp) needs "$debian_libdir/libomp.so.5" ;;
     report) needs mpirun jq ;;
-    stat) needs mpirun ;;
+    record | runs | stat) needs mpirun ;;
     utilities) needs jq ;;
     esac
     once build_the_app

@@ -99,9 +99,11 @@ links_statically() {
     "${CARGO:-cargo}" build --quiet -p rpapi-sde-producer --example solver
     local solver
     solver=$(realpath "${CARGO_TARGET_DIR:-target}/debug/examples/libsolver.so")
-    cc "${strict[@]}" examples/sde/tool.c -o "$work/alone" "$solver" -lpapi
+    # Debian's rustc gives it a soname, by which the loader then searches.
+    local link=("$solver" "-Wl,-rpath,${solver%/*}" -lpapi)
+    cc "${strict[@]}" examples/sde/tool.c -o "$work/alone" "${link[@]}"
     prints_the_result with_our_libraries "$work/alone"
-    cc "${strict[@]}" examples/sde/tool.c -o "$work/with_libsde" -Wl,--no-as-needed -lsde "$solver" -lpapi
+    cc "${strict[@]}" examples/sde/tool.c -o "$work/with_libsde" -Wl,--no-as-needed -lsde "${link[@]}"
     prints_the_result with_our_libraries "$work/with_libsde"
     "$TEST_PREFIX/bin/papi_native_avail" -sde "$solver" | grep -F '| sde:::solver::steps '
     build_other_release

@@ -252,7 +252,12 @@ impl Record {
                 samples, threads, ..
             } = profile;
             let (file, s) = (self.output.display(), if *threads == 1 { "" } else { "s" });
-            let mut line = format!("{samples} samples of {threads} thread{s} are in {file}");
+            let (noun, verb) = if *samples == 1 {
+                ("sample", "is")
+            } else {
+                ("samples", "are")
+            };
+            let mut line = format!("{samples} {noun} of {threads} thread{s} {verb} in {file}");
             if let Some(size @ 2..) = profile.job_size {
                 line +=
                     &format!("; that is rank 0's profile, and papi report opens all {size} ranks");
