@@ -10,6 +10,8 @@ export TEST_PREFIX=${TEST_PREFIX:-build/stage}
 suite=${BATS_TEST_FILENAME##*/}
 suite=${suite%.bats}
 unset DEBUGINFOD_URLS
+# Debian's cargo cannot clone with the libgit2 of Debian 12.
+export CARGO_NET_GIT_FETCH_WITH_CLI=true
 export BATS_TEST_NAME_PREFIX=$suite/
 
 # Folders of the test, of the suite, and of the C programs that all suites share. While bats only lists tests there are none.

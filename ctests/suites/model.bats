@@ -7,7 +7,7 @@ compile=(cc -std=gnu11 -D_GNU_SOURCE -pthread -Wall -Wextra -Werror -Ictests/har
 
 setup_file() {
     for library in pmu mutant; do
-        "${compile[@]}" -shared -fPIC "ctests/compatibility/model/preload/$library.c" -o "$scratch/$library.so"
+        "${compile[@]}" -I"$TEST_PREFIX/include" -shared -fPIC "ctests/compatibility/model/preload/$library.c" -o "$scratch/$library.so"
     done
 }
 

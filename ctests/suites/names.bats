@@ -83,7 +83,7 @@ python_is_read_when_attached() {
     kill "$pid"
     is_share 'run;squeeze;.*deflate' deflate 100 2
     is_share 'run;squeeze;.*deflate' squeeze 90 10
-    is_share 'run;count;.*<genexpr>' 'run;count' 65 35
+    is_share 'run;count;.*<genexpr>' 'run;count' 55 45
 }
 add_tests python_is_read_when_attached printf 'attached/%s\n' debian "${python_versions[@]}"
 

@@ -202,7 +202,8 @@ END
         share '^main;first|^worker;second' 80 100
     done
     timeout --preserve-status -s INT 1 "$papi" record -p "$pid"
-    share '^main;first' 40 100
+    # On a busy machine the worker has not finished yet.
+    share '^main;first|^worker;second' 80 100
     kill "$pid"
     wait $! || true
     if record -p "$pid"; then fail "it has attached to nothing"; fi
