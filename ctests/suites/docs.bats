@@ -29,7 +29,7 @@ before_guide() {
     ln -s "$lammps" lammps
     block docs/guide.md lammps | tee in.slab | diff examples/guide/in.slab -
 }
-before_markers() { cp "$checkout/ctests/release/docs/solver.c" .; }
+before_markers() { block docs/markers.md c | sed '/^}/q' >marked.c; }
 before_languages() { echo "sum(range(10**7))" >solve.py; }
 before_python() { before_languages; }
 before_cuda() { papi record -- ./app; }
@@ -86,7 +86,6 @@ page_works() {
     global-arrays) needs mpicc mpirun pkg-config "$debian_libdir/libga-openmpi.a" ;;
     guide) needs "$lammps/bin/lmp" ;;
     install) needs pkg-config ;;
-    markers) needs /usr/include/likwid-marker.h ;;
     openmp) needs "$debian_libdir/libomp.so.5" ;;
     report) needs mpirun jq ;;
     record | runs | stat) needs mpirun ;;

@@ -211,6 +211,9 @@ impl<'a> Diff<'a> {
                 let [a, b] = shares.map(render::percent);
                 format!("{title}: {a} in A, {b} in B")
             }));
+            for (name, run) in [("A", &self.a), ("B", &self.b)] {
+                lines.extend(run.summary.off_cpu().map(|line| format!("{name}: {line}")));
+            }
         }
         lines
     }

@@ -89,7 +89,7 @@ impl Summary {
     }
 
     /// A rank that has no CPU makes the others wait in MPI, which would be blamed on communication.
-    fn off_cpu(&self) -> Option<String> {
+    pub(crate) fn off_cpu(&self) -> Option<String> {
         let [elapsed, user, kernel] =
             ["time", "user time", "system time"].map(|name| Some(self.of_whole(name)?.mean()));
         // Starting and ending MPI is mostly sleep.

@@ -80,6 +80,18 @@ fn ranks_that_are_often_off_their_cpus_are_found() {
 }
 
 #[test]
+fn a_comparison_says_which_run_lacked_cpus() {
+    let mut crowded = job(&[8, 8]);
+    for run in crowded.iter_mut().map(|it| &mut it.runs[0]) {
+        (run.user_nanoseconds, run.system_nanoseconds) = (Some(3 * SECOND as u64), Some(0));
+    }
+    let [a, b] = [job(&[8, 8]), crowded].map(|it| folder(&it));
+    let text = run(&[a.path(), b.path()], &["--diff"]).unwrap().1;
+    assert!(text.contains("B: The ranks ran on a CPU for only 33.3%"));
+    assert!(!text.contains("A: The ranks"));
+}
+
+#[test]
 fn a_comparison_without_regions_has_a_verdict_and_one_table() {
     let mut faster = job(&[4, 4]);
     for report in &mut faster {

@@ -259,8 +259,7 @@ impl Record {
             };
             let mut line = format!("{samples} {noun} of {threads} thread{s} {verb} in {file}");
             if let Some(size @ 2..) = profile.job_size {
-                line +=
-                    &format!("; that is rank 0's profile, and papi report opens all {size} ranks");
+                line += &format!(" (rank 0 alone; papi report merges all {size} ranks)");
             }
             if let Some(earlier) = destination.displaced() {
                 line += &format!("; the earlier file is now {}", earlier.display());
