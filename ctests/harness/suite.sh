@@ -10,8 +10,6 @@ export TEST_PREFIX=${TEST_PREFIX:-build/stage}
 suite=${BATS_TEST_FILENAME##*/}
 suite=${suite%.bats}
 unset DEBUGINFOD_URLS
-# Debian's cargo cannot clone with the libgit2 of Debian 12.
-export CARGO_NET_GIT_FETCH_WITH_CLI=true
 export BATS_TEST_NAME_PREFIX=$suite/
 
 # Folders of the test, of the suite, and of the C programs that all suites share. While bats only lists tests there are none.
@@ -88,6 +86,12 @@ needs_perf_events() {
     local why
     once build_programs probes
     why=$(with_our_libraries "$bin/probes/perf_events") || missing "${why#needs }"
+}
+
+# Debian 12's cargo-web was built for a newer libgit2 than it runs with, and fails on any git dependency.
+needs_cargo_with_git() {
+    needs git
+    [[ $("${CARGO:-cargo}" -vV) != *'libgit2: 1.5.'*system* ]] || missing "a cargo that can fetch from git"
 }
 
 # once COMMAND...: prepares what several tests of a suite need, so that each also runs alone. COMMAND must not skip.

@@ -338,7 +338,7 @@ as_nobody() { setpriv --reuid=65534 --regid=65534 --clear-groups env HOME=/nonex
 # The command of the manual, on a repository of the sources as they are now. It builds without
 # optimisation, and shares the other crates with the suite `rust`.
 @test "cargo_installs_a_papi_that_counts" {
-    needs git
+    needs_cargo_with_git
     commit_the_sources
     local papi=$work/bin/papi words status=0
     read -ra words < <(sed -n "s,^cargo \(install .*\)URL_OF_THIS_REPOSITORY,\1file://$repository,p" docs/install.md)

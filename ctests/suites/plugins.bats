@@ -4,7 +4,7 @@ source ctests/harness/suite.sh
 
 setup_file() {
     needs_perf_events
-    needs git
+    needs_cargo_with_git
 }
 
 lib=$TEST_PREFIX/lib
